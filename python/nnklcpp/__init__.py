@@ -1,0 +1,1 @@
+"""Nearest-neighbour estimates of how far apart two samples' distributions are."""

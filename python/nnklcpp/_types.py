@@ -1,0 +1,11 @@
+"""Array types shared by the package."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
