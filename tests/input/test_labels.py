@@ -1,0 +1,61 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from nnklcpp._input.labels import read_labelled, read_labels
+from nnklcpp._input.tables import read_table
+
+TABLE = read_table([1, 2, 3], "x")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["b", "a", "b"],
+        [1, "1", 1],
+        [(1, 2), (1, 3), (1, 2)],
+        [frozenset("a"), 2.5, frozenset("a")],
+        np.array([[True], [False], [True]]),
+        np.array(["2021", "2020", "2021"], dtype="datetime64[D]"),
+        pd.Series(["b", "a", "b"], dtype="category", index=[7, 8, 9]),
+        pd.Categorical(["b", "a", "b"]),
+        pd.DataFrame({"label": ["b", "a", "b"]}),
+        pl.Series(["b", "a", "b"]),
+    ],
+)
+def test_any_hashable_labels_are_numbered_by_appearance(labels):
+    codes, classes = read_labels(labels, TABLE)
+    assert codes.tolist() == [0, 1, 0] and len(classes) == 2
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [5, None, 7],
+        np.array([5, np.nan, 7]),
+        np.ma.masked_equal([5, 6, 7], 6),
+        pd.Series([5, None, 7], dtype="Int64"),
+        pl.Series([5, None, 7]),
+    ],
+)
+def test_missing_labels_are_located_or_omitted(labels):
+    with pytest.raises(ValueError, match="missing value at row 1"):
+        read_labels(labels, TABLE)
+    table, codes, classes = read_labelled([np.nan, 2, 3], labels, "x", "omit")
+    assert (table.kept.tolist(), codes.tolist(), classes) == ([2], [0], [7])
+
+
+@pytest.mark.parametrize(
+    ("labels", "error", "message"),
+    [
+        ([0, 1], ValueError, "2 entries but x has 3 rows"),
+        (np.eye(3), ValueError, r"shape \(3, 3\)"),
+        ([[0], [1], [0]], TypeError, "hashable"),
+        ("abc", TypeError, "sequence"),
+        (None, TypeError, "sequence"),
+    ],
+)
+def test_bad_labels(labels, error, message):
+    with pytest.raises(error, match=message):
+        read_labels(labels, TABLE)
