@@ -1,0 +1,70 @@
+cmake_minimum_required(VERSION 3.24...4.0)
+project(nnklcpp LANGUAGES CXX)
+
+option(NNKLCPP_WERROR "Treat compiler warnings as errors" OFF)
+option(NNKLCPP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+# Link-time optimisation would mix code that was compiled for different instruction sets.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+include(cpp/eigen.cmake)
+
+add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno $<$<BOOL:${NNKLCPP_WERROR}>:-Werror>)
+if(NNKLCPP_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+include_directories(cpp)
+
+pybind11_add_module(_core
+  cpp/bindings/bind_estimate.cpp
+  cpp/bindings/bind_model.cpp
+  cpp/bindings/bind_search.cpp
+  cpp/bindings/module.cpp
+  cpp/estimate/neighbour_terms.cpp
+  cpp/metric/eigensolver.cpp
+  cpp/metric/local_metric.cpp
+  cpp/metric/model.cpp
+  cpp/parallel.cpp
+  cpp/search/dispatch.cpp
+  cpp/search/filter.cpp
+  cpp/search/index.cpp
+  cpp/search/metric.cpp
+  cpp/search/scan.cpp
+  cpp/search/tree.cpp
+  cpp/search/tree_build.cpp
+)
+# Without fused multiply-adds, the code that decides gives the same distances on every CPU.
+target_compile_options(_core PRIVATE -ffp-contract=off)
+target_compile_definitions(_core PRIVATE EIGEN_MPL2_ONLY EIGEN_DONT_PARALLELIZE)
+target_link_libraries(_core PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+
+# GCC reports OpenMP 4.5 but has this 5.0 call, so only linking tells.
+include(CheckCXXSymbolExists)
+set(CMAKE_REQUIRED_LIBRARIES OpenMP::OpenMP_CXX)
+check_cxx_symbol_exists(omp_pause_resource_all omp.h NNKLCPP_HAS_OMP_PAUSE)
+target_compile_definitions(_core PRIVATE $<$<BOOL:${NNKLCPP_HAS_OMP_PAUSE}>:NNKLCPP_HAS_OMP_PAUSE>)
+
+# One kernel source, compiled once per instruction set. cpp/search/dispatch.cpp picks at run time.
+function(add_kernels name)
+  add_library(kernels_${name} OBJECT cpp/search/kernels.cpp)
+  target_compile_definitions(kernels_${name} PRIVATE NNKLCPP_ISA=${name})
+  target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast ${ARGN})
+  target_link_libraries(_core PRIVATE kernels_${name})
+endfunction()
+
+add_kernels(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernels(avx2 -mavx2 -mfma)
+  add_kernels(avx512 -mavx512f -mavx512dq -mfma)
+endif()
+
+install(TARGETS _core DESTINATION nnklcpp)

@@ -1,0 +1,114 @@
+#include <cmath>
+
+#include "bindings/bindings.hpp"
+#include "parallel.hpp"
+
+namespace nnkl {
+namespace {
+
+void raise_pending_signal() {
+  const py::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+HeldIndex build_index(const Doubles& array, bool euclidean, int threads,
+                      const std::optional<std::string>& strategy,
+                      const std::optional<std::string>& simd) {
+  const Rows rows = as_rows(array);
+  require(!strategy || strategy == "scan" || strategy == "tree", "strategy must be scan or tree");
+  IndexOptions options{
+      .euclidean = euclidean, .threads = threads, .checkpoint = raise_pending_signal};
+  if (strategy) options.strategy = strategy == "scan" ? Strategy::scan : Strategy::tree;
+  if (simd) options.kernels = &kernels_named(*simd);
+  HeldIndex held{array, nullptr};
+  const py::gil_scoped_release release;
+  require(std::all_of(rows.data, rows[rows.count], [](double v) { return std::isfinite(v); }),
+          "rows must be finite");
+  held.index = make_index(rows, options);
+  return held;
+}
+
+Ints order(const HeldIndex& held) {
+  Ints rows(held.index->rows().count);
+  Int* out = rows.mutable_data();
+  for (Int i = 0; i < held.index->rows().count; ++i) out[i] = held.index->row_at(i);
+  return rows;
+}
+
+struct NearestWorkspace {
+  std::vector<Metric> metrics;
+  std::vector<Query> queries;
+  std::vector<Neighbour> nearest;
+  SearchWorkspace search;
+};
+
+// `metrics` holds each point's eigenvalues and eigenvectors, as Metric::assign takes them.
+py::tuple nearest(const HeldIndex& held, const Doubles& point_array, Int k,
+                  const std::optional<Ints>& leave_out, int threads,
+                  const std::optional<std::pair<Doubles, Doubles>>& metrics) {
+  const Index& index = *held.index;
+  const Rows points = as_rows(point_array);
+  const Int dim = index.rows().dim;
+  require(points.dim == dim, "points and rows must have the same columns");
+  require(index.is_euclidean() != metrics.has_value(), "only a Euclidean index takes no metrics");
+  if (metrics) {
+    require_shape(metrics->first, {points.count, dim}, "eigenvalues");
+    require_shape(metrics->second, {points.count, dim, dim}, "eigenvectors");
+  }
+  std::span<const Int> left_out;
+  if (leave_out) {
+    require_shape(*leave_out, {points.count}, "leave_out");
+    left_out = as_row_numbers(*leave_out, kNoRow, index.rows().count);
+  }
+  const bool leaves_one = std::ranges::any_of(left_out, [](Int row) { return row != kNoRow; });
+  require(k >= 1 && k <= index.rows().count - leaves_one, "k must be from 1 to the rows to search");
+
+  Doubles squared({points.count, k});
+  Ints rows({points.count, k});
+  double* squared_out = squared.mutable_data();
+  Int* rows_out = rows.mutable_data();
+  const auto search_tile = [&](Int first, Int size, NearestWorkspace& workspace) {
+    workspace.metrics.resize(metrics ? size : 0);
+    workspace.nearest.resize(size * k);
+    workspace.queries.clear();
+    for (Int i = 0, point = first; i < size; ++i, ++point) {
+      Metric* metric = metrics ? &workspace.metrics[i] : nullptr;
+      if (metric) metric->assign(dim, metrics->first.data(point), metrics->second.data(point));
+      workspace.queries.emplace_back(points[point], metric, leave_out ? left_out[point] : kNoRow, k,
+                                     &workspace.nearest[i * k]);
+    }
+    index.search(workspace.queries, workspace.search);
+    for (Int at = 0; at < size * k; ++at) {
+      squared_out[first * k + at] = workspace.nearest[at].squared;
+      rows_out[first * k + at] = workspace.nearest[at].row;
+    }
+  };
+  {
+    const py::gil_scoped_release release;
+    parallel_tiles<NearestWorkspace>(points.count, tile_size(index), threads, search_tile);
+  }
+  return py::make_tuple(squared, rows);
+}
+
+}  // namespace
+
+void bind_search(py::module_& module) {
+  module.def("simd", [] { return default_kernels().name; });
+  module.def("supported_simd", [] {
+    std::vector<std::string> names;
+    for (const Kernels* kernels : supported_kernels()) names.emplace_back(kernels->name);
+    return names;
+  });
+  py::class_<HeldIndex>(module, "Index")
+      .def(py::init(&build_index), "rows"_a, py::kw_only(), "euclidean"_a = true, "threads"_a = 1,
+           "strategy"_a = py::none(), "simd"_a = py::none())
+      .def_property_readonly("strategy",
+                             [](const HeldIndex& held) {
+                               return held.index->strategy() == Strategy::tree ? "tree" : "scan";
+                             })
+      .def("order", &order)
+      .def("nearest", &nearest, "points"_a, "k"_a, py::kw_only(), "leave_out"_a = py::none(),
+           "threads"_a = 1, "metrics"_a = py::none());
+}
+
+}  // namespace nnkl

@@ -1,0 +1,64 @@
+// What the binding files share: array types, shape checks, and the objects that Python holds.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "metric/model.hpp"
+#include "rows.hpp"
+#include "search/index.hpp"
+
+namespace nnkl {
+
+namespace py = pybind11;
+using namespace py::literals;
+
+using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+using Ints = py::array_t<Int, py::array::c_style | py::array::forcecast>;
+
+inline void require(bool holds, const char* message) {
+  if (!holds) throw py::value_error(message);
+}
+
+inline void require_shape(const py::array& array, std::initializer_list<Int> shape,
+                          const char* name) {
+  if (!std::ranges::equal(shape, std::span(array.shape(), array.ndim()))) {
+    throw py::value_error(std::string(name) + " has the wrong shape");
+  }
+}
+
+inline Rows as_rows(const Doubles& array) {
+  require(array.ndim() == 2 && array.shape(1) > 0, "rows must be a matrix with some columns");
+  return {array.data(), array.shape(0), array.shape(1)};
+}
+
+// The array's row numbers, which must lie in [lowest, count).
+inline std::span<const Int> as_row_numbers(const Ints& array, Int lowest, Int count) {
+  const std::span<const Int> rows(array.data(), array.size());
+  const auto is_valid = [&](Int row) { return row >= lowest && row < count; };
+  require(array.ndim() == 1 && std::ranges::all_of(rows, is_valid), "a row number is out of range");
+  return rows;
+}
+
+// The core's types are views, so each is held together with the arrays that it refers to.
+struct HeldIndex {
+  Doubles rows;
+  std::unique_ptr<Index> index;
+};
+
+struct HeldModel {
+  std::vector<Doubles> arrays;
+  Model model;
+};
+
+void bind_estimate(py::module_& module);
+void bind_model(py::module_& module);
+void bind_search(py::module_& module);
+
+}  // namespace nnkl

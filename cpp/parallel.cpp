@@ -1,0 +1,16 @@
+#include "parallel.hpp"
+
+#include <omp.h>
+#include <pthread.h>
+
+namespace nnkl {
+
+void make_openmp_fork_safe() {
+#ifdef NNKLCPP_HAS_OMP_PAUSE
+  // The child inherits libgomp's record of a thread pool but not its threads, so retire them
+  // first. A hard pause would abort LLVM's runtime.
+  pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#endif
+}
+
+}  // namespace nnkl

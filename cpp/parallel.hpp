@@ -1,0 +1,50 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+#include "rows.hpp"
+
+namespace nnkl {
+
+// Keeps a forked child from hanging in its first parallel region. Call once.
+void make_openmp_fork_safe();
+
+// Calls body(item, workspace) for each item in [0, count), with one Workspace per thread.
+// An exception may not leave an OpenMP region, so the first one is rethrown after it.
+template <class Workspace, class Body>
+void parallel_for(Int count, int threads, const Body& body) {
+  std::exception_ptr failure;
+  std::atomic<Int> next = 0;
+  const int team = static_cast<int>(std::max<Int>(1, std::min<Int>(threads, count)));
+#pragma omp parallel num_threads(team) if (team > 1)
+  try {
+    Workspace workspace;
+    for (Int item = next++; item < count; item = next++) body(item, workspace);
+  } catch (...) {
+    next = count;
+#pragma omp critical(nnkl_failure)
+    if (!failure) failure = std::current_exception();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+// The same for a body(item) that needs no workspace.
+template <class Body>
+void parallel_for(Int count, int threads, const Body& body) {
+  struct Nothing {};
+  parallel_for<Nothing>(count, threads, [&](Int item, Nothing&) { body(item); });
+}
+
+// Calls body(first, size, workspace) on even tiles of [0, count), each of at most `most` items.
+template <class Workspace, class Body>
+void parallel_tiles(Int count, Int most, int threads, const Body& body) {
+  const Int tiles = std::min(count, round_up(ceil_div(count, most), std::max(threads, 1)));
+  parallel_for<Workspace>(tiles, threads, [&](Int tile, Workspace& workspace) {
+    const Int first = count * tile / tiles;
+    body(first, count * (tile + 1) / tiles - first, workspace);
+  });
+}
+
+}  // namespace nnkl

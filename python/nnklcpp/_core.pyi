@@ -1,0 +1,59 @@
+from typing import Literal
+
+from nnklcpp._types import Floats, Indices
+
+def max_threads() -> int: ...
+def core_count() -> int: ...
+def simd() -> str: ...
+def supported_simd() -> list[str]: ...
+
+class Index:
+    def __init__(
+        self,
+        rows: Floats,
+        *,
+        euclidean: bool = True,
+        threads: int = 1,
+        strategy: Literal["scan", "tree"] | None = None,
+        simd: str | None = None,
+    ) -> None: ...
+    @property
+    def strategy(self) -> Literal["scan", "tree"]: ...
+    def order(self) -> Indices: ...
+    def nearest(
+        self,
+        points: Floats,
+        k: int,
+        *,
+        leave_out: Indices | None = None,
+        threads: int = 1,
+        metrics: tuple[Floats, Floats] | None = None,
+    ) -> tuple[Floats, Indices]: ...
+
+class Model:
+    @staticmethod
+    def gaussian(log_weights: Floats, means: Floats, precisions: Floats) -> Model: ...
+    @staticmethod
+    def student(
+        log_weights: Floats, means: Floats, squared_scales: Floats, dfs: Floats
+    ) -> Model: ...
+
+def neighbour_terms(
+    own: Index,
+    other: Index,
+    rows: Indices,
+    k: int,
+    *,
+    twins: Indices | None = None,
+    models: tuple[Model, Model] | None = None,
+    regularization: float = 0.0,
+    threads: int = 1,
+) -> Floats: ...
+def local_metrics(
+    points: Floats,
+    models: tuple[Model, Model],
+    count_ratios: Floats,
+    *,
+    regularization: float = 0.0,
+    threads: int = 1,
+) -> Floats: ...

@@ -1,0 +1,55 @@
+"""Thread counts, and the short chunks in which Python drives the core.
+
+Returning to Python between chunks is what gives Ctrl-C, progress bars and bounded memory.
+"""
+
+from collections.abc import Iterator
+from numbers import Integral
+from time import perf_counter
+from typing import Any
+
+from nnklcpp import _core
+
+_CHUNK_SECONDS = 0.2
+_MAX_THREADS = 1024
+
+
+def thread_count(n_jobs: Any) -> int:
+    """None follows OpenMP's limit at this moment, and -1 takes all cores."""
+    if n_jobs is None:
+        return _core.max_threads()
+    is_integer = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool)
+    if is_integer and 0 < n_jobs <= _MAX_THREADS:
+        return int(n_jobs)
+    if is_integer and n_jobs == -1:
+        return _core.core_count()
+    raise (ValueError if is_integer else TypeError)(
+        f"n_jobs must be None, -1 for all cores, or an integer from 1 to {_MAX_THREADS}; "
+        f"got {n_jobs!r}"
+    )
+
+
+def chunks(
+    count: int, threads: int, seconds_each: float, *, progress: bool = False, unit: str = "row"
+) -> Iterator[slice]:
+    """Split range(count) so that the caller's work on a slice takes a fraction of a second.
+
+    `seconds_each` is a pessimistic guess of one item's cost on one thread. It sizes the first
+    slice, and the clock sizes the rest, so no result may depend on where the cuts fall.
+    """
+    if progress:
+        from tqdm.auto import tqdm
+
+        with tqdm(total=count, unit=unit) as bar:
+            for chunk in chunks(count, threads, seconds_each):
+                yield chunk
+                bar.update(chunk.stop - chunk.start)
+        return
+    start, per_thread = 0, _CHUNK_SECONDS / max(seconds_each, 1e-9)
+    while start < count:
+        size = threads * max(1, int(per_thread))
+        began = perf_counter()
+        yield slice(start, min(start + size, count))
+        # Growth is capped because one cheap stretch says little about the next.
+        per_thread = size / threads * min(4, _CHUNK_SECONDS / max(perf_counter() - began, 1e-9))
+        start += size

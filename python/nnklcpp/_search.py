@@ -1,0 +1,29 @@
+"""Exact Euclidean neighbours from the core."""
+
+import numpy as np
+
+from nnklcpp import _core
+from nnklcpp._parallel import chunks
+from nnklcpp._types import Floats, Indices
+
+
+def nearest(
+    rows: Floats, points: Floats, k: int, *, leave_out: Indices | None = None, threads: int = 1
+) -> tuple[Floats, Indices]:
+    """Squared distances to each point's k nearest rows, nearest first, and those rows' numbers.
+
+    `leave_out` names one row per point that its search ignores, or -1.
+    """
+    index = _core.Index(rows, threads=threads)
+    order = index.order() if points is rows else np.arange(len(points))
+    squared, found = np.empty((len(points), k)), np.empty((len(points), k), dtype=np.int64)
+    for chunk in chunks(len(points), threads, search_seconds(len(rows), rows.shape[1], k)):
+        at = order[chunk]
+        left_out = None if leave_out is None else leave_out[at]
+        squared[at], found[at] = index.nearest(points[at], k, leave_out=left_out, threads=threads)
+    return squared, found
+
+
+def search_seconds(n_rows: int, n_terms: int, k: int) -> float:
+    """A pessimistic cost of one query: a slow scan with `n_terms` products a row."""
+    return 2e-10 * n_rows * (n_terms + 4) + k * (2e-8 * n_terms + 2e-9 * k) + 1e-6
