@@ -127,8 +127,9 @@ def test_summary_agrees_with_numpy(n_rows):
     rows = np.random.default_rng(0).normal(size=(n_rows, 3))
     rows[:, 1] = rows[:, 1].round(1)
     summary = read_table(rows, "x").summary
-    assert_array_equal([summary.low, summary.high], [rows.min(axis=0), rows.max(axis=0)])
-    assert_array_equal(summary.repeats, [n_rows - len(set(column)) for column in rows.T])
+    assert_array_equal(summary.scan[:2], [rows.min(axis=0), rows.max(axis=0)])
+    counts = [np.unique(column, return_counts=True)[1] for column in rows.T]
+    assert_array_equal(summary.scan.tied_pairs, [sum(c * (c - 1) // 2) for c in counts])
     assert_allclose(summary.mean, rows.mean(axis=0))
     centred = rows - rows.mean(axis=0)
     assert_allclose(summary.scatter, centred.T @ centred)

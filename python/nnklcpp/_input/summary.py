@@ -1,37 +1,39 @@
 """Per-sample facts that preparation and model fits share."""
 
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from nnklcpp._input.convert import row_blocks
-from nnklcpp._types import Floats
+from nnklcpp._types import Floats, Indices
 
-# Blocks of this many values stay in the cache while they are centred and multiplied.
+# Blocks of this many values stay in the cache while they are worked on.
 _CACHED_VALUES = 1 << 16
 
 
-@dataclass(frozen=True, eq=False)
-class Summary:
-    """The range, ties and moments of one sample's columns.
+class ColumnScan(NamedTuple):
+    """What sorting each column reveals."""
 
-    The moments are computed on first use. They can overflow on raw input, but not on prepared rows.
-
-    Attributes
-    ----------
-    rows
-        The sample, (n, D).
-    low, high
-        Each column's extremes.
-    repeats
-        For each column, n less the number of distinct values.
-    """
-
-    rows: Floats
     low: Floats
     high: Floats
-    repeats: np.ndarray
+    tied_pairs: Indices  # per column, how many pairs of rows hold the same value
+    first_column: Floats  # sorted; samples that share none of its values share no row
+
+
+class Summary:
+    """The range, ties and moments of one sample's (n, D) rows, each computed on first use.
+
+    The moments can overflow on raw input, but not on prepared rows.
+    """
+
+    def __init__(self, rows: Floats) -> None:
+        self.rows = rows
+
+    @cached_property
+    def scan(self) -> ColumnScan:
+        """Column ranges and ties."""
+        return scan_columns(self.rows)
 
     @cached_property
     def mean(self) -> Floats:
@@ -48,16 +50,22 @@ class Summary:
         return scatter
 
 
-def summarise(rows: Floats) -> Summary:
-    """Sort each column once, which gives its range and its ties."""
-    n_rows, n_columns = rows.shape
+def scan_columns(rows: Floats) -> ColumnScan:
+    """Sort each column once, a few short ones or one long one at a time."""
+    n_columns = rows.shape[1]
     low, high = np.empty(n_columns), np.empty(n_columns)
-    repeats = np.zeros(n_columns, dtype=np.int64)
+    tied_pairs = np.zeros(n_columns, dtype=np.int64)
+    first_column = np.empty(0)
     for block in row_blocks(rows.T, _CACHED_VALUES):
         columns = rows.T[block].copy()
         columns.sort()
-        low[block], high[block] = columns[:, 0], columns[:, n_rows - 1]
+        low[block], high[block] = columns[:, 0], columns[:, -1]
+        if block.start == 0:
+            first_column = columns[0].copy()
         tied = columns[:, 1:] == columns[:, :-1]
-        if tied.any():
-            repeats[block] = tied.sum(axis=1)
-    return Summary(rows, low, high, repeats)
+        if np.count_nonzero(tied):
+            # Each value pairs with those before it in its run of equal values.
+            position = np.arange(1, len(rows))
+            run_start = np.maximum.accumulate(np.where(tied, 0, position), axis=1)
+            tied_pairs[block] = (position - run_start).sum(axis=1)
+    return ColumnScan(low, high, tied_pairs, first_column)

@@ -10,7 +10,7 @@ import numpy as np
 
 from nnklcpp._input.convert import Names, row_blocks, to_matrix
 from nnklcpp._input.options import check_choice
-from nnklcpp._input.summary import Summary, summarise
+from nnklcpp._input.summary import Summary
 from nnklcpp._types import Floats, Indices, Mask
 
 NAN_POLICIES = ("raise", "omit")
@@ -44,7 +44,7 @@ class Table:
     @cached_property
     def summary(self) -> Summary:
         """Facts about the rows, worked out once however many comparisons they enter."""
-        return summarise(self.rows)
+        return Summary(self.rows)
 
     def subset(self, chosen: Mask, argument: str | None = None) -> "Table":
         """The chosen rows, such as one class, which remember their place in the user's input."""

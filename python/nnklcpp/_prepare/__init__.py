@@ -1,0 +1,18 @@
+"""From validated rows to rows that a neighbour search can trust.
+
+`prepare` takes these steps, each of which leaves clean data as it is:
+
+1. `columns`: drop constant columns and exact linear combinations.
+2. `scaling`: shift and rescale where squares would overflow or lose their digits.
+3. `support`: warn when a sample lies where another has no rows.
+4. `records`: decide which identical rows are chance, copies of one record, or atoms.
+5. `cells`: spread tied values over their cells.
+
+An estimator then sees distinct, unweighted rows. `Prepared.pointwise` puts back what copies
+(`counts`) and atoms contribute.
+"""
+
+from nnklcpp._prepare.pipeline import TIE_POLICIES, prepare, prepare_columns
+from nnklcpp._prepare.prepared import Prepared
+
+__all__ = ["TIE_POLICIES", "Prepared", "prepare", "prepare_columns"]

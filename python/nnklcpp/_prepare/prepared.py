@@ -1,0 +1,121 @@
+"""Prepared samples, and the way back from them to the user's rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnklcpp._input.summary import Summary
+from nnklcpp._input.tables import Table
+from nnklcpp._prepare.counts import log_relative_count
+from nnklcpp._prepare.records import Grouping, Records
+from nnklcpp._types import Floats, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Samples that are ready for an estimator.
+
+    Attributes
+    ----------
+    tables
+        The validated input.
+    summaries
+        Each sample's prepared rows with their moments; for clean data, the table's own summary.
+    columns
+        The input columns that are left. There may be none, and then every divergence is 0.
+    scale
+        The power of two that each of `columns` was multiplied by.
+    diagnostics
+        What was done, in plain Python values.
+    grouping
+        The records behind the prepared rows, or None when no rows were identical.
+    atoms
+        The atoms' prepared coordinates, one row each.
+    """
+
+    tables: list[Table]
+    summaries: list[Summary]
+    columns: Indices
+    scale: Floats
+    diagnostics: dict[str, Any]
+    grouping: Grouping | None
+    atoms: Floats
+
+    @property
+    def samples(self) -> list[Floats]:
+        """Each sample's prepared rows. They may be the user's memory: never write to them."""
+        return [summary.rows for summary in self.summaries]
+
+    @property
+    def log_jacobian(self) -> float:
+        """What rescaling added to the entropy."""
+        return float(np.log(self.scale).sum())
+
+    def records(self, sample: int) -> Records:
+        """A sample's counts, atoms and groups of copies, also when it has no ties."""
+        if self.grouping is not None:
+            return self.grouping.samples[sample]
+        rows = np.arange(len(self.samples[sample]))
+        first_id = sum(map(len, self.samples[:sample]))
+        return Records(first_id + rows, np.ones_like(rows), rows[:0], rows)
+
+    def twins(self, sample: int, other: int) -> Indices | None:
+        """For each row of `sample`, the row of `other` that is the same record, or -1.
+
+        None stands for no twins at all. Twins are at distance zero: leave them out of a search.
+        """
+        if self.grouping is None:
+            return None
+        other_ids = self.records(other).ids
+        row_of = np.full(len(self.grouping.source), -1)
+        row_of[other_ids] = np.arange(len(other_ids))
+        twins = row_of[self.records(sample).ids]
+        return twins if twins.max() >= 0 else None
+
+    def points(self, sample: int = 0) -> Floats:
+        """A sample's prepared rows followed by the atoms: all that its user's rows map to."""
+        rows = self.samples[sample]
+        return np.vstack([rows, self.atoms]) if len(self.atoms) else rows
+
+    def expand(self, values: Floats, sample: int = 0) -> Floats:
+        """Turn one entry per row of `points(sample)` into one per user's row; NaN if omitted."""
+        if self.grouping is not None:
+            values = values[self.records(sample).position]
+        return self.tables[sample].expand(values)
+
+    def pointwise(self, terms: Floats, sample: int = 0, other: int = 1) -> Floats:
+        """Turn log density ratios between prepared samples into those between the user's samples.
+
+        `terms` estimate log(p_sample / p_other) at the prepared rows of `sample`. The result has
+        one term per user's row, and its nanmean estimates the KL divergence.
+        """
+        if self.grouping is not None:
+            own, others = self.log_weight(sample, sample), self.log_weight(other, sample)
+            terms = np.append(terms + (own - others), self._atom_terms(sample, other))
+        return self.expand(terms, sample)
+
+    def log_weight(self, sample: int, at: int) -> Floats:
+        """log(density of `sample` / density of its prepared rows), at the prepared rows of `at`."""
+        records = self.records(sample)
+        outside_atoms = records.counts.sum() / len(records.position)
+        return np.log(outside_atoms) + log_relative_count(
+            self.samples[sample], records.counts, self.samples[at], self.twins(at, sample)
+        )
+
+    def _atom_terms(self, sample: int, other: int) -> Floats:
+        """Log ratios of the atoms' probabilities, seen from a row that is not counted itself.
+
+        The digamma of a count plus one is a nearly unbiased log of its mean, and is finite at 0.
+        """
+        if self.grouping is None or not len(self.atoms):
+            return np.empty(0)
+        from scipy.special import digamma
+
+        x, y = self.records(sample), self.records(other)
+        n, m = float(len(x.position)), float(len(y.position))
+        x_counts, y_counts = np.maximum(x.atom_counts, 1), y.atom_counts
+        if self.grouping.nested:  # rows that have a twin leave it out as well
+            y_counts = y_counts - np.minimum(y_counts / x_counts, 1)
+            m = m - min(m / n, 1)
+        return digamma(x_counts) - digamma(y_counts + 1) + np.log(m / (n - 1))

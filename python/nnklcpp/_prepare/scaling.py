@@ -1,0 +1,74 @@
+"""Exact changes of origin and unit that keep squares within the range and precision of float64."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nnklcpp._input.convert import row_blocks
+from nnklcpp._input.tables import Table
+from nnklcpp._types import Floats
+
+# A column further from zero than this many times its range is moved there.
+_FAR = 2.0**10
+# Ranges within 2**-60 to 2**60 are safe even in the fourth powers that the metric involves.
+_SAFE_EXPONENT = 60
+# Where columns are too far apart for one factor to suit all, the largest must not overflow.
+_LARGEST_EXPONENT = 200
+
+
+def pooled_range(tables: list[Table]) -> tuple[Floats, Floats]:
+    """Each column's lowest and highest value in any table."""
+    low, high = tables[0].summary.scan[:2]
+    for table in tables[1:]:
+        scan = table.summary.scan
+        low, high = np.minimum(low, scan.low), np.maximum(high, scan.high)
+    return low, high
+
+
+def is_well_scaled(low: Floats, high: Floats) -> bool:
+    """Whether all columns vary, and none needs a shift or a factor."""
+    smallest, largest = 2.0**-_SAFE_EXPONENT, 2.0**_SAFE_EXPONENT
+    # Python floats are quicker than NumPy on a few values, and overflow without a warning.
+    return all(
+        smallest < top - bottom < largest and abs(bottom) <= _FAR * (top - bottom)
+        for bottom, top in zip(low.tolist(), high.tolist(), strict=True)
+    )
+
+
+def rescale(tables: list[Table], *, per_column: bool) -> tuple[list[Table], Floats, Floats]:
+    """The tables as `(rows - shift) * scale`, then the shift and the scale of each column.
+
+    The scale is a power of two. It is common to all columns, which keeps the order of Euclidean
+    distances, unless `per_column` is set.
+    """
+    low, high = pooled_range(tables)
+    with np.errstate(over="ignore"):
+        extent = np.minimum(high - low, np.finfo(np.float64).max)
+    shift = np.where(np.abs(low) / _FAR > extent, low, 0.0)
+    exponents = np.frexp(extent)[1]
+    varying = exponents[extent > 0]
+    if np.all(np.abs(varying) <= _SAFE_EXPONENT):
+        exponents[:] = 0
+    elif not per_column:
+        exponents[:] = max((varying.min() + varying.max()) // 2, varying.max() - _LARGEST_EXPONENT)
+    scale = np.ldexp(1.0, -exponents.clip(-1020, 1020))
+    if shift.any() or exponents.any():
+        tables = [replace(table, rows=_transformed(table.rows, shift, scale)) for table in tables]
+    return tables, shift, scale
+
+
+def robust_standardiser(rows: Floats) -> tuple[Floats, Floats]:
+    """Each column's median, and a positive spread that neither outliers nor spikes decide."""
+    centre = np.median(rows, axis=0)
+    deviations = np.sort(np.abs(rows - centre), axis=0)
+    at_centre = np.count_nonzero(deviations == 0, axis=0)
+    middle_of_rest = np.minimum((at_centre + len(rows)) // 2, len(rows) - 1)
+    spread = deviations[middle_of_rest, np.arange(rows.shape[1])]
+    return centre, np.where(spread > 0, spread, 1.0)
+
+
+def _transformed(rows: Floats, shift: Floats, scale: Floats) -> Floats:
+    result = np.empty_like(rows)
+    for block in row_blocks(rows):
+        np.multiply(rows[block] - shift, scale, out=result[block])
+    return result

@@ -1,0 +1,55 @@
+"""Signs that one sample lies where another has no rows."""
+
+from itertools import combinations
+
+from nnklcpp._input.tables import Table
+from nnklcpp._types import Floats, Indices
+from nnklcpp._warnings import SupportWarning, warn
+
+# Samples whose means are closer than three standard deviations are not examined for a gap.
+_DISTANT_SQUARED = 9.0
+
+
+def warn_of_support(finding: str) -> None:
+    """Warn that the true KL may be infinite, and why."""
+    warn(SupportWarning(f"{finding}, so the true KL may be infinite, although the estimate is not"))
+
+
+def find_support_fault(
+    tables: list[Table], columns: Indices, precision: Floats | None
+) -> str | None:
+    """Describe the first sign found, if any.
+
+    `columns` are the input columns that the tables still have, and `precision` is their
+    `pooled_precision`, if it is known.
+    """
+    ranges = [(table.summary.scan.low, table.summary.scan.high) for table in tables]
+    for table, (low, high) in zip(tables, ranges, strict=True):
+        if len(constant := columns[low == high]):
+            return (
+                f"{table.argument} is constant in {table.describe_columns(constant)}, where "
+                "another sample has other values"
+            )
+    for (x, (x_low, x_high)), (y, (y_low, y_high)) in combinations(
+        zip(tables, ranges, strict=True), 2
+    ):
+        if len(apart := columns[(x_high < y_low) | (y_high < x_low)]):
+            return f"{x.argument} and {y.argument} do not overlap in {x.describe_columns(apart)}"
+    if len(tables) == 2 and precision is not None and _plane_separates(tables, precision):
+        return f"{tables[0].argument} and {tables[1].argument} do not overlap: a plane parts them"
+    return None
+
+
+def _plane_separates(tables: list[Table], precision: Floats) -> bool:
+    """Whether the samples lie apart along Fisher's discriminant."""
+    x, y = tables
+    n, m = len(x.rows), len(y.rows)
+    if min(n, m) < 2 * len(precision):  # so few rows can often be parted by chance
+        return False
+    step = y.summary.mean - x.summary.mean
+    direction = precision @ step
+    # The precision is of the total scatter. Sherman-Morrison gives the distance within samples.
+    total = float(direction @ step)
+    if (n + m) * total < _DISTANT_SQUARED * (1 - total * n * m / (n + m)):
+        return False
+    return bool((x.rows @ direction).max() < (y.rows @ direction).min())
