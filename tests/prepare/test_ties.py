@@ -1,0 +1,201 @@
+"""Tied samples against closed forms, through a plain k-NN estimator on SciPy's tree."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial import cKDTree
+from sklearn.datasets import load_iris
+
+from nnklcpp._input.tables import read_table, read_tables
+from nnklcpp._prepare import prepare, prepare_columns
+from nnklcpp._warnings import SupportWarning
+
+N, K = 2000, 3
+
+
+def prepared(x, y, nan_policy="raise", **options):
+    return prepare(read_tables({"x": x, "y": y}, nan_policy), min_rows=K + 2, **options)
+
+
+def pointwise(x, y, **options):
+    data = prepared(x, y, **options)
+    x, y = (rows / np.vstack(data.samples).std(axis=0) for rows in data.samples)
+    twins = data.twins(0, 1)
+    has_twin = np.zeros(len(x), dtype=bool) if twins is None else twins >= 0
+    within = cKDTree(x).query(x, K + 1)[0][:, 1:]
+    between = cKDTree(y).query(x, K + 1)[0]
+    between = np.where(has_twin[:, None], between[:, 1:], between[:, :-1])
+    ratio = x.shape[1] * np.log(between / within).mean(axis=1)
+    return data.pointwise(ratio + np.log((len(y) - has_twin) / (len(x) - 1)))
+
+
+def normal(rng, columns, mean=0.0):
+    """Only the first column has the mean."""
+    return rng.normal(size=(N, columns)) + mean * np.eye(1, columns)
+
+
+def beside_normals(rng, x_column, y_column):
+    return np.c_[x_column, normal(rng, 2)], np.c_[y_column, normal(rng, 2) + 0.5]
+
+
+def zero_inflated(rng, share):
+    return (rng.random(N) > share) * rng.exponential(size=N)
+
+
+def with_default_row(rng, columns, share):
+    return normal(rng, columns) * (np.arange(N) >= share * N)[:, None]
+
+
+def partly_twice(rows):
+    return np.vstack([rows, rows[: N // 5]])
+
+
+def importance_resample(rng, columns):
+    """N(1, 1) in the first column, from proposals with mean 0."""
+    rows = normal(rng, columns)
+    weights = np.exp(rows[:, 0])
+    return rng.choice(rows, N, p=weights / weights.sum())
+
+
+def metropolis(rng):
+    """N(0, I), from proposals twice as wide."""
+    chain = 2 * normal(rng, 2)
+    log_weights = -0.375 * (chain**2).sum(axis=1)
+    for step, threshold in enumerate(np.log(rng.random(N - 1)), 1):
+        if threshold > log_weights[step] - log_weights[step - 1]:
+            chain[step], log_weights[step] = chain[step - 1], log_weights[step - 1]
+    return chain
+
+
+def with_rounding_noise(rng, rows):
+    offset = rng.integers(50, size=rows.shape) / 10
+    return rows + offset - offset
+
+
+CASES = {
+    "tenths": (0.5, lambda r: (normal(r, 1).round(1), normal(r, 1, 1).round(1))),
+    "thousandths": (0.5, lambda r: (normal(r, 1).round(3), normal(r, 1, 1).round(3))),
+    "sparse grid": (0.5, lambda r: (normal(r, 2).round(2), normal(r, 2, 1).round(2))),
+    "whole numbers": (0.46, lambda r: (normal(r, 1).round(), normal(r, 1, 1).round())),
+    "computed tenths": (
+        0.5,
+        lambda r: (with_rounding_noise(r, normal(r, 2).round(1)), normal(r, 2, 1).round(1)),
+    ),
+    "poisson": (0.41, lambda r: (r.poisson(3, (N, 3)), r.poisson(4, (N, 3)))),
+    "binary": (0.47, lambda r: beside_normals(r, r.random(N) < 0.5, r.random(N) < 0.2)),
+    "zeros": (0.44, lambda r: beside_normals(r, zero_inflated(r, 0.6), zero_inflated(r, 0.3))),
+    "twice": (0.5, lambda r: (partly_twice(normal(r, 2)), partly_twice(normal(r, 2, 1)))),
+    "bootstrap": (0.5, lambda r: (r.choice(normal(r, 1), N), normal(r, 1, 1))),
+    "bootstrap of y": (0, lambda r: (r.choice(y := normal(r, 5), N), y)),
+    "subset": (0, lambda r: ((y := normal(r, 3))[:700], y)),
+    "rounded subset": (0, lambda r: ((y := normal(r, 3).round(1))[:700], y)),
+    "default value": (0.78, lambda r: (with_default_row(r, 1, 0.3), with_default_row(r, 1, 0.01))),
+    "default row": (0.78, lambda r: (with_default_row(r, 5, 0.3), with_default_row(r, 5, 0.01))),
+    "metropolis": (0.5, lambda r: (metropolis(r), normal(r, 2, 1))),
+    "resampled x": (0.5, lambda r: (importance_resample(r, 3), normal(r, 3))),
+    "resampled y": (0, lambda r: (normal(r, 5, 1), importance_resample(r, 5))),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_tied_samples_give_the_kl_of_their_laws(case):
+    truth, draw = CASES[case]
+    rng = np.random.default_rng(0)
+    assert np.mean([pointwise(*draw(rng)).mean() for _ in range(4)]) == pytest.approx(
+        truth, abs=0.1
+    )
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_same_rows_twice_give_zero(case):
+    x, _ = CASES[case][1](np.random.default_rng(1))
+    assert_allclose(pointwise(x, x), 0, atol=1e-12)
+
+
+def test_a_real_table_against_its_shuffled_self_gives_zero():
+    iris = load_iris().data
+    assert_allclose(pointwise(iris, np.random.default_rng(0).permutation(iris)), 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("case", ["poisson", "zeros", "default row", "resampled x"])
+def test_units_do_not_matter_and_arguments_are_unchanged(case):
+    x, y = CASES[case][1](np.random.default_rng(2))
+    x.flags.writeable = y.flags.writeable = False
+    units = np.geomspace(3e-150, 7e150, x.shape[1])
+    assert_allclose(pointwise(x * units, y * units, per_column=True), pointwise(x, y), atol=1e-6)
+
+
+def test_the_seed_decides_the_jitter():
+    x, y = CASES["poisson"][1](np.random.default_rng(0))
+    assert_array_equal(pointwise(x, y, rng=5), pointwise(x, y, rng=np.random.default_rng(5)))
+    assert not np.array_equal(pointwise(x, y, rng=5), pointwise(x, y, rng=6))
+
+
+def test_chance_ties_of_float32_are_left_alone():
+    x, y = np.random.default_rng(0).normal(size=(2, 30_000, 2)).astype(np.float32)
+    assert len(np.unique(x[:, 0])) < len(x)
+    assert_array_equal(prepared(x, y, ties="raise").samples, [x, y])
+    alone = prepared(x[:, 0], y[:, 0])
+    assert_array_equal(np.sort(alone.samples[0][:, 0]), np.unique(x[:, 0]))
+
+
+def test_copies_and_omitted_rows_map_back_to_the_users_rows():
+    rng = np.random.default_rng(0)
+    x, y = partly_twice(with_default_row(rng, 2, 0.1)), with_default_row(rng, 2, 0.1)
+    x[1000, 1] = np.nan
+    data = prepared(x, y, nan_policy="omit")
+    assert_array_equal(data.expand(data.points()), np.where(np.isnan(x[:, 1:]), np.nan, x))
+    assert data.diagnostics["merged_copies"] == [200, 0]
+    assert [data.records(i).atom_counts.tolist() for i in (0, 1)] == [[400], [200]]
+    assert np.flatnonzero(np.isnan(pointwise(x, y, nan_policy="omit"))).tolist() == [1000]
+
+
+def test_an_atom_that_y_lacks_gives_a_finite_value_and_a_warning():
+    rng = np.random.default_rng(0)
+    with pytest.warns(SupportWarning, match="row 0 of x occurs 600 times there but never in y"):
+        value = pointwise(with_default_row(rng, 3, 0.3), normal(rng, 3)).mean()
+    assert 1 < value < 3
+
+
+@pytest.mark.filterwarnings("ignore::nnklcpp._warnings.NNKLWarning")
+@pytest.mark.parametrize("n_samples", [1, 2, 3])
+def test_only_twins_are_ever_identical(n_samples):
+    rng = np.random.default_rng(n_samples)
+    for _ in range(150):
+        pool = rng.normal(size=(rng.choice([1, 2, 5, 50]), rng.integers(1, 4)))
+        pool = pool.round(rng.choice([0, 1, 15])) * rng.choice([1, 1e-300, 1e300])
+        samples = {str(i): rng.choice(pool, rng.choice([1, 2, 6, 90])) for i in range(n_samples)}
+        data = prepare(read_tables(samples), min_rows=5)
+        if not len(data.columns):
+            continue
+        for rows, given in zip(data.samples, samples.values(), strict=True):
+            assert len(np.unique(rows, axis=0)) == len(rows) >= min(5, len(given))
+        if n_samples > 1:
+            equal = (data.samples[0][:, None] == data.samples[-1]).all(axis=2)
+            twins = data.twins(0, n_samples - 1)
+            expected = np.where(equal.any(axis=1), equal.argmax(axis=1), -1)
+            assert_array_equal(expected, -1 if twins is None else twins)
+            assert np.isfinite(data.pointwise(np.zeros(len(equal)))).all()
+
+
+def test_ties_can_be_refused_or_kept():
+    x, y = np.random.default_rng(0).normal(size=(2, 100, 2))
+    y[7], x[3] = [0.0, 1.0], [-0.0, 1.0]
+    with pytest.raises(ValueError, match=r'row 3 of x is tied with row 7 of y.*ties="auto"'):
+        prepared(x, y, ties="raise")
+    y[:, 1] = y[:, 1].round()
+    with pytest.raises(ValueError, match="y has tied values in column 1"):
+        prepared(x, y, ties="raise")
+    assert_array_equal(prepared(x, y, keep_ties=True).samples, [x, y])
+
+
+def test_prepare_columns_keeps_every_row_and_column_in_order():
+    rng = np.random.default_rng(0)
+    rows = np.c_[normal(rng, 1), rng.poisson(2, N), zero_inflated(rng, 0.5), np.full(N, 1e20)]
+    spread = prepare_columns(read_table(rows, "series"))
+    assert_array_equal(spread[:, 0], rows[:, 0])
+    for before, after in zip(rows.T, spread.T, strict=True):
+        assert len(np.unique(after)) == N
+        assert_array_equal(before[after.argsort()], np.sort(before))
+    with pytest.raises(ValueError, match="series has tied values in columns 1, 2, 3"):
+        prepare_columns(read_table(rows, "series"), ties="raise")
