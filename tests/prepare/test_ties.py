@@ -199,3 +199,9 @@ def test_prepare_columns_keeps_every_row_and_column_in_order():
         assert_array_equal(before[after.argsort()], np.sort(before))
     with pytest.raises(ValueError, match="series has tied values in columns 1, 2, 3"):
         prepare_columns(read_table(rows, "series"), ties="raise")
+
+
+def test_jitter_is_independent_of_data_drawn_with_the_same_seed():
+    column = np.random.default_rng(0).random(N) < 0.5
+    jitter = prepare_columns(read_table(column, "x"), rng=0)[:, 0] - column
+    assert abs(np.corrcoef(jitter, column)[0, 1]) < 0.1

@@ -1,7 +1,7 @@
 """Turn arrays, lists, frames and series into float64 matrices, with NaN for missing values."""
 
 import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeAlias
@@ -26,10 +26,12 @@ _REFUSED_KINDS = {
 }
 
 
-def row_blocks(rows: np.ndarray, values: int = BLOCK_VALUES) -> Iterator[slice]:
+def row_blocks(rows: np.ndarray, values: int = BLOCK_VALUES) -> list[slice]:
     """Slices that cover a matrix's rows, with about `values` entries each."""
-    step = max(1, values // max(1, rows.shape[1]))
-    return (slice(start, start + step) for start in range(0, len(rows), step))
+    if rows.size <= values:
+        return [slice(0, len(rows))]
+    step = max(1, values // rows.shape[1])
+    return [slice(start, start + step) for start in range(0, len(rows), step)]
 
 
 def is_instance(data: Any, module: str, name: str) -> bool:

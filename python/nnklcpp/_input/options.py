@@ -54,8 +54,8 @@ def check_real(
 def check_seed(value: Any, argument: str = "rng") -> Seed:
     """Require something that `np.random.default_rng` takes.
 
-    Making the Generator costs as much as reading a small sample, so that is left to the code that
-    needs random numbers.
+    Making the Generator costs as much as reading a small sample, so code that needs random
+    numbers calls `make_generator` itself.
     """
     is_integer = _is_integer(value)
     if is_integer and value >= 0:
@@ -67,6 +67,15 @@ def check_seed(value: Any, argument: str = "rng") -> Seed:
         f"{argument} must be a non-negative integer, a numpy.random.Generator, a SeedSequence or "
         f"None; got {value!r}"
     )
+
+
+def make_generator(seed: Seed) -> np.random.Generator:
+    """A stream of the package's own, derived from a checked seed.
+
+    Users often draw their data from `default_rng(0)`. With `rng=0` that same stream would give
+    noise that depends on the data.
+    """
+    return np.random.default_rng(np.random.default_rng(seed).integers(2**63, size=2))
 
 
 def _is_integer(value: Any) -> bool:

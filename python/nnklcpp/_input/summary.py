@@ -38,7 +38,7 @@ class Summary:
     @cached_property
     def mean(self) -> Floats:
         """Column means."""
-        return np.full(len(self.rows), 1 / len(self.rows)) @ self.rows
+        return np.dot(np.full(len(self.rows), 1 / len(self.rows)), self.rows)
 
     @cached_property
     def scatter(self) -> Floats:
@@ -46,7 +46,7 @@ class Summary:
         scatter = np.zeros((self.rows.shape[1],) * 2)
         for block in row_blocks(self.rows, max(_CACHED_VALUES, scatter.size)):
             centred = self.rows[block] - self.mean
-            scatter += centred.T @ centred
+            scatter += np.dot(centred.T, centred)
         return scatter
 
 

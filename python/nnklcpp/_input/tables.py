@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._input.convert import Names, row_blocks, to_matrix
+from nnklcpp._input.convert import Names, to_matrix
 from nnklcpp._input.options import check_choice
 from nnklcpp._input.summary import Summary
 from nnklcpp._types import Floats, Indices, Mask
@@ -79,7 +79,7 @@ def read_table(data: Any, argument: str, nan_policy: str = "raise") -> Table:
             f"{argument} has no {lacking} (shape {rows.shape}); pass one row per observation"
         )
     table = Table(rows, argument, names, None, len(rows))
-    if all(np.isfinite(rows[block]).all() for block in row_blocks(rows)):
+    if np.count_nonzero(np.isfinite(rows)) == rows.size:
         return table
     return _without_missing_rows(table, nan_policy)
 

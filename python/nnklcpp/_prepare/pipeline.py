@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._input.options import check_choice, check_seed
+from nnklcpp._input.options import check_choice, check_seed, make_generator
 from nnklcpp._input.summary import Summary
 from nnklcpp._input.tables import Table
 from nnklcpp._prepare.cells import merge_rounding_noise, spread_ties
@@ -103,7 +103,7 @@ def prepare_columns(
         return table.rows
     # Noise in a constant column must not drown the columns that do vary.
     lone_width = min((high - low)[high > low].tolist(), default=1.0)
-    rows, generator = table.rows.copy(), np.random.default_rng(rng)
+    rows, generator = table.rows.copy(), make_generator(rng)
     for column in np.flatnonzero(tied_pairs):
         rows[:, column] = spread_ties(merge_rounding_noise(rows[:, column]), generator, lone_width)
     return rows

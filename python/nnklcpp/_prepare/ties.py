@@ -4,6 +4,7 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
+from nnklcpp._input.options import make_generator
 from nnklcpp._input.summary import scan_columns
 from nnklcpp._input.tables import Table
 from nnklcpp._prepare.cells import merge_rounding_noise, spread_ties
@@ -41,7 +42,7 @@ def resolve_ties(tables: list[Table], min_rows: int, rng: Seed) -> Untied:
         for column, pairs in enumerate(scan_columns(records).tied_pairs.tolist())
         if pairs and (grouping.has_chance_ties or exceeds_chance(pairs, len(records)))
     ]
-    generator = np.random.default_rng(rng)
+    generator = make_generator(rng)
     for column in spread_columns:
         records[:, column] = spread_ties(records[:, column], generator)
     atoms = records[grouping.atoms]
