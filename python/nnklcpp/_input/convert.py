@@ -29,7 +29,7 @@ _REFUSED_KINDS = {
 def row_blocks(rows: np.ndarray, values: int = BLOCK_VALUES) -> list[slice]:
     """Slices that cover a matrix's rows, with about `values` entries each."""
     if rows.size <= values:
-        return [slice(0, len(rows))]
+        return [slice(0, len(rows))] if len(rows) else []
     step = max(1, values // rows.shape[1])
     return [slice(start, start + step) for start in range(0, len(rows), step)]
 
