@@ -1,0 +1,1 @@
+"""KL estimators. Each turns prepared samples into one term per row of the first."""

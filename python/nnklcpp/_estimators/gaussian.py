@@ -1,0 +1,22 @@
+"""The Gaussian plug-in estimator, Eq. 2."""
+
+import numpy as np
+
+from nnklcpp._input.convert import row_blocks
+from nnklcpp._models import GaussianMixture, fit_models
+from nnklcpp._prepare import Prepared
+from nnklcpp._settings import Estimate, Settings
+
+
+def gaussian_estimate(prepared: Prepared, settings: Settings) -> Estimate:
+    """The fitted log density ratio at x's rows. Under maximum likelihood its mean is Eq. 2."""
+    x = prepared.samples[0]
+    models = fit_models(prepared, "nng", None, settings.rng)
+    terms = np.zeros(len(x))
+    for sign, model in zip((1, -1), models, strict=True):
+        assert isinstance(model, GaussianMixture)
+        for block in row_blocks(x):
+            centred = x[block] - model.means[0]
+            squared = np.einsum("ij,ij->i", centred @ model.precisions[0], centred)
+            terms[block] += sign * (model.log_weights[0] - squared / 2)
+    return Estimate(terms, {"models": [model.describe() for model in models]})

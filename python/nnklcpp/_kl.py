@@ -1,0 +1,122 @@
+"""The KL divergence of two samples."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nnklcpp._input.tables import Table, read_tables
+from nnklcpp._methods import METHODS, prepare_for, read_settings
+from nnklcpp._prepare import Prepared
+from nnklcpp._results import DivergenceResult
+from nnklcpp._settings import Estimate, Settings
+from nnklcpp._types import Floats, Seed
+
+
+def kl_divergence(
+    x: Any,
+    y: Any,
+    *,
+    method: str = "auto",
+    k: int | None = None,
+    regularization: float | None = None,
+    df: float | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> DivergenceResult:
+    """Estimate KL(p_x || p_y), in nats, from a sample of each.
+
+    Parameters
+    ----------
+    x, y : array_like or data frame
+        One observation a row; shape (n,) is one column. Frames are matched by column name.
+    method : str
+        "auto" is the best that this release has; pin ``result.method`` to keep it. "nn" is the
+        plain nearest-neighbour estimator (Eq. 3 of [1]_). "nng", "nns" and "nngm" search under a
+        local metric (Algorithm 1) from Gaussian, Student-t or Gaussian-mixture models. "gaussian"
+        is the parametric estimate (Eq. 2).
+    k : int, optional
+        Terms are averaged over the neighbour orders 1 to `k`. The default is the method's own.
+    regularization : float, optional
+        For the local metrics: the floor of their eigenvalues, as a fraction of the largest. By
+        default it only guards against rounding, as in the paper.
+    df : float, optional
+        For "nns": the degrees of freedom. By default each column's are fitted.
+    ties : {"auto", "raise"}
+        Whether to resolve repeated values and rows, or to refuse them.
+    nan_policy : {"raise", "omit"}
+        Whether to refuse rows with missing values, or to drop them.
+    n_jobs : int, optional
+        Threads. None follows OpenMP's limit, and -1 takes all cores.
+    rng : int, numpy.random.Generator or None
+        The source of all randomness. The default makes a call repeat exactly.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    DivergenceResult
+
+    References
+    ----------
+    .. [1] Noh, Sugiyama, Liu, du Plessis, Park and Lee, "Bias Reduction and Metric Learning for
+       Nearest-Neighbor Estimation of Kullback-Leibler Divergence", AISTATS 2014.
+
+    Examples
+    --------
+    Unit Gaussians whose means are 1 apart have a divergence of 0.5.
+
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> rng = np.random.default_rng(0)
+    >>> x, y = rng.normal(size=(2, 20_000, 4))
+    >>> print(f"{nk.kl_divergence(x, y + 0.5):.1f}")
+    0.5
+    """
+    settings = read_settings(
+        method=method,
+        k=k,
+        regularization=regularization,
+        df=df,
+        ties=ties,
+        nan_policy=nan_policy,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )
+    return estimate_kl(read_tables({"x": x, "y": y}, nan_policy), settings)
+
+
+def estimate_kl(
+    tables: list[Table],
+    settings: Settings,
+    estimator: Callable[[Prepared, Settings], Estimate] | None = None,
+) -> DivergenceResult:
+    """Prepare two validated samples, run the method's estimator or another, and sum up."""
+    prepared = prepare_for(tables, settings)
+    if len(prepared.columns):
+        terms, diagnostics = (estimator or METHODS[settings.method].estimate)(prepared, settings)
+    else:
+        terms, diagnostics = np.zeros(len(prepared.samples[0])), {}
+    pointwise = prepared.pointwise(check_finite(terms))
+    kept = tables[0].kept
+    return DivergenceResult(
+        value=float(np.mean(pointwise if kept is None else pointwise[kept])),
+        pointwise=pointwise,
+        method=settings.method,
+        k=settings.k,
+        diagnostics=prepared.diagnostics | diagnostics,
+    )
+
+
+def check_finite(terms: Floats) -> Floats:
+    """The last guard against a silent NaN or infinity."""
+    if not np.isfinite(terms).all():
+        raise ValueError(
+            "the values span too many orders of magnitude for their distances to fit in float64; "
+            "drop extreme outliers, or take logarithms"
+        )
+    return terms

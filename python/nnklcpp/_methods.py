@@ -1,0 +1,117 @@
+"""The table of KL estimators, and the checks of the options that go with each."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+from nnklcpp._estimators.gaussian import gaussian_estimate
+from nnklcpp._estimators.neighbours import neighbour_estimate
+from nnklcpp._input.options import check_choice, check_flag, check_integer, check_real, check_seed
+from nnklcpp._input.tables import NAN_POLICIES, Table
+from nnklcpp._parallel import thread_count
+from nnklcpp._prepare import TIE_POLICIES, Prepared, prepare
+from nnklcpp._settings import Estimate, Settings
+
+# One point's eigenproblem takes about a third of a second at this size.
+MAX_METRIC_COLUMNS = 512
+
+
+@dataclass(frozen=True)
+class Method:
+    """An estimator and what it asks of its input."""
+
+    estimate: Callable[[Prepared, Settings], Estimate]
+    default_k: int | None = None
+    options: tuple[str, ...] = ()  # besides k
+    max_columns: int = 4096
+    takes_distances: bool = True  # if not, ties do no harm
+    ignores_units: bool = False
+
+
+METHODS = {
+    "nn": Method(neighbour_estimate, 1),
+    "nng": Method(neighbour_estimate, 1, ("regularization",), MAX_METRIC_COLUMNS),
+    "nns": Method(neighbour_estimate, 1, ("regularization", "df"), MAX_METRIC_COLUMNS),
+    "nngm": Method(neighbour_estimate, 1, ("regularization",), MAX_METRIC_COLUMNS),
+    "gaussian": Method(
+        gaussian_estimate, max_columns=1024, takes_distances=False, ignores_units=True
+    ),
+}
+AUTO = "nng"
+
+
+def read_settings(
+    *,
+    method: Any,
+    k: Any = None,
+    regularization: Any = None,
+    df: Any = None,
+    ties: Any = "auto",
+    nan_policy: Any = "raise",
+    n_jobs: Any = None,
+    rng: Any = 0,
+    progress: Any = False,
+    allowed: Collection[str] = ("auto", *METHODS),
+) -> Settings:
+    """Check the options that all estimates share, and fill in the method's defaults."""
+    name = check_choice(method, "method", allowed)
+    name = AUTO if name == "auto" else name
+    for option, value in (("k", k), ("regularization", regularization), ("df", df)):
+        if value is not None and not _takes(name, option):
+            users = ", ".join(f'"{m}"' for m in allowed if m in METHODS and _takes(m, option))
+            raise ValueError(
+                f'{option}={value!r} does not apply to method="{method}"; leave it out, or use '
+                f"one of {users}"
+            )
+    if regularization is not None:
+        regularization = check_real(regularization, "regularization", 0, 1, ends="[]")
+    return Settings(
+        method=name,
+        k=METHODS[name].default_k if k is None else check_integer(k, "k"),
+        regularization=regularization or 0.0,
+        df=None if df is None else check_real(df, "df", 0.01, 1e9, ends="[]"),
+        ties=check_choice(ties, "ties", TIE_POLICIES),
+        nan_policy=check_choice(nan_policy, "nan_policy", NAN_POLICIES),
+        rng=check_seed(rng),
+        threads=thread_count(n_jobs),
+        progress=check_flag(progress, "progress"),
+    )
+
+
+def check_sizes(tables: list[Table], settings: Settings) -> None:
+    """Refuse samples that are too short or too wide for the method."""
+    limit = METHODS[settings.method].max_columns
+    for table in tables:
+        n_rows, dim = table.rows.shape
+        if dim > limit:
+            raise ValueError(
+                f'{table.argument} has {dim} columns, but method="{settings.method}" takes at most '
+                f"{limit}; reduce the dimension first"
+            )
+        if n_rows < settings.min_rows:
+            asker = f"k={settings.k}" if settings.k else f'method="{settings.method}"'
+            raise ValueError(
+                f"{table.argument} has {n_rows} usable row{'s' * (n_rows > 1)}, but {asker} needs "
+                f"at least {settings.min_rows}; pass more rows"
+                + " or a smaller k" * (settings.min_rows > 2)
+            )
+
+
+def prepare_for(tables: list[Table], settings: Settings, *, check_support: bool = True) -> Prepared:
+    """Check the samples' sizes, and prepare them as the method needs."""
+    check_sizes(tables, settings)
+    method = METHODS[settings.method]
+    return prepare(
+        tables,
+        ties=settings.ties,
+        rng=settings.rng,
+        min_rows=settings.min_rows,
+        keep_ties=not method.takes_distances,
+        per_column=method.ignores_units,
+        check_support=check_support,
+    )
+
+
+def _takes(method: str, option: str) -> bool:
+    entry = METHODS[method]
+    return entry.default_k is not None if option == "k" else option in entry.options

@@ -1,0 +1,17 @@
+"""The rough parametric models that local metrics are built from.
+
+To the core a model is two functions: its log density, and its Hessian over its density.
+"""
+
+from nnklcpp._models.densities import GaussianMixture, Model, StudentMixture, pool
+from nnklcpp._models.fit import MODEL_METHODS, fit_model, fit_models
+
+__all__ = [
+    "MODEL_METHODS",
+    "GaussianMixture",
+    "Model",
+    "StudentMixture",
+    "fit_model",
+    "fit_models",
+    "pool",
+]

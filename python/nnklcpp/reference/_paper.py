@@ -1,0 +1,89 @@
+"""Algorithm 1, one equation a function."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnklcpp._models import GaussianMixture, Model
+from nnklcpp._types import Floats, Indices
+
+NUMERICAL_FLOOR = 1e-14  # smaller eigenvalues, beside the largest, are rounding noise
+CANCELLED = 1e-10  # so is a B this much smaller than its two terms
+
+
+def density_terms(model: Model, point: Floats) -> tuple[float, Floats]:
+    """log p and (Hessian of p) / p at a point: Eq. 29 or 30, for a mixture of any size."""
+    z = point - model.means
+    if isinstance(model, GaussianMixture):
+        scores = -(model.precisions @ z[:, :, None])[:, :, 0]
+        log_parts = model.log_weights + (scores * z).sum(axis=1) / 2
+        curvatures = -model.precisions
+    else:
+        power, width = model.dfs + 1, model.dfs * model.squared_scales
+        total = width + z**2
+        scores = -power * z / total
+        log_parts = model.log_weights - (power * np.log1p(z**2 / width)).sum(axis=1) / 2
+        curvatures = (-power * (width - z**2) / total / total)[:, None] * np.eye(len(point))
+    hessians = scores[:, :, None] * scores[:, None] + curvatures
+    if len(hessians) == 1:
+        return log_parts[0], hessians[0]
+    log_density = np.logaddexp.reduce(log_parts)
+    return log_density, np.tensordot(np.exp(log_parts - log_density), hessians, 1)
+
+
+def bias_matrix(point: Floats, models: Sequence[Model], counts: tuple[int, int]) -> Floats:
+    """B of Eq. 26-27, up to a positive factor. `counts` are the rows searched in each sample."""
+    (log_p1, hessian1), (log_p2, hessian2) = (density_terms(model, point) for model in models)
+    log_weights = -2 / len(point) * (np.log(counts) + np.array([log_p1, log_p2]))
+    weight1, weight2 = np.exp(log_weights - log_weights.max())
+    first, second = weight1 * hessian1, weight2 * hessian2
+    bias = first - second
+    is_real = np.abs(bias).sum() > CANCELLED * (np.abs(first) + np.abs(second)).sum()
+    return bias if is_real else np.zeros_like(bias)
+
+
+def metric_from_bias(bias: Floats, regularization: float = 0.0) -> Floats:
+    """A factor L of the metric A = L L' of Eq. 28, which has determinant 1."""
+    values, vectors = np.linalg.eigh(bias)
+    noise = NUMERICAL_FLOOR * max(-values[0], values[-1])
+    if noise == 0:
+        return np.eye(len(bias))
+    positive, negative = np.count_nonzero(values > noise), np.count_nonzero(values < -noise)
+    values *= np.where(values > 0, positive, -negative)
+    values = np.maximum(values / values.max(), max(regularization, NUMERICAL_FLOOR))
+    return vectors * np.sqrt(values / np.exp(np.log(values).sum() / len(values)))
+
+
+def nearest_squared(
+    rows: Floats, point: Floats, factor: Floats | None, leave_out: int, k: int
+) -> Floats:
+    """The k smallest squared distances (Eq. 22) from a point to the rows, but for `leave_out`."""
+    steps = rows - point if factor is None else (rows - point) @ factor
+    squared = np.einsum("ij,ij->i", steps, steps)
+    if leave_out >= 0:
+        squared[leave_out] = np.inf
+    return squared.min(keepdims=True) if k == 1 else np.sort(np.partition(squared, k - 1)[:k])
+
+
+def neighbour_terms(
+    x: Floats,
+    y: Floats,
+    twins: Indices | None,
+    models: Sequence[Model] | None,
+    k: int,
+    regularization: float,
+    rows: Sequence[int] | None = None,
+) -> Floats:
+    """log(u2 / u1) of Eq. 3 at all rows of x, or at some. Without models, A is the identity."""
+    terms = []
+    for row in range(len(x)) if rows is None else rows:
+        point, twin = x[row], -1 if twins is None else int(twins[row])
+        counts = len(x) - 1, len(y) - (twin >= 0)
+        factor = None
+        if models is not None:
+            factor = metric_from_bias(bias_matrix(point, models, counts), regularization)
+        own = nearest_squared(x, point, factor, row, k)
+        other = nearest_squared(y, point, factor, twin, k)
+        log_volume_ratio = len(point) / 2 * np.log(other / own).sum() / k
+        terms.append(log_volume_ratio + np.log(counts[1] / counts[0]))
+    return np.array(terms)
