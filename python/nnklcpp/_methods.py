@@ -93,7 +93,8 @@ def check_sizes(tables: list[Table], settings: Settings) -> None:
             raise ValueError(
                 f"{table.argument} has {n_rows} usable row{'s' * (n_rows > 1)}, but {asker} needs "
                 f"at least {settings.min_rows}; pass more rows"
-                + " or a smaller k" * (settings.min_rows > 2)
+                + " or a smaller k"
+                * (settings.min_rows > 2)
             )
 
 
