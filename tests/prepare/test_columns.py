@@ -46,7 +46,7 @@ def test_a_far_origin_is_removed_exactly():
 def test_wild_units_lose_no_column(per_column):
     data = prepared(*PAIR * [1e-150, 1, 1e150], per_column=per_column)
     assert data.columns.tolist() == [0, 1, 2]
-    assert np.isfinite(data.summaries[0].scatter).all()
+    assert np.abs(np.log10(data.summaries[0].scatter.diagonal())).max() < 50
     if per_column:
         assert_allclose(np.log10(data.samples[0].std(axis=0)), 0, atol=1.5)
 

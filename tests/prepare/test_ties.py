@@ -81,6 +81,10 @@ CASES = {
         0.5,
         lambda r: (with_rounding_noise(r, normal(r, 2).round(1)), normal(r, 2, 1).round(1)),
     ),
+    "two precisions": (
+        0.5,
+        lambda r: (normal(r, 1).round(1).astype(np.float32), normal(r, 1, 1).round(1)),
+    ),
     "poisson": (0.41, lambda r: (r.poisson(3, (N, 3)), r.poisson(4, (N, 3)))),
     "binary": (0.47, lambda r: beside_normals(r, r.random(N) < 0.5, r.random(N) < 0.2)),
     "zeros": (0.44, lambda r: beside_normals(r, zero_inflated(r, 0.6), zero_inflated(r, 0.3))),
@@ -205,3 +209,9 @@ def test_jitter_is_independent_of_data_drawn_with_the_same_seed():
     column = np.random.default_rng(0).random(N) < 0.5
     jitter = prepare_columns(read_table(column, "x"), rng=0)[:, 0] - column
     assert abs(np.corrcoef(jitter, column)[0, 1]) < 0.1
+
+
+def test_float32_rows_are_twins_of_their_originals_only():
+    x, y = np.random.default_rng(0).normal(size=(2, 300, 2))
+    assert_allclose(pointwise(x, x.astype(np.float32)), 0, atol=1e-12)
+    assert prepared(x, y.astype(np.float32)).samples[0] is x

@@ -2,11 +2,12 @@
 
 `prepare` takes these steps, each of which leaves clean data as it is:
 
-1. `columns`: drop constant columns and exact linear combinations.
+1. `precision`: match float32 values with their float64 originals.
 2. `scaling`: shift and rescale where squares would overflow or lose their digits.
-3. `support`: warn when a sample lies where another has no rows.
-4. `records`: decide which identical rows are chance, copies of one record, or atoms.
-5. `cells`: spread tied values over their cells.
+3. `columns`: drop constant columns and exact linear combinations.
+4. `support`: warn when a sample lies where another has no rows.
+5. `records`: decide which identical rows are chance, copies of one record, or atoms.
+6. `cells`: spread tied values over their cells.
 
 An estimator then sees distinct, unweighted rows. `Prepared.pointwise` puts back what copies
 (`counts`) and atoms contribute.

@@ -10,6 +10,7 @@ from nnklcpp._input.summary import Summary
 from nnklcpp._input.tables import Table
 from nnklcpp._prepare.cells import merge_rounding_noise, spread_ties
 from nnklcpp._prepare.columns import dependent_columns, pooled_precision, rows_outnumber_columns
+from nnklcpp._prepare.precision import match_precision
 from nnklcpp._prepare.prepared import Prepared
 from nnklcpp._prepare.scaling import is_well_scaled, pooled_range, rescale
 from nnklcpp._prepare.screen import has_identical_rows, tied_columns
@@ -51,7 +52,7 @@ def prepare(
     """
     check_choice(ties, "ties", TIE_POLICIES)
     rng = check_seed(rng)
-    reduced, columns, scale, precision = _reduce_columns(tables, per_column)
+    reduced, columns, scale, precision = _reduce_columns(match_precision(tables), per_column)
     summaries = [table.summary for table in reduced]
     atoms, grouping, spread_columns = np.empty((0, len(columns))), None, []
     if len(columns) and not keep_ties and _has_ties(reduced):

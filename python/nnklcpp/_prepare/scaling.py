@@ -12,8 +12,6 @@ from nnklcpp._types import Floats
 _FAR = 2.0**10
 # Ranges within 2**-60 to 2**60 are safe even in the fourth powers that the metric involves.
 _SAFE_EXPONENT = 60
-# Where columns are too far apart for one factor to suit all, the largest must not overflow.
-_LARGEST_EXPONENT = 200
 
 
 def pooled_range(tables: list[Table]) -> tuple[Floats, Floats]:
@@ -39,7 +37,8 @@ def rescale(tables: list[Table], *, per_column: bool) -> tuple[list[Table], Floa
     """The tables as `(rows - shift) * scale`, then the shift and the scale of each column.
 
     The scale is a power of two. It is common to all columns, which keeps the order of Euclidean
-    distances, unless `per_column` is set.
+    distances, unless `per_column` is set. Only a column over 2**120 times narrower than another,
+    which no such distance can see, is raised further so that its variance does not underflow.
     """
     low, high = pooled_range(tables)
     with np.errstate(over="ignore"):
@@ -50,7 +49,8 @@ def rescale(tables: list[Table], *, per_column: bool) -> tuple[list[Table], Floa
     if np.all(np.abs(varying) <= _SAFE_EXPONENT):
         exponents[:] = 0
     elif not per_column:
-        exponents[:] = max((varying.min() + varying.max()) // 2, varying.max() - _LARGEST_EXPONENT)
+        common = max((varying.min() + varying.max()) // 2, varying.max() - _SAFE_EXPONENT)
+        exponents = np.minimum(common, exponents + _SAFE_EXPONENT)
     scale = np.ldexp(1.0, -exponents.clip(-1020, 1020))
     if shift.any() or exponents.any():
         tables = [replace(table, rows=_transformed(table.rows, shift, scale)) for table in tables]
