@@ -29,6 +29,7 @@ pybind11_add_module(_core
   cpp/bindings/bind_model.cpp
   cpp/bindings/bind_search.cpp
   cpp/bindings/module.cpp
+  cpp/estimate/local_nearest.cpp
   cpp/estimate/neighbour_terms.cpp
   cpp/metric/eigensolver.cpp
   cpp/metric/local_metric.cpp

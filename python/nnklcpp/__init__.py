@@ -2,6 +2,7 @@
 
 from nnklcpp import reference
 from nnklcpp._config import __version__, show_config
+from nnklcpp._js import js_divergence, mutual_information
 from nnklcpp._kl import kl_divergence
 from nnklcpp._metrics import local_metrics
 from nnklcpp._results import DivergenceResult
@@ -19,8 +20,10 @@ __all__ = [
     "SupportWarning",
     "UnreliableEstimateWarning",
     "__version__",
+    "js_divergence",
     "kl_divergence",
     "local_metrics",
+    "mutual_information",
     "reference",
     "show_config",
 ]

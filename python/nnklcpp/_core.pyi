@@ -49,6 +49,17 @@ def neighbour_terms(
     regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...
+def local_nearest(
+    indices: list[Index],
+    points: Floats,
+    k: int,
+    leave_out: Indices,
+    count_ratios: Floats,
+    *,
+    models: tuple[Model, Model] | None = None,
+    regularization: float = 0.0,
+    threads: int = 1,
+) -> Floats: ...
 def local_metrics(
     points: Floats,
     models: tuple[Model, Model],

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from nnklcpp._input.convert import row_blocks
 from nnklcpp._models import GaussianMixture, fit_models
 from nnklcpp._prepare import Prepared
 from nnklcpp._settings import Estimate, Settings
@@ -15,8 +14,5 @@ def gaussian_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     terms = np.zeros(len(x))
     for sign, model in zip((1, -1), models, strict=True):
         assert isinstance(model, GaussianMixture)
-        for block in row_blocks(x):
-            centred = x[block] - model.means[0]
-            squared = np.einsum("ij,ij->i", centred @ model.precisions[0], centred)
-            terms[block] += sign * (model.log_weights[0] - squared / 2)
+        terms += sign * model.log_density(x)
     return Estimate(terms, {"models": [model.describe() for model in models]})

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from nnklcpp import _core
+from nnklcpp._input.convert import row_blocks
 from nnklcpp._types import Floats
 
 
@@ -21,6 +22,17 @@ class GaussianMixture:
 
     def to_core(self) -> _core.Model:
         return _core.Model.gaussian(self.log_weights, self.means, self.precisions)
+
+    def log_density(self, points: Floats) -> Floats:
+        total = np.full(len(points), -np.inf)
+        for log_weight, mean, precision in zip(
+            self.log_weights, self.means, self.precisions, strict=True
+        ):
+            for block in row_blocks(points):
+                centred = points[block] - mean
+                squared = np.einsum("ij,ij->i", centred @ precision, centred)
+                total[block] = np.logaddexp(total[block], log_weight - squared / 2)
+        return total
 
     def describe(self) -> dict[str, object]:
         return {"components": len(self.means), "shrinkage": float(self.shrinkage.max())}

@@ -4,7 +4,15 @@ They share validation, preparation and model fits with the fast functions. The m
 and terms are computed here, point by point, and the tests hold the C++ core to them.
 """
 
+from nnklcpp.reference._js import js_divergence, mutual_information
 from nnklcpp.reference._kl import kl_divergence, local_metrics
 from nnklcpp.reference._paper import bias_matrix, metric_from_bias
 
-__all__ = ["bias_matrix", "kl_divergence", "local_metrics", "metric_from_bias"]
+__all__ = [
+    "bias_matrix",
+    "js_divergence",
+    "kl_divergence",
+    "local_metrics",
+    "metric_from_bias",
+    "mutual_information",
+]

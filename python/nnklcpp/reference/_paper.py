@@ -31,7 +31,7 @@ def density_terms(model: Model, point: Floats) -> tuple[float, Floats]:
     return log_density, np.tensordot(np.exp(log_parts - log_density), hessians, 1)
 
 
-def bias_matrix(point: Floats, models: Sequence[Model], counts: tuple[int, int]) -> Floats:
+def bias_matrix(point: Floats, models: Sequence[Model], counts: tuple[float, float]) -> Floats:
     """B of Eq. 26-27, up to a positive factor. `counts` are the rows searched in each sample."""
     (log_p1, hessian1), (log_p2, hessian2) = (density_terms(model, point) for model in models)
     log_weights = -2 / len(point) * (np.log(counts) + np.array([log_p1, log_p2]))

@@ -1,0 +1,222 @@
+"""The Jensen-Shannon divergence of two samples, and the mutual information of rows and labels."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nnklcpp._input.labels import read_labelled
+from nnklcpp._input.options import check_choice
+from nnklcpp._input.tables import Table, read_tables
+from nnklcpp._kl import check_finite
+from nnklcpp._methods import prepare_for, read_settings
+from nnklcpp._pooled.estimators import ClassEstimate, gaussian_estimate, neighbour_estimate
+from nnklcpp._pooled.masses import atom_terms
+from nnklcpp._prepare import Prepared
+from nnklcpp._results import DivergenceResult
+from nnklcpp._settings import Settings
+from nnklcpp._types import Floats, Seed
+
+ClassEstimator = Callable[[Prepared, Floats, Settings], ClassEstimate]
+
+PRIORS = ("equal", "sizes")
+JS_ESTIMATORS: dict[str, ClassEstimator] = {
+    "nn": neighbour_estimate,
+    "nng": neighbour_estimate,
+    "nns": neighbour_estimate,
+    "nngm": neighbour_estimate,
+    "gaussian": gaussian_estimate,
+}
+JS_AUTO = "nng"
+
+
+def js_divergence(
+    x: Any,
+    y: Any,
+    *,
+    priors: str = "equal",
+    method: str = "auto",
+    k: int | None = None,
+    regularization: float | None = None,
+    df: float | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> DivergenceResult:
+    """Estimate the Jensen-Shannon divergence of p_x and p_y, in nats, from a sample of each.
+
+    It is symmetric, and at most log 2 even where the samples do not overlap. This is the
+    divergence itself, not its square root.
+
+    Parameters
+    ----------
+    x, y : array_like or data frame
+        One observation a row; shape (n,) is one column. Frames are matched by column name.
+    priors : {"equal", "sizes"}
+        The two laws' weights: a half each, or the samples' shares of the rows. The latter is the
+        paper's choice, and gives the mutual information of a row and the sample that it is in.
+    method : {"auto", "nn", "nng", "nns", "nngm", "gaussian"}
+        As in `kl_divergence`, with each sample compared to the mixture of both (Eq. 32-34).
+    k, regularization, df, ties, nan_policy, n_jobs, rng, progress
+        As in `kl_divergence`.
+
+    Returns
+    -------
+    DivergenceResult
+        `pointwise` has x's rows, then y's. Each term is the log of the row's own density over the
+        mixture's, times its sample's prior over its share of the rows, so that the plain mean is
+        the value.
+
+    Examples
+    --------
+    Unit Gaussians whose means are 2 apart have a divergence of 0.337.
+
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 5000, 4))
+    >>> print(f"{nk.js_divergence(x, y + 1):.1f}")
+    0.3
+    """
+    check_choice(priors, "priors", PRIORS)
+    settings = read_js_settings(
+        method=method,
+        k=k,
+        regularization=regularization,
+        df=df,
+        ties=ties,
+        nan_policy=nan_policy,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )
+    return estimate_js(read_tables({"x": x, "y": y}, nan_policy), settings, priors)
+
+
+def mutual_information(
+    x: Any,
+    labels: Any,
+    *,
+    method: str = "auto",
+    k: int | None = None,
+    regularization: float | None = None,
+    df: float | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> DivergenceResult:
+    """Estimate the mutual information, in nats, of the columns of `x` together and a class label.
+
+    It is the Jensen-Shannon divergence of the classes, weighted by their sizes (Eq. 32-34), and
+    is at most the labels' entropy.
+
+    Parameters
+    ----------
+    x : array_like or data frame
+        One observation a row; shape (n,) is one column.
+    labels : sequence
+        One hashable label a row, in two or more classes. With ``nan_policy="omit"``, rows whose
+        label is missing are dropped too.
+    method, k, regularization, df, ties, nan_policy, n_jobs, rng, progress
+        As in `js_divergence`.
+
+    Returns
+    -------
+    DivergenceResult
+        `pointwise` estimates log(P(label | row) / P(label)) at each row. Whatever `diagnostics`
+        lists by class follows ``diagnostics["classes"]``.
+
+    Examples
+    --------
+    Three classes that do not overlap tell all of the label's log 3 nats.
+
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> x = np.random.default_rng(0).normal(size=(900, 2))
+    >>> x[:, 0] += np.repeat([0, 20, 40], 300)
+    >>> print(f"{nk.mutual_information(x, np.repeat(['a', 'b', 'c'], 300)):.1f}")
+    1.1
+    """
+    settings = read_js_settings(
+        method=method,
+        k=k,
+        regularization=regularization,
+        df=df,
+        ties=ties,
+        nan_policy=nan_policy,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )
+    return estimate_information(x, labels, settings)
+
+
+def read_js_settings(
+    *, method: Any, allowed: Collection[str] = ("auto", *JS_ESTIMATORS), **options: Any
+) -> Settings:
+    """`read_settings` for the methods that estimate JS, with their own default."""
+    name = check_choice(method, "method", allowed)
+    return read_settings(method=JS_AUTO if name == "auto" else name, allowed=allowed, **options)
+
+
+def estimate_js(
+    tables: list[Table],
+    settings: Settings,
+    priors: str = "equal",
+    estimator: ClassEstimator | None = None,
+) -> DivergenceResult:
+    """The divergence of validated samples, by the method's estimator or another."""
+    result = _estimate(tables, settings, priors, estimator)
+    parts = np.split(result.pointwise, np.cumsum([len(table.rows) for table in tables[:-1]]))
+    expanded = [table.expand(part) for table, part in zip(tables, parts, strict=True)]
+    return replace(result, pointwise=np.concatenate(expanded))
+
+
+def estimate_information(
+    x: Any, labels: Any, settings: Settings, estimator: ClassEstimator | None = None
+) -> DivergenceResult:
+    """Validate labelled rows, and estimate the divergence of their classes."""
+    table, codes, classes = read_labelled(x, labels, "x", settings.nan_policy)
+    if len(classes) < 2:
+        raise ValueError(f"labels has only the class {classes[0]!r}; pass two or more classes")
+    if len(classes) > len(codes) / 2:
+        raise ValueError(
+            f"labels has {len(classes)} classes for {len(codes)} rows, but each class needs at "
+            f"least {settings.min_rows} rows; drop rare classes, or bin a continuous target"
+        )
+    tables = [table.subset(codes == code, f"class {name!r}") for code, name in enumerate(classes)]
+    result = _estimate(tables, settings, "sizes", estimator)
+    pointwise = np.full(table.n_input, np.nan)
+    pointwise[np.concatenate([np.asarray(each.kept) for each in tables])] = result.pointwise
+    facts = {"classes": classes, "omitted_rows": [table.n_input - len(codes)]}
+    return replace(result, pointwise=pointwise, diagnostics=result.diagnostics | facts)
+
+
+def _estimate(
+    tables: list[Table], settings: Settings, priors: str, estimator: ClassEstimator | None
+) -> DivergenceResult:
+    """A result whose terms are those of the tables' validated rows, one table after another."""
+    prepared = prepare_for(tables, settings, check_support=False)
+    sizes = np.array([len(table.rows) for table in tables])
+    shares = sizes / sizes.sum()
+    weights = shares if priors == "sizes" else np.full(len(sizes), 1 / len(sizes))
+    if len(prepared.columns):
+        estimate = estimator or JS_ESTIMATORS[settings.method]
+        terms, diagnostics = estimate(prepared, weights, settings)
+    else:
+        terms, diagnostics = [np.zeros(size) for size in sizes], {}
+    if prepared.grouping is not None:
+        parts = zip(terms, atom_terms(prepared, weights), prepared.grouping.samples, strict=True)
+        terms = [np.append(rows, atoms)[records.position] for rows, atoms, records in parts]
+    pointwise = check_finite(np.concatenate(terms)) * np.repeat(weights / shares, sizes)
+    return DivergenceResult(
+        value=float(pointwise.mean()),
+        pointwise=pointwise,
+        method=settings.method,
+        k=settings.k,
+        diagnostics=prepared.diagnostics | diagnostics | {"priors": weights.tolist()},
+    )
