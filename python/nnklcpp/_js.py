@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from nnklcpp._input.labels import read_labelled
 from nnklcpp._input.options import check_choice
 from nnklcpp._input.tables import Table, read_tables
+from nnklcpp._interval import add_interval
 from nnklcpp._kl import check_finite
 from nnklcpp._methods import prepare_for, read_settings
 from nnklcpp._pooled.estimators import ClassEstimate, gaussian_estimate, neighbour_estimate
@@ -40,6 +42,7 @@ def js_divergence(
     k: int | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    confidence_level: float | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -60,7 +63,7 @@ def js_divergence(
         paper's choice, and gives the mutual information of a row and the sample that it is in.
     method : {"auto", "nn", "nng", "nns", "nngm", "gaussian"}
         As in `kl_divergence`, with each sample compared to the mixture of both (Eq. 32-34).
-    k, regularization, df, ties, nan_policy, n_jobs, rng, progress
+    k, regularization, df, confidence_level, ties, nan_policy, n_jobs, rng, progress
         As in `kl_divergence`.
 
     Returns
@@ -86,6 +89,7 @@ def js_divergence(
         k=k,
         regularization=regularization,
         df=df,
+        confidence_level=confidence_level,
         ties=ties,
         nan_policy=nan_policy,
         n_jobs=n_jobs,
@@ -103,6 +107,7 @@ def mutual_information(
     k: int | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    confidence_level: float | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -121,7 +126,7 @@ def mutual_information(
     labels : sequence
         One hashable label a row, in two or more classes. With ``nan_policy="omit"``, rows whose
         label is missing are dropped too.
-    method, k, regularization, df, ties, nan_policy, n_jobs, rng, progress
+    method, k, regularization, df, confidence_level, ties, nan_policy, n_jobs, rng, progress
         As in `js_divergence`.
 
     Returns
@@ -146,6 +151,7 @@ def mutual_information(
         k=k,
         regularization=regularization,
         df=df,
+        confidence_level=confidence_level,
         ties=ties,
         nan_policy=nan_policy,
         n_jobs=n_jobs,
@@ -170,7 +176,8 @@ def estimate_js(
     estimator: ClassEstimator | None = None,
 ) -> DivergenceResult:
     """The divergence of validated samples, by the method's estimator or another."""
-    result = _estimate(tables, settings, priors, estimator)
+    estimate = partial(_estimate, priors=priors, estimator=estimator)
+    result = add_interval(estimate(tables, settings), tables, settings, estimate)
     parts = np.split(result.pointwise, np.cumsum([len(table.rows) for table in tables[:-1]]))
     expanded = [table.expand(part) for table, part in zip(tables, parts, strict=True)]
     return replace(result, pointwise=np.concatenate(expanded))
@@ -189,7 +196,12 @@ def estimate_information(
             f"least {settings.min_rows} rows; drop rare classes, or bin a continuous target"
         )
     tables = [table.subset(codes == code, f"class {name!r}") for code, name in enumerate(classes)]
-    result = _estimate(tables, settings, "sizes", estimator)
+    estimate = partial(_estimate, priors="sizes", estimator=estimator)
+    result = estimate(tables, settings)
+    # Labels are drawn too. A class's share moves the value in proportion to its mean term.
+    sizes = np.bincount(codes)
+    means = np.add.reduceat(result.pointwise, np.cumsum(sizes) - sizes) / sizes
+    result = add_interval(result, tables, settings, estimate, means[codes].var() / len(codes))
     pointwise = np.full(table.n_input, np.nan)
     pointwise[np.concatenate([np.asarray(each.kept) for each in tables])] = result.pointwise
     facts = {"classes": classes, "omitted_rows": [table.n_input - len(codes)]}

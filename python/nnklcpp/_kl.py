@@ -1,11 +1,13 @@
 """The KL divergence of two samples."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nnklcpp._input.tables import Table, read_tables
+from nnklcpp._interval import add_interval
 from nnklcpp._methods import METHODS, prepare_for, read_settings
 from nnklcpp._prepare import Prepared
 from nnklcpp._results import DivergenceResult
@@ -21,6 +23,7 @@ def kl_divergence(
     k: int | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    confidence_level: float | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -45,6 +48,9 @@ def kl_divergence(
         default it only guards against rounding, as in the paper.
     df : float, optional
         For "nns": the degrees of freedom. By default each column's are fitted.
+    confidence_level : float, optional
+        Between 0 and 1, such as 0.95: also give ``result.interval``, from estimates on random
+        halves of the rows. It takes about ten times as long, and presumes independent rows.
     ties : {"auto", "raise"}
         Whether to resolve repeated values and rows, or to refuse them.
     nan_policy : {"raise", "omit"}
@@ -81,6 +87,7 @@ def kl_divergence(
         k=k,
         regularization=regularization,
         df=df,
+        confidence_level=confidence_level,
         ties=ties,
         nan_policy=nan_policy,
         n_jobs=n_jobs,
@@ -103,13 +110,14 @@ def estimate_kl(
         terms, diagnostics = np.zeros(len(prepared.samples[0])), {}
     pointwise = prepared.pointwise(check_finite(terms))
     kept = tables[0].kept
-    return DivergenceResult(
+    result = DivergenceResult(
         value=float(np.mean(pointwise if kept is None else pointwise[kept])),
         pointwise=pointwise,
         method=settings.method,
         k=settings.k,
         diagnostics=prepared.diagnostics | diagnostics,
     )
+    return add_interval(result, tables, settings, partial(estimate_kl, estimator=estimator))
 
 
 def check_finite(terms: Floats) -> Floats:

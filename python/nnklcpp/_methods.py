@@ -46,6 +46,7 @@ def read_settings(
     k: Any = None,
     regularization: Any = None,
     df: Any = None,
+    confidence_level: Any = None,
     ties: Any = "auto",
     nan_policy: Any = "raise",
     n_jobs: Any = None,
@@ -65,6 +66,8 @@ def read_settings(
             )
     if regularization is not None:
         regularization = check_real(regularization, "regularization", 0, 1, ends="[]")
+    if confidence_level is not None:
+        confidence_level = check_real(confidence_level, "confidence_level", 0, 1)
     return Settings(
         method=name,
         k=METHODS[name].default_k if k is None else check_integer(k, "k"),
@@ -75,6 +78,7 @@ def read_settings(
         rng=check_seed(rng),
         threads=thread_count(n_jobs),
         progress=check_flag(progress, "progress"),
+        confidence_level=confidence_level,
     )
 
 

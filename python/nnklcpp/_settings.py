@@ -19,6 +19,7 @@ class Settings:
     rng: Seed
     threads: int
     progress: bool
+    confidence_level: float | None = None
 
     @property
     def neighbours(self) -> int:

@@ -1,0 +1,118 @@
+"""Confidence intervals for any estimator, from disjoint random halves of the samples.
+
+A bootstrap would not do, because its repeated rows lie at distance zero. Estimates a and b from
+disjoint halves are independent, and each has about twice the whole estimate's variance, so
+(a - b)^2 / 4 estimates that variance with one degree of freedom.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NoReturn
+
+import numpy as np
+
+from nnklcpp._input.options import make_generator
+from nnklcpp._input.tables import Table
+from nnklcpp._parallel import chunks
+from nnklcpp._prepare import Prepared, prepare
+from nnklcpp._results import DivergenceResult
+from nnklcpp._settings import Settings
+from nnklcpp._types import Floats, Indices
+from nnklcpp._warnings import collect_warnings
+
+Estimator = Callable[[list[Table], Settings], DivergenceResult]
+
+_SPLITS = 10
+_MIN_HALF = 5  # rows; smaller halves say nothing about the spread, whatever the method takes
+
+
+def add_interval(
+    result: DivergenceResult,
+    tables: list[Table],
+    settings: Settings,
+    estimator: Estimator,
+    extra_variance: float = 0.0,
+) -> DivergenceResult:
+    """Give `result` the interval that `settings` asks for, if any.
+
+    `estimator` is what made it from `tables`. Halves keep the samples' relative sizes, so noise in
+    those sizes comes in as `extra_variance`.
+    """
+    if settings.confidence_level is None:
+        return result
+    from scipy.special import stdtrit
+
+    halves = half_estimates(tables, settings, estimator)
+    error = float(np.sqrt(np.mean(np.diff(halves) ** 2) / 4 + extra_variance))
+    margin = -float(stdtrit(_SPLITS, (1 - settings.confidence_level) / 2)) * error
+    return replace(
+        result,
+        interval=(result.value - margin, result.value + margin),
+        diagnostics=result.diagnostics | {"standard_error": error},
+    )
+
+
+def half_estimates(tables: list[Table], settings: Settings, estimator: Estimator) -> Floats:
+    """The estimates from both halves of each split, shaped (splits, 2)."""
+    generator, needed = make_generator(settings.rng), max(settings.min_rows, _MIN_HALF)
+    # Each half draws its own jitter and folds, so that their noise is counted too.
+    inner = replace(settings, confidence_level=None, progress=False, ties="auto", rng=generator)
+    estimates = np.empty((_SPLITS, 2))
+    with collect_warnings():  # the whole estimate has given those that matter
+        units = _units(prepare(tables, min_rows=settings.min_rows, check_support=False))
+        for table, own in zip(tables, units, strict=True):
+            if (count := len(np.unique(own))) < 2 * needed:
+                _refuse(table, count, needed)
+        strata = _strata(units)
+        for chunk in chunks(_SPLITS, 1, 1.0, progress=settings.progress, unit="split"):
+            for split in range(chunk.start, chunk.stop):
+                sides = np.empty(len(strata), dtype=np.int64)
+                sides[np.lexsort((generator.random(len(strata)), strata))] = (
+                    np.arange(len(strata)) % 2
+                )
+                for side in (0, 1):
+                    half = [
+                        t.subset(sides[own] == side, f"half of {t.argument}")
+                        for t, own in zip(tables, units, strict=True)
+                    ]
+                    estimates[split, side] = estimator(half, inner).value
+    return estimates
+
+
+def _units(prepared: Prepared) -> list[Indices]:
+    """For each row of each table, a number that it shares with its copies and twins.
+
+    An atom's rows are separate observations, which pair off only between nested samples.
+    """
+    ends = np.cumsum([len(table.rows) for table in prepared.tables])
+    if prepared.grouping is None:
+        return np.split(np.arange(ends[-1]), ends[:-1])
+    grouping, units = prepared.grouping, []
+    counts = np.array([records.atom_counts for records in grouping.samples])
+    sizes = counts.max(axis=0) if grouping.nested else counts.sum(axis=0)
+    first = len(grouping.source) + np.cumsum(sizes) - sizes
+    for records in grouping.samples:
+        own = np.append(records.ids, grouping.atoms)[records.position]
+        for atom, count in enumerate(records.atom_counts):
+            own[records.position == len(records.ids) + atom] = first[atom] + np.arange(count)
+        units.append(own)
+        first = first + (0 if grouping.nested else records.atom_counts)
+    return np.split(np.unique(np.concatenate(units), return_inverse=True)[1], ends[:-1])
+
+
+def _strata(units: list[Indices]) -> Indices:
+    """A key for each unit by the samples that it is in. Dealt in its order, all are halved."""
+    first, last = np.empty((2, max(own.max() for own in units) + 1), dtype=np.int64)
+    for sample, own in enumerate(units):
+        last[own] = sample
+    for sample, own in reversed(list(enumerate(units))):
+        first[own] = sample
+    return first * len(units) + last
+
+
+def _refuse(table: Table, count: int, needed: int) -> NoReturn:
+    kind = "usable" if count == len(table.rows) else "distinct"
+    raise ValueError(
+        f"{table.argument} has {count} {kind} rows, but an interval compares halves of it and "
+        f"needs at least {2 * needed}; pass more rows, or leave out confidence_level"
+    )
