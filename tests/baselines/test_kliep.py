@@ -32,11 +32,13 @@ def test_em_reaches_the_constrained_maximum(samples):
     assert np.exp(fit_log_ratio(y, x, centres, 1.0, masses)).mean() == pytest.approx(1)
 
 
-def test_matches_densratio(samples):
+def test_densratio_solves_the_same_problem_no_better(samples):
     peer = pytest.importorskip("densratio")
     x, y = samples  # under 100 rows, so that both use all of x as centres
-    theirs = np.log(peer.KLIEP(x, y, sigma=1.0, verbose=False).compute_density_ratio(x))
-    ours = fit_log_ratio(x, x, x, 2**0.5, kernel_masses(y, x, 2**0.5))
+    theirs = peer.KLIEP(x, y, sigma=1.0, verbose=False)
+    centres = theirs.kernel_info.centers
+    masses = kernel_masses(y, centres, 2**0.5)
+    assert masses @ theirs.theta == pytest.approx(1)
     # Its gradient ascent stops short of the maximum, so its value is only a lower bound.
-    assert ours.mean() >= theirs.mean()
-    assert np.corrcoef(ours, theirs)[0, 1] > 0.9
+    bound = np.log(theirs.compute_density_ratio(x)).mean()
+    assert fit_log_ratio(x, x, centres, 2**0.5, masses).mean() >= bound

@@ -35,7 +35,7 @@ def frisk_terms(
 
 
 def quadrature(size: int) -> tuple[Floats, Floats]:
-    """Gauss-Legendre priors and weights. Extreme priors need many rows, so the grid grows slowly."""
+    """Gauss-Legendre priors and weights. Extreme priors need many rows, so the grid is coarse."""
     nodes, weights = np.polynomial.legendre.leggauss(max(3, round(size**0.25)))
     return (nodes + 1) / 2, weights / 2
 
