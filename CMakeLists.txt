@@ -27,8 +27,10 @@ include_directories(cpp)
 pybind11_add_module(_core
   cpp/bindings/bind_estimate.cpp
   cpp/bindings/bind_model.cpp
+  cpp/bindings/bind_permutation.cpp
   cpp/bindings/bind_search.cpp
   cpp/bindings/module.cpp
+  cpp/estimate/label_sums.cpp
   cpp/estimate/local_nearest.cpp
   cpp/estimate/neighbour_terms.cpp
   cpp/metric/eigensolver.cpp

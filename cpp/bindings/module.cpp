@@ -10,5 +10,6 @@ PYBIND11_MODULE(_core, module) {
   module.def("core_count", &omp_get_num_procs);
   bind_search(module);
   bind_model(module);
+  bind_permutation(module);
   bind_estimate(module);
 }

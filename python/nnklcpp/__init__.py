@@ -6,6 +6,7 @@ from nnklcpp._js import js_divergence, mutual_information
 from nnklcpp._kl import kl_divergence
 from nnklcpp._metrics import local_metrics
 from nnklcpp._results import DivergenceResult
+from nnklcpp._two_sample import TwoSampleResult, two_sample_test
 from nnklcpp._warnings import (
     DroppedColumnsWarning,
     NNKLWarning,
@@ -18,6 +19,7 @@ __all__ = [
     "DroppedColumnsWarning",
     "NNKLWarning",
     "SupportWarning",
+    "TwoSampleResult",
     "UnreliableEstimateWarning",
     "__version__",
     "js_divergence",
@@ -26,4 +28,5 @@ __all__ = [
     "mutual_information",
     "reference",
     "show_config",
+    "two_sample_test",
 ]

@@ -1,6 +1,8 @@
 from typing import Literal
 
-from nnklcpp._types import Floats, Indices
+from nnklcpp._types import Floats, Indices, Singles
+
+LABELLINGS_IN_GROUP: int
 
 def max_threads() -> int: ...
 def core_count() -> int: ...
@@ -38,6 +40,16 @@ class Model:
         log_weights: Floats, means: Floats, squared_scales: Floats, dfs: Floats
     ) -> Model: ...
 
+def shuffled(values: Floats, seeds: Indices, *, threads: int = 1) -> Singles: ...
+def label_sums(
+    labels: Singles,
+    first: int,
+    neighbours: Indices,
+    features: Singles,
+    band: int,
+    *,
+    threads: int = 1,
+) -> Floats: ...
 def neighbour_terms(
     own: Index,
     other: Index,

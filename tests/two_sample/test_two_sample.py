@@ -1,0 +1,150 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import signal, stats
+
+import nnklcpp as nk
+
+
+def normal(rng, n=60, dim=3):
+    return rng.normal(size=(n, dim))
+
+
+def copied(rng):
+    rows = normal(rng)
+    return np.vstack([rows, rows[:20]])
+
+
+NULLS = {
+    "unequal sizes": (lambda r: (normal(r, 15), normal(r, 100)), None),
+    "one column": (lambda r: (normal(r, dim=1), normal(r, dim=1)), None),
+    "rounded": (lambda r: (normal(r).round(), normal(r).round()), None),
+    "copies": (lambda r: (copied(r), copied(r)), None),
+    "resampled": (lambda r: (r.choice(normal(r), 60), normal(r)), None),
+    "default row": (lambda r: [normal(r) * (r.random((60, 1)) > 0.4) for _ in "xy"], None),
+    "AR(0.8)": (lambda r: signal.lfilter([1], [1, -0.8], r.normal(size=(2, 150, 2)), axis=1), 25),
+}
+
+
+@pytest.mark.parametrize(("draw", "block"), NULLS.values(), ids=NULLS)
+def test_null_p_values_are_uniform(draw, block):
+    rng = np.random.default_rng(0)
+    p = [
+        nk.two_sample_test(*draw(rng), n_resamples=19, block=block, rng=rng).pvalue
+        for _ in range(200)
+    ]
+    assert stats.binomtest(np.sum(np.less_equal(p, 0.1)), 200, 0.1).pvalue > 0.005
+    assert np.mean(p) == pytest.approx(0.525, abs=0.07)
+
+
+def folded(y):
+    """Columns that depend on each other, with the marginals and covariance of independent ones."""
+    y[:, 1] = np.abs(y[:, 1]) * np.sign(y[:, 0] * (np.abs(y[:, 0]) - 1.18))
+    return y
+
+
+@pytest.mark.parametrize(
+    ("change", "component"),
+    [
+        (lambda y: y + 0.4, "means"),
+        (lambda y: y * [1, 1, 1.8], "one_covariance"),
+        (lambda y: y @ [[1, 0.6, 0], [0, 0.8, 0], [0, 0, 1]], "one_covariance"),
+        (folded, "neighbours"),
+    ],
+)
+def test_changes_are_found_and_named(change, component):
+    x, y = np.random.default_rng(0).normal(size=(2, 300, 3))
+    result = nk.two_sample_test(x, change(y), n_resamples=199)
+    assert result.pvalue == 1 / 200
+    assert result.components[component] > 5
+
+
+def test_blocks_keep_their_power():
+    x, y = signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(2, 600, 2)), axis=1)
+    assert nk.two_sample_test(x, y + 1.5, block=30).pvalue < 0.01
+
+
+def test_the_frequency_of_a_default_row_counts():
+    x, y = np.random.default_rng(0).normal(size=(2, 400, 3))
+    x[:120], y[:4] = 0, 0
+    assert nk.two_sample_test(x, y).pvalue == 0.001
+
+
+@pytest.mark.parametrize("block", [None, 10])
+def test_shared_rows_are_no_evidence(block):
+    y = normal(np.random.default_rng(0), 200)
+    assert nk.two_sample_test(y, y, block=block).pvalue == 1
+    assert nk.two_sample_test(y[:80], y, block=block).pvalue > 0.05
+    assert nk.two_sample_test(y[y[:, 0] > 0], y, block=block).pvalue < 0.01
+
+
+def test_result_is_consistent_and_repeats():
+    x, y = np.random.default_rng(0).normal(size=(2, 300, 4))
+    result = nk.two_sample_test(x, y, n_resamples=500, n_jobs=1)
+    assert result.null_distribution.shape == (500,)
+    assert result.pvalue == (1 + np.sum(result.null_distribution >= result.statistic)) / 501
+    again = pickle.loads(pickle.dumps(nk.two_sample_test(x, y, n_resamples=500, n_jobs=3)))
+    np.testing.assert_array_equal(again.null_distribution, result.null_distribution)
+    assert nk.two_sample_test(x, y, n_resamples=500, rng=1).statistic != result.statistic
+
+
+def test_chunks_change_nothing(monkeypatch):
+    x, y = np.random.default_rng(0).normal(size=(2, 100, 4))
+    whole = nk.two_sample_test(x, y, n_resamples=50).null_distribution
+    monkeypatch.setattr("nnklcpp._parallel._CHUNK_SECONDS", 0)
+    monkeypatch.setattr("nnklcpp._two_sample.statistic._WORK_IN_PART", 1000)
+    np.testing.assert_allclose(
+        nk.two_sample_test(x, y, n_resamples=50).null_distribution, whole, rtol=1e-4
+    )
+
+
+def test_only_ranks_and_names_matter():
+    x, y = np.random.default_rng(0).normal(size=(2, 100, 3))
+    expected = nk.two_sample_test(x, y).statistic
+    for warp in (np.exp, lambda z: z * [1e-150, 1, 1e150], lambda z: z + 1e8):
+        assert nk.two_sample_test(warp(x), warp(y)).statistic == expected
+    x, y = (pd.DataFrame(z, columns=list("abc")) for z in (x, y))
+    y.loc[100] = np.nan
+    assert nk.two_sample_test(x, y[["c", "a", "b"]], nan_policy="omit").statistic == expected
+
+
+@pytest.mark.parametrize(("n", "m", "dim"), [(2, 2, 1), (2, 3, 5), (10, 12, 600), (40, 2, 2)])
+@pytest.mark.parametrize("n_resamples", [1, 30])
+def test_tiny_and_wide_samples(n, m, dim, n_resamples):
+    rng = np.random.default_rng(0)
+    result = nk.two_sample_test(normal(rng, n, dim), normal(rng, m, dim), n_resamples=n_resamples)
+    assert np.isfinite([result.statistic, *result.null_distribution]).all()
+
+
+def test_constant_samples():
+    with pytest.warns(nk.NNKLWarning, match="dropped"):
+        assert nk.two_sample_test(np.ones(20), np.ones(30)).pvalue == 1
+    assert nk.two_sample_test(np.zeros(20), np.ones(30)).pvalue == 0.001
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"n_resamples": 0}, "n_resamples must be"),
+        ({"block": 0}, "block must be"),
+        ({"block": 11}, "block=11 needs at least 22 rows in each sample, but x has 20"),
+        ({"k": 40}, "k=40 needs 41 distinct rows"),
+        ({"n_jobs": 0}, "n_jobs"),
+        ({"ties": "raise"}, "tied"),
+    ],
+)
+def test_bad_options(options, message):
+    x, y = np.random.default_rng(0).normal(size=(2, 20, 2))
+    y[0] = x[0]
+    with pytest.raises(ValueError, match=message):
+        nk.two_sample_test(x, y, **options)
+
+
+def test_too_few_rows_or_blocks():
+    x, y = np.random.default_rng(0).normal(size=(2, 20, 2))
+    with pytest.raises(ValueError, match="y has 1 row"):
+        nk.two_sample_test(x, y[:1])
+    with pytest.warns(nk.NNKLWarning, match="only 2 and 2 blocks"):
+        nk.two_sample_test(x, y, block=10)
