@@ -40,7 +40,8 @@ def kl_divergence(
         "auto" is the best that this release has; pin ``result.method`` to keep it. "nn" is the
         plain nearest-neighbour estimator (Eq. 3 of [1]_). "nng", "nns" and "nngm" search under a
         local metric (Algorithm 1) from Gaussian, Student-t or Gaussian-mixture models. "gaussian"
-        is the parametric estimate (Eq. 2).
+        is the parametric estimate (Eq. 2). "wkv", "ratio", "frisk" and "kliep" are baselines to
+        compare with; "ratio" takes at most 5,000 rows of x.
     k : int, optional
         Terms are averaged over the neighbour orders 1 to `k`. The default is the method's own.
     regularization : float, optional

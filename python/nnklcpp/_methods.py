@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
+from nnklcpp._baselines import estimators as baselines
 from nnklcpp._estimators.gaussian import gaussian_estimate
 from nnklcpp._estimators.neighbours import neighbour_estimate
 from nnklcpp._input.options import check_choice, check_flag, check_integer, check_real, check_seed
@@ -26,6 +27,7 @@ class Method:
     max_columns: int = 4096
     takes_distances: bool = True  # if not, ties do no harm
     ignores_units: bool = False
+    max_x_rows: int | None = None  # for a method that is quadratic in them
 
 
 METHODS = {
@@ -36,6 +38,11 @@ METHODS = {
     "gaussian": Method(
         gaussian_estimate, max_columns=1024, takes_distances=False, ignores_units=True
     ),
+    "wkv": Method(baselines.wkv_estimate),
+    "frisk": Method(baselines.frisk_estimate),
+    # At its limit, the kernel matrix takes 200 MB.
+    "ratio": Method(baselines.ratio_estimate, ignores_units=True, max_x_rows=5_000),
+    "kliep": Method(baselines.kliep_estimate, ignores_units=True),
 }
 AUTO = "nng"
 
@@ -83,7 +90,13 @@ def read_settings(
 
 
 def check_sizes(tables: list[Table], settings: Settings) -> None:
-    """Refuse samples that are too short or too wide for the method."""
+    """Refuse samples that are too short, too long or too wide for the method."""
+    most_rows = METHODS[settings.method].max_x_rows
+    if most_rows and len(tables[0].rows) > most_rows:
+        raise ValueError(
+            f'{tables[0].argument} has {len(tables[0].rows):,} rows, but method="{settings.method}"'
+            f" takes at most {most_rows:,}; pass a random subset of them, or use another method"
+        )
     limit = METHODS[settings.method].max_columns
     for table in tables:
         n_rows, dim = table.rows.shape

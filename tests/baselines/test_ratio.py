@@ -3,7 +3,8 @@ import pytest
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from nnklcpp._baselines.ratio import MAX_X_ROWS, fit_log_ratio, ratio_terms
+import nnklcpp as nk
+from nnklcpp._baselines.ratio import fit_log_ratio
 
 
 @pytest.mark.parametrize(("shift", "penalty"), [(0.5, 0.05), (1.0, 0.005), (6.0, 0.05)])
@@ -26,4 +27,4 @@ def test_dual_solves_the_primal_problem(shift, penalty):
 
 def test_too_many_rows_are_refused():
     with pytest.raises(ValueError, match=r"5,001 rows.*at most 5,000"):
-        ratio_terms(np.zeros((MAX_X_ROWS + 1, 1)), np.zeros((5, 1)))
+        nk.kl_divergence(np.arange(5001), np.arange(5), method="ratio")

@@ -9,7 +9,6 @@ import numpy as np
 from nnklcpp._baselines.kernels import kernel, mean_kernel, to_unit_distance
 from nnklcpp._types import Floats
 
-MAX_X_ROWS = 5_000  # the kernel matrix then takes 200 MB
 WIDTH = 1.0  # in median distances
 PENALTY = 0.1  # over the size of the smaller sample
 _MAX_STEPS = 200
@@ -17,11 +16,6 @@ _MAX_STEPS = 200
 
 def ratio_terms(x: Floats, y: Floats) -> Floats:
     """The fitted log ratio at each row of x. Shared records need no care: nothing is searched."""
-    if len(x) > MAX_X_ROWS:
-        raise ValueError(
-            f'x has {len(x):,} rows, but method="ratio" is quadratic in them and takes at most '
-            f"{MAX_X_ROWS:,}; pass a random subset of x, or use another method"
-        )
     return fit_log_ratio(*to_unit_distance(x, y), WIDTH, PENALTY / min(len(x), len(y)))
 
 
