@@ -1,6 +1,6 @@
 """Nearest-neighbour estimates of how far apart two samples' distributions are."""
 
-from nnklcpp import reference
+from nnklcpp import plot, reference
 from nnklcpp._config import __version__, show_config
 from nnklcpp._js import js_divergence, mutual_information
 from nnklcpp._kl import kl_divergence
@@ -26,6 +26,7 @@ __all__ = [
     "kl_divergence",
     "local_metrics",
     "mutual_information",
+    "plot",
     "reference",
     "show_config",
     "two_sample_test",

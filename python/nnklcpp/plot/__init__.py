@@ -1,0 +1,8 @@
+"""Pictures of results. They need Matplotlib: ``pip install "nnklcpp[plot]"``.
+
+Each function draws on the axes that it is given, or on a new figure, and returns the axes.
+"""
+
+from nnklcpp.plot._local_metrics import local_metrics
+
+__all__ = ["local_metrics"]
