@@ -6,16 +6,19 @@
 
 namespace nnkl {
 
-// Eigen's SelfAdjointEigenSolver for symmetric matrices of one size.
+// Eigen's SelfAdjointEigenSolver, for many symmetric matrices of one size.
 class Eigensolver {
  public:
-  virtual ~Eigensolver() = default;
+  explicit Eigensolver(Int dim);
+  ~Eigensolver();
 
-  // Writes the eigenvalues in ascending order and one eigenvector after another. Returns false if
-  // it did not converge.
-  virtual bool solve(const double* matrix, double* values, double* vectors) = 0;
+  // Overwrites `matrix`, and writes the eigenvalues in ascending order, up to a positive factor,
+  // and one eigenvector after another. Returns false if it fails.
+  bool solve(double* matrix, double* values, double* vectors);
+
+ private:
+  struct State;  // keeps Eigen's headers out of the rest of the core
+  std::unique_ptr<State> state_;
 };
-
-std::unique_ptr<Eigensolver> make_eigensolver(Int dim);
 
 }  // namespace nnkl

@@ -53,7 +53,7 @@ void MetricBuilder::build(const ModelPair& models, const double* point, double c
                           Metric& metric) {
   const Int dim = models.own.dim;
   if (std::ssize(values_) != dim) {
-    solver_ = make_eigensolver(dim);
+    solver_ = std::make_unique<Eigensolver>(dim);
     values_.resize(dim);
     for (auto* matrix : {&bias_, &other_hessian_, &vectors_}) matrix->resize(dim * dim);
   }

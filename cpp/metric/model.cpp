@@ -3,14 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fixed_dim.hpp"
+
 namespace nnkl {
 namespace {
 
 // For any density, H/p = g g' + G, where g and G are the gradient and the Hessian of log p. The
 // next two functions return a component's log density and write its g; a Gaussian's G is minus its
 // precision (Eq. 29), and the Student-t product writes its diagonal G.
-double gaussian_score(const Model& model, Int component, const double* point, double* score) {
-  const Int dim = model.dim;
+double gaussian_score(auto dim, const Model& model, Int component, const double* point,
+                      double* __restrict score) {
   const double* mean = model.means + component * dim;
   double log_density = model.log_weights[component];
   for (Int i = 0; i < dim; ++i) {
@@ -36,16 +38,15 @@ double student_score(const Model& model, Int component, const double* point, dou
   return log_density;
 }
 
-}  // namespace
-
-double Model::evaluate(const double* point, double* hessian, std::vector<double>& scratch) const {
-  scratch.resize(components * (1 + 2 * dim));
-  double* shares = scratch.data();
+double mixture_terms(auto dim, const Model& model, const double* point, double* __restrict hessian,
+                     double* __restrict shares) {
+  const Int components = model.components;
+  const double* precisions = model.precisions;
   double* scores = shares + components;
   double* curvatures = scores + components * dim;
   for (Int c = 0; c < components; ++c) {
-    shares[c] = precisions ? gaussian_score(*this, c, point, scores + c * dim)
-                           : student_score(*this, c, point, scores + c * dim, curvatures + c * dim);
+    shares[c] = precisions ? gaussian_score(dim, model, c, point, scores + c * dim)
+                           : student_score(model, c, point, scores + c * dim, curvatures + c * dim);
   }
   double log_density = shares[0];
   if (components > 1) {
@@ -73,6 +74,14 @@ double Model::evaluate(const double* point, double* hessian, std::vector<double>
     }
   }
   return log_density;
+}
+
+}  // namespace
+
+double Model::evaluate(const double* point, double* hessian, std::vector<double>& scratch) const {
+  scratch.resize(components * (1 + 2 * dim));
+  return with_fixed_dim(
+      dim, [&](auto d) { return mixture_terms(d, *this, point, hessian, scratch.data()); });
 }
 
 }  // namespace nnkl

@@ -17,6 +17,8 @@ class Metric {
   // and 1.
   void assign(Int dim, const double* values, const double* vectors);
 
+  double squared_distance(const double* a, const double* b) const;
+
   double eigenvalue(Int i) const { return storage_[i]; }
   // Eigenvector i times the root of its eigenvalue; A is the sum of these axes' outer products.
   const double* axis(Int i) const { return &storage_[(3 + i) * dim_]; }
@@ -36,16 +38,9 @@ class Metric {
 
 // The distance that decides: float64, from differences, in a fixed order. Null means Euclidean.
 inline double squared_distance(const double* a, const double* b, Int dim, const Metric* metric) {
+  if (metric) return metric->squared_distance(a, b);
   double total = 0;
-  for (Int i = 0; i < dim; ++i) {
-    double along = a[i] - b[i];
-    if (metric) {
-      const double* axis = metric->axis(i);
-      along = 0;
-      for (Int j = 0; j < dim; ++j) along += axis[j] * (a[j] - b[j]);
-    }
-    total += along * along;
-  }
+  for (Int j = 0; j < dim; ++j) total += (a[j] - b[j]) * (a[j] - b[j]);
   return total;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fixed_dim.hpp"
+
 namespace nnkl {
 namespace {
 
@@ -37,8 +39,8 @@ Scan::Scan(Rows rows, const IndexOptions& options)
 
 // Returns what must be added to a squared distance to compare it with the products; NaN for a
 // query out of range.
-double Scan::write_coefficients(const Query& query, double* centred, float* coefficients) const {
-  const Int dim = rows_.dim;
+double Scan::write_coefficients(auto dim, const Query& query, double* __restrict centred,
+                                float* coefficients) const {
   const auto put = [&](double value) {
     *coefficients = static_cast<float>(value);
     coefficients += kernels_.group;
@@ -129,7 +131,9 @@ void Scan::search(std::span<Query> queries, SearchWorkspace& workspace) const {
   for (Int first = 0; first < count; first += group) {
     for (Int q = first; q < std::min(first + group, count); ++q) {
       float* slot = &coefficients[first * term_count_ + q - first];
-      offsets[q] = write_coefficients(queries[q], point.data(), slot);
+      offsets[q] = with_fixed_dim(rows_.dim, [&](auto dim) {
+        return write_coefficients(dim, queries[q], point.data(), slot);
+      });
     }
   }
 

@@ -18,7 +18,8 @@ class Scan final : public Index {
   void search(std::span<Query> queries, SearchWorkspace& workspace) const override;
 
  private:
-  double write_coefficients(const Query& query, double* centred, float* coefficients) const;
+  double write_coefficients(auto dim, const Query& query, double* centred,
+                            float* coefficients) const;
   const float* block_terms(Int first_panel, int panels, SearchWorkspace& workspace) const;
   float threshold(const Query& query, double offset) const;
   void offer_candidates(Query& query, double offset, Int first_row, std::span<const float> values,

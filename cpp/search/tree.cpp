@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "fixed_dim.hpp"
+
 namespace nnkl {
 namespace {
 
@@ -10,7 +12,7 @@ namespace {
 // and in standard units.
 constexpr double kThinRatio = 8;
 
-void describe_metric(const Metric& metric, Int dim, TreeProbe& probe) {
+void describe_metric(const Metric& metric, auto dim, TreeProbe& probe) {
   const double rounding = kRoundoff * static_cast<double>(2 * dim + 12);
   double dual_axes[kTreeMaxDim][kTreeMaxDim];  // [column][axis]; A^-1 is their Gram matrix
   for (Int i = 0; i < dim; ++i) {
@@ -69,7 +71,8 @@ class Tree::Descent {
         query_(query),
         dim_(tree.rows_.dim),
         stretch_(tree.bulk_.scale * tree.bulk_.scale * (1 + 0x1p-9)) {
-    if (query.metric()) describe_metric(*query.metric(), dim_, probe_);
+    if (!query.metric()) return;
+    with_fixed_dim(dim_, [&](auto dim) { describe_metric(*query.metric(), dim, probe_); });
   }
 
   void visit_node(Int height, Int node) {
