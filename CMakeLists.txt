@@ -26,6 +26,7 @@ include_directories(cpp)
 
 pybind11_add_module(_core
   cpp/bindings/bind_estimate.cpp
+  cpp/bindings/bind_mass.cpp
   cpp/bindings/bind_model.cpp
   cpp/bindings/bind_permutation.cpp
   cpp/bindings/bind_search.cpp
@@ -33,6 +34,7 @@ pybind11_add_module(_core
   cpp/estimate/label_sums.cpp
   cpp/estimate/local_nearest.cpp
   cpp/estimate/neighbour_terms.cpp
+  cpp/mass/ball_mass.cpp
   cpp/metric/eigensolver.cpp
   cpp/metric/local_metric.cpp
   cpp/metric/model.cpp

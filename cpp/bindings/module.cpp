@@ -11,5 +11,6 @@ PYBIND11_MODULE(_core, module) {
   bind_search(module);
   bind_model(module);
   bind_permutation(module);
+  bind_mass(module);
   bind_estimate(module);
 }

@@ -61,6 +61,16 @@ def neighbour_terms(
     regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...
+def log_ball_mass(
+    log_weights: Floats,
+    means: Floats,
+    variances: Floats,
+    axes: Floats,
+    centres: Floats,
+    mixture: Indices,
+    squared_radii: Floats,
+    threads: int = 1,
+) -> Floats: ...
 def local_nearest(
     indices: list[Index],
     points: Floats,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nnklcpp._baselines import estimators as baselines
+from nnklcpp._corrected import DEFAULT_K, corrected_estimate
 from nnklcpp._estimators.gaussian import gaussian_estimate
 from nnklcpp._estimators.neighbours import neighbour_estimate
 from nnklcpp._input.options import check_choice, check_flag, check_integer, check_real, check_seed
@@ -31,6 +32,7 @@ class Method:
 
 
 METHODS = {
+    "corrected": Method(corrected_estimate, DEFAULT_K, (), MAX_METRIC_COLUMNS, ignores_units=True),
     "nn": Method(neighbour_estimate, 1),
     "nng": Method(neighbour_estimate, 1, ("regularization",), MAX_METRIC_COLUMNS),
     "nns": Method(neighbour_estimate, 1, ("regularization", "df"), MAX_METRIC_COLUMNS),
@@ -44,7 +46,7 @@ METHODS = {
     "ratio": Method(baselines.ratio_estimate, ignores_units=True, max_x_rows=5_000),
     "kliep": Method(baselines.kliep_estimate, ignores_units=True),
 }
-AUTO = "nng"
+AUTO = "corrected"
 
 
 def read_settings(

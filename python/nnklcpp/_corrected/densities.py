@@ -1,0 +1,134 @@
+"""Log densities of several samples, in one space that is fitted to them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnklcpp import _core
+from nnklcpp._corrected.folds import deal, thin
+from nnklcpp._corrected.mixtures import Mixtures, fit_samples, grow_regions
+from nnklcpp._corrected.warp import fit_warp, fit_whitening, standardise
+from nnklcpp._search import search_seconds
+from nnklcpp._types import Floats, Indices
+
+DEFAULT_K = 5
+_FITTED_ROWS = 4000  # of all samples together
+_MAX_COMPONENTS = 8
+_MAX_MIXTURE_COLUMNS = 32
+_MIXTURE_COST = 0.02  # nats a row that a mixture must gain
+
+
+@dataclass(frozen=True, eq=False)
+class Densities:
+    """What is fitted before any search. Every list has one entry per sample.
+
+    Attributes
+    ----------
+    points
+        The rows, warped and whitened.
+    log_jacobians
+        At each row, what turns a log density of `points` into one of the rows as they were given.
+    orders
+        An order of the rows that depends on their values alone.
+    folds
+        Each row's fold. No mixture of that fold has seen the row.
+    mixtures
+        The models of `points`.
+    diagnostics
+        What was chosen, in plain Python values.
+    """
+
+    points: list[Floats]
+    log_jacobians: list[Floats]
+    orders: list[Indices]
+    folds: list[Indices]
+    mixtures: list[Mixtures]
+    diagnostics: dict[str, Any]
+
+
+def fit_densities(samples: Sequence[Floats], ids: Sequence[Indices] | None = None) -> Densities:
+    """Choose a space and models for one or more prepared samples, by held-out likelihood.
+
+    `ids` are the rows' record numbers, which are needed only if the samples have twins.
+    """
+    cuts = np.cumsum([len(rows) for rows in samples])[:-1]
+    standard, log_scale = standardise(np.vstack(samples))
+    orders, folds = deal(np.split(standard, cuts), ids)
+    chosen = [thin(order, max(_FITTED_ROWS // len(samples), 100)) for order in orders]
+    fitted = np.concatenate([at + start for at, start in zip(chosen, [0, *cuts], strict=True)])
+    sizes, fitted_folds = [len(at) for at in chosen], np.concatenate(folds)[fitted]
+    fitted_cuts, dim = np.cumsum(sizes)[:-1], standard.shape[1]
+
+    warp = fit_warp(np.split(standard, cuts))
+    spaces = [(standard, np.zeros(len(standard)))]
+    if warp.curves.any():
+        spaces.append(warp(standard))
+    choices = []
+    for is_warped, (z, log_slopes) in enumerate(spaces):
+        matrix, log_determinant = fit_whitening(np.split(z[fitted], fitted_cuts))
+        centre = np.median(z[fitted], axis=0)
+        white, previous = (z[fitted] - centre) @ matrix, -np.inf
+        for shares in grow_regions(white, fitted_folds, np.eye(dim)):
+            mixtures, components = fit_samples(white, shares, sizes), shares.shape[1]
+            parts = np.split(white, fitted_cuts), np.split(fitted_folds, fitted_cuts)
+            fit = sum(m.log_density(*part).sum() for m, *part in zip(mixtures, *parts, strict=True))
+            fit = (fit + log_slopes[fitted].sum()) / len(fitted) + log_determinant
+            fit -= _MIXTURE_COST * (components > 1)
+            choices.append((fit, is_warped, centre, matrix, log_determinant, mixtures))
+            if fit < previous or components >= _MAX_COMPONENTS or dim > _MAX_MIXTURE_COLUMNS:
+                break
+            previous = fit
+    _, is_warped, centre, matrix, log_determinant, mixtures = max(choices, key=lambda c: c[0])
+    z, log_slopes = spaces[is_warped]
+    return Densities(
+        np.split((z - centre) @ matrix, cuts),
+        np.split(log_slopes + log_scale + log_determinant, cuts),
+        orders,
+        folds,
+        mixtures,
+        {"warped": bool(is_warped), "components": mixtures[0].means.shape[1]},
+    )
+
+
+class Reading(NamedTuple):
+    """One sample's log density at some rows, in the space of `Densities.points`."""
+
+    log_density: Floats  # the corrected estimate
+    log_model: Floats  # the model's alone
+    log_mass: Floats  # the model's mass of the neighbour balls, averaged over their orders
+    squared_radii: Floats  # of those balls
+
+
+class DensityReader:
+    """Reads the log density of one sample at the rows of any. It holds an index: do not pickle."""
+
+    def __init__(self, densities: Densities, sample: int, k: int, threads: int = 1) -> None:
+        self._densities, self._sample, self._k, self._threads = densities, sample, k, threads
+        self._index = _core.Index(densities.points[sample], threads=threads)
+
+    @property
+    def seconds_each(self) -> float:
+        """A pessimistic cost of one row, for `chunks`."""
+        count, dim = self._densities.points[self._sample].shape
+        components = self._densities.mixtures[self._sample].means.shape[1]
+        masses = components * (2e-9 * dim**2 + self._k * 5e-8 * (dim + 10))
+        return search_seconds(count, dim, self._k) + masses
+
+    def read(self, at: int, rows: Indices, twins: Indices | None = None) -> Reading:
+        """The estimate at `rows` of sample `at`; `twins` is `Prepared.twins(at, sample)`."""
+        from scipy.special import digamma
+
+        densities, k = self._densities, self._k
+        points, folds = densities.points[at][rows], densities.folds[at][rows]
+        left_out = rows if at == self._sample else None if twins is None else twins[rows]
+        count = len(densities.points[self._sample]) - (0 if left_out is None else left_out >= 0)
+        squared = self._index.nearest(points, k, leave_out=left_out, threads=self._threads)[0]
+        # Distinct rows can meet when they are warped; they are then as close as rounding allows.
+        squared = np.maximum(squared, 1e-32 * (1 + np.square(points).sum(axis=1, keepdims=True)))
+        mixtures = densities.mixtures[self._sample]
+        log_model = mixtures.log_density(points, folds)
+        log_mass = mixtures.log_ball_mass(points, folds, squared, self._threads).mean(axis=1)
+        expected = digamma(np.arange(1, k + 1)).mean() - digamma(count + 1)
+        return Reading(log_model - log_mass + expected, log_model, log_mass, squared)
