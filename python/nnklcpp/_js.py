@@ -43,6 +43,7 @@ def js_divergence(
     regularization: float | None = None,
     df: float | None = None,
     confidence_level: float | None = None,
+    n_components: int | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -63,7 +64,7 @@ def js_divergence(
         paper's choice, and gives the mutual information of a row and the sample that it is in.
     method : {"auto", "nn", "nng", "nns", "nngm", "gaussian"}
         As in `kl_divergence`, with each sample compared to the mixture of both (Eq. 32-34).
-    k, regularization, df, confidence_level, ties, nan_policy, n_jobs, rng, progress
+    k, regularization, df, confidence_level, n_components, ties, nan_policy, n_jobs, rng, progress
         As in `kl_divergence`.
 
     Returns
@@ -90,6 +91,7 @@ def js_divergence(
         regularization=regularization,
         df=df,
         confidence_level=confidence_level,
+        n_components=n_components,
         ties=ties,
         nan_policy=nan_policy,
         n_jobs=n_jobs,
@@ -108,6 +110,7 @@ def mutual_information(
     regularization: float | None = None,
     df: float | None = None,
     confidence_level: float | None = None,
+    n_components: int | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -126,7 +129,9 @@ def mutual_information(
     labels : sequence
         One hashable label a row, in two or more classes. With ``nan_policy="omit"``, rows whose
         label is missing are dropped too.
-    method, k, regularization, df, confidence_level, ties, nan_policy, n_jobs, rng, progress
+    method, k, regularization, df, confidence_level, n_components
+        As in `js_divergence`.
+    ties, nan_policy, n_jobs, rng, progress
         As in `js_divergence`.
 
     Returns
@@ -152,6 +157,7 @@ def mutual_information(
         regularization=regularization,
         df=df,
         confidence_level=confidence_level,
+        n_components=n_components,
         ties=ties,
         nan_policy=nan_policy,
         n_jobs=n_jobs,
@@ -212,7 +218,7 @@ def _estimate(
     tables: list[Table], settings: Settings, priors: str, estimator: ClassEstimator | None
 ) -> DivergenceResult:
     """A result whose terms are those of the tables' validated rows, one table after another."""
-    prepared = prepare_for(tables, settings, check_support=False)
+    prepared = prepare_for(tables, settings, check_support=False, blind=False)
     sizes = np.array([len(table.rows) for table in tables])
     shares = sizes / sizes.sum()
     weights = shares if priors == "sizes" else np.full(len(sizes), 1 / len(sizes))

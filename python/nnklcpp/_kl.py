@@ -24,6 +24,7 @@ def kl_divergence(
     regularization: float | None = None,
     df: float | None = None,
     confidence_level: float | None = None,
+    n_components: int | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -35,7 +36,8 @@ def kl_divergence(
     Parameters
     ----------
     x, y : array_like or data frame
-        One observation a row; shape (n,) is one column. Frames are matched by column name.
+        One observation a row; shape (n,) is one column. Frames are matched by column name,
+        and their category columns by label.
     method : str
         "auto" is the best that this release has; pin ``result.method`` to keep it. "nn" is the
         plain nearest-neighbour estimator (Eq. 3 of [1]_). "nng", "nns" and "nngm" search under a
@@ -52,10 +54,14 @@ def kl_divergence(
     confidence_level : float, optional
         Between 0 and 1, such as 0.95: also give ``result.interval``, from estimates on random
         halves of the rows. It takes about ten times as long, and presumes independent rows.
+    n_components : int, optional
+        For wide data such as embeddings: first project the numeric columns onto this many
+        principal components of both samples together. The estimate is then of a lower bound.
     ties : {"auto", "raise"}
         Whether to resolve repeated values and rows, or to refuse them.
-    nan_policy : {"raise", "omit"}
-        Whether to refuse rows with missing values, or to drop them.
+    nan_policy : {"raise", "omit", "category"}
+        Whether to refuse rows with missing values, to drop them, or to treat missing as one more
+        value of its column.
     n_jobs : int, optional
         Threads. None follows OpenMP's limit, and -1 takes all cores.
     rng : int, numpy.random.Generator or None
@@ -89,6 +95,7 @@ def kl_divergence(
         regularization=regularization,
         df=df,
         confidence_level=confidence_level,
+        n_components=n_components,
         ties=ties,
         nan_policy=nan_policy,
         n_jobs=n_jobs,
@@ -104,7 +111,7 @@ def estimate_kl(
     estimator: Callable[[Prepared, Settings], Estimate] | None = None,
 ) -> DivergenceResult:
     """Prepare two validated samples, run the method's estimator or another, and sum up."""
-    prepared = prepare_for(tables, settings)
+    prepared = prepare_for(tables, settings, blind=False)
     if len(prepared.columns):
         terms, diagnostics = (estimator or METHODS[settings.method].estimate)(prepared, settings)
     else:

@@ -12,6 +12,7 @@ from nnklcpp._input.options import check_choice, check_flag, check_integer, chec
 from nnklcpp._input.tables import NAN_POLICIES, Table
 from nnklcpp._parallel import thread_count
 from nnklcpp._prepare import TIE_POLICIES, Prepared, prepare
+from nnklcpp._prepare.projection import project, warn_if_wide
 from nnklcpp._settings import Estimate, Settings
 
 # One point's eigenproblem takes about a third of a second at this size.
@@ -56,6 +57,7 @@ def read_settings(
     regularization: Any = None,
     df: Any = None,
     confidence_level: Any = None,
+    n_components: Any = None,
     ties: Any = "auto",
     nan_policy: Any = "raise",
     n_jobs: Any = None,
@@ -88,6 +90,7 @@ def read_settings(
         threads=thread_count(n_jobs),
         progress=check_flag(progress, "progress"),
         confidence_level=confidence_level,
+        n_components=None if n_components is None else check_integer(n_components, "n_components"),
     )
 
 
@@ -105,7 +108,7 @@ def check_sizes(tables: list[Table], settings: Settings) -> None:
         if dim > limit:
             raise ValueError(
                 f'{table.argument} has {dim} columns, but method="{settings.method}" takes at most '
-                f"{limit}; reduce the dimension first"
+                f"{limit}; reduce the dimension first, such as by n_components=10"
             )
         if n_rows < settings.min_rows:
             asker = f"k={settings.k}" if settings.k else f'method="{settings.method}"'
@@ -117,11 +120,16 @@ def check_sizes(tables: list[Table], settings: Settings) -> None:
             )
 
 
-def prepare_for(tables: list[Table], settings: Settings, *, check_support: bool = True) -> Prepared:
-    """Check the samples' sizes, and prepare them as the method needs."""
+def prepare_for(
+    tables: list[Table], settings: Settings, *, check_support: bool = True, blind: bool = True
+) -> Prepared:
+    """Project the samples if asked, check their sizes, and prepare them as the method needs."""
+    tables, projection = project(tables, settings.n_components)
     check_sizes(tables, settings)
+    if settings.n_components is None:
+        warn_if_wide(tables[0])
     method = METHODS[settings.method]
-    return prepare(
+    prepared = prepare(
         tables,
         ties=settings.ties,
         rng=settings.rng,
@@ -129,7 +137,10 @@ def prepare_for(tables: list[Table], settings: Settings, *, check_support: bool 
         keep_ties=not method.takes_distances,
         per_column=method.ignores_units,
         check_support=check_support,
+        blind=blind,
     )
+    prepared.diagnostics.update(projection)
+    return prepared
 
 
 def _takes(method: str, option: str) -> bool:

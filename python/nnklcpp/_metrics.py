@@ -22,6 +22,7 @@ def local_metrics(
     method: str = "nng",
     regularization: float | None = None,
     df: float | None = None,
+    n_components: int | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -36,14 +37,15 @@ def local_metrics(
         The two samples.
     method : {"nng", "nns", "nngm", "nn"}
         The models that the metrics are built from; "nn" has none, and gives the identity.
-    regularization, df, ties, nan_policy, n_jobs, rng, progress
+    regularization, df, n_components, ties, nan_policy, n_jobs, rng, progress
         As in `kl_divergence`.
 
     Returns
     -------
     ndarray of shape (n, D, D)
         In the columns and units of x, each with determinant 1. Dropped columns hold zeros, and
-        omitted rows NaN.
+        omitted rows NaN. With `n_components` the axes are the components. A category column
+        stands for its spread codes, and missing values kept as a category add a last axis.
 
     Examples
     --------
@@ -58,6 +60,7 @@ def local_metrics(
         method=method,
         regularization=regularization,
         df=df,
+        n_components=n_components,
         ties=ties,
         nan_policy=nan_policy,
         n_jobs=n_jobs,
@@ -67,7 +70,8 @@ def local_metrics(
     )
     tables = read_tables({"x": x, "y": y}, nan_policy)
     prepared = prepare_for(tables, settings)
-    dim, columns = tables[0].rows.shape[1], prepared.columns
+    columns = prepared.columns
+    dim = max(prepared.tables[0].rows.shape[1], columns.max(initial=0) + 1)
     metrics = np.zeros((len(prepared.points()), dim, dim))
     if settings.method == "nn":
         metrics[:, columns, columns] = 1

@@ -20,6 +20,7 @@ class Settings:
     threads: int
     progress: bool
     confidence_level: float | None = None
+    n_components: int | None = None
 
     @property
     def neighbours(self) -> int:

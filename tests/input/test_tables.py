@@ -104,7 +104,6 @@ def test_missing_values_are_located_or_omitted(data):
         (pd.DataFrame({"day": pd.to_datetime(["2020-01-01"])}), TypeError, "'day'.*dates"),
         (pl.DataFrame({"day": [datetime.date(2020, 1, 1)]}), TypeError, "'day'.*dates"),
         (pl.DataFrame({"pair": [[1, 2]]}), TypeError, "'pair'.*nested"),
-        (pd.Series([1, 2], dtype="category"), TypeError, "categories"),
         (scipy.sparse.csr_array(CLEAN), TypeError, "toarray"),
         (scipy.sparse.csr_matrix(CLEAN), TypeError, "toarray"),
         (np.ones((2, 2, 2)), ValueError, "3-D"),

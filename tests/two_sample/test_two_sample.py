@@ -1,4 +1,5 @@
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -114,7 +115,9 @@ def test_only_ranks_and_names_matter():
 @pytest.mark.parametrize("n_resamples", [1, 30])
 def test_tiny_and_wide_samples(n, m, dim, n_resamples):
     rng = np.random.default_rng(0)
-    result = nk.two_sample_test(normal(rng, n, dim), normal(rng, m, dim), n_resamples=n_resamples)
+    x, y = normal(rng, n, dim), normal(rng, m, dim)
+    with pytest.warns(nk.NNKLWarning, match="n_components") if dim > 100 else nullcontext():
+        result = nk.two_sample_test(x, y, n_resamples=n_resamples)
     assert np.isfinite([result.statistic, *result.null_distribution]).all()
 
 

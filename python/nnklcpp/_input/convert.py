@@ -4,26 +4,40 @@ import sys
 from collections.abc import Hashable
 from decimal import Decimal
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from nnklcpp._types import Floats
 
 Names: TypeAlias = tuple[Hashable, ...]
+Levels: TypeAlias = dict[int, Names]  # for each category column, the label of each code
 
 # Values per NumPy call on large input, so that Ctrl-C is seen between calls.
 BLOCK_VALUES = 1 << 20
 
+_SERIES = (("pandas", "Series"), ("pandas", "Categorical"), ("polars", "Series"))
+_TEXT_REMEDY = (
+    'make it a category column of a data frame, by .astype("category") in pandas or '
+    ".cast(pl.Categorical) in polars, or leave it out"
+)
 _REFUSED_KINDS = {
     "c": ("complex numbers", "pass the real and imaginary parts as two columns"),
-    "U": ("text", "encode it as numbers or leave it out"),
-    "S": ("text", "encode it as numbers or leave it out"),
-    "T": ("text", "encode it as numbers or leave it out"),
+    "U": ("text", _TEXT_REMEDY),
+    "S": ("text", _TEXT_REMEDY),
+    "T": ("text", _TEXT_REMEDY),
     "M": ("dates", "convert them to numbers, such as days since a start, or leave them out"),
     "m": ("durations", "convert them to numbers, such as seconds, or leave them out"),
     "V": ("structured records", "pass a plain array or a data frame"),
 }
+
+
+class Matrix(NamedTuple):
+    """C-contiguous (n, D) rows, which may be the user's own memory, and what a frame adds."""
+
+    rows: Floats
+    names: Names | None
+    levels: Levels
 
 
 def row_blocks(rows: np.ndarray, values: int = BLOCK_VALUES) -> list[slice]:
@@ -46,16 +60,17 @@ def is_missing(value: Any) -> bool:
     return bool(value != value)  # NaN and NaT
 
 
-def to_matrix(data: Any, argument: str) -> tuple[Floats, Names | None]:
-    """A C-contiguous (n, D) matrix, which may be the user's own memory, and a frame's names."""
+def to_matrix(data: Any, argument: str) -> Matrix:
+    """Convert one sample. Categories become codes, in order of appearance."""
     if type(data) is np.ndarray:
-        return _from_array(data, argument), None
+        return Matrix(_from_array(data, argument), None, {})
     if is_instance(data, "pandas", "DataFrame"):
         return _from_columns(list(data.items()), len(data), argument)
     if is_instance(data, "polars", "DataFrame"):
         return _from_columns([(column.name, column) for column in data], len(data), argument)
-    if is_instance(data, "pandas", "Series") or is_instance(data, "polars", "Series"):
-        return _from_series(data, argument), None
+    if any(is_instance(data, *kind) for kind in _SERIES):
+        rows, labels = _from_series(data, argument)
+        return Matrix(rows, None, {} if labels is None else {0: labels})
     if is_instance(data, "scipy.sparse", "spmatrix") or is_instance(
         data, "scipy.sparse", "sparray"
     ):
@@ -74,25 +89,32 @@ def to_matrix(data: Any, argument: str) -> tuple[Floats, Names | None]:
     matrix = _from_array(np.asarray(array), argument)
     if isinstance(array, np.ma.MaskedArray):
         matrix = np.where(np.ma.getmaskarray(array).reshape(matrix.shape), np.nan, matrix)
-    return matrix, None
+    return Matrix(matrix, None, {})
 
 
-def _from_columns(
-    columns: list[tuple[Hashable, Any]], n_rows: int, argument: str
-) -> tuple[Floats, Names]:
-    matrix = np.empty((n_rows, len(columns)))
+def _from_columns(columns: list[tuple[Hashable, Any]], n_rows: int, argument: str) -> Matrix:
+    matrix, levels = np.empty((n_rows, len(columns))), {}
     for position, (name, column) in enumerate(columns):
-        matrix[:, position] = _from_series(column, f"column {name!r} of {argument}")[:, 0]
-    return matrix, tuple(name for name, _ in columns)
+        values, labels = _from_series(column, f"column {name!r} of {argument}")
+        matrix[:, position] = values[:, 0]
+        if labels is not None:
+            levels[position] = labels
+    return Matrix(matrix, tuple(name for name, _ in columns), levels)
 
 
-def _from_series(series: Any, subject: str) -> Floats:
+def _from_series(series: Any, subject: str) -> tuple[Floats, Names | None]:
+    """One column, and its labels if it holds categories."""
     dtype = str(series.dtype)
-    if dtype.startswith(("category", "Categorical", "Enum")):
-        raise TypeError(f"{subject} holds categories; encode them as numbers or leave them out")
+    if dtype.startswith(("category", "dictionary")):  # pandas
+        codes, labels = series.factorize()
+        return np.where(codes < 0, np.nan, codes)[:, None], tuple(labels.tolist())
+    if dtype.startswith(("Categorical", "Enum")):  # polars
+        labels = series.drop_nulls().unique(maintain_order=True).to_list()
+        codes = series.cast(str).cast(sys.modules["polars"].Enum(labels)).to_physical()
+        return _from_array(codes.to_numpy(), subject), tuple(labels)
     if dtype.startswith(("Array", "List", "Struct")):
         raise TypeError(f"{subject} holds nested values ({dtype}); give each its own column")
-    return _from_array(series.to_numpy(), subject)
+    return _from_array(series.to_numpy(), subject), None
 
 
 def _from_array(array: np.ndarray, subject: str) -> Floats:
@@ -129,10 +151,11 @@ def _from_objects(array: np.ndarray, subject: str) -> Floats:
         elif not hasattr(value, "__iter__") and is_missing(value):
             matrix[row, column] = np.nan
         else:
-            content = "text" if isinstance(value, str | bytes) else f"a {type(value).__name__}"
-            place = f"row {row}" if array.shape[1] == 1 else f"row {row}, column {column}"
-            raise TypeError(
-                f"{subject} holds {content} at {place} ({value!r}); encode it as real numbers or "
-                "leave it out"
+            content, remedy = (
+                ("text", _TEXT_REMEDY)
+                if isinstance(value, str | bytes)
+                else (f"a {type(value).__name__}", "encode it as real numbers or leave it out")
             )
+            place = f"row {row}" if array.shape[1] == 1 else f"row {row}, column {column}"
+            raise TypeError(f"{subject} holds {content} at {place} ({value!r}); {remedy}")
     return matrix

@@ -1,19 +1,20 @@
 """Validated samples: finite float64 rows, with the way back to the user's rows and names."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from nnklcpp._input.convert import Names, to_matrix
+from nnklcpp._input.codes import code_missing, share_codes
+from nnklcpp._input.convert import Levels, Names, to_matrix
 from nnklcpp._input.options import check_choice
 from nnklcpp._input.summary import Summary
 from nnklcpp._types import Floats, Indices, Mask
 
-NAN_POLICIES = ("raise", "omit")
+NAN_POLICIES = ("raise", "omit", "category")
 _MAX_LISTED = 10
 
 
@@ -33,6 +34,10 @@ class Table:
         Where `rows` stood in the user's input, or None when all of them are here.
     n_input
         How many rows the user passed.
+    levels
+        For each category column, the label of each code. The label None is a missing value.
+    stand_ins
+        For each numeric column with missing values, the number that `rows` holds in their place.
     """
 
     rows: Floats
@@ -40,6 +45,13 @@ class Table:
     names: Names | None
     kept: Indices | None
     n_input: int
+    levels: Levels = field(default_factory=dict)
+    stand_ins: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether some entries of `rows` are codes, not measurements."""
+        return bool(self.levels or self.stand_ins)
 
     @cached_property
     def summary(self) -> Summary:
@@ -50,6 +62,22 @@ class Table:
         """The chosen rows, such as one class, which remember their place in the user's input."""
         kept = np.flatnonzero(chosen) if self.kept is None else self.kept[chosen]
         return replace(self, rows=self.rows[chosen], kept=kept, argument=argument or self.argument)
+
+    def select(self, columns: Sequence[int]) -> "Table":
+        """The chosen columns, in that order."""
+        return replace(
+            self,
+            rows=self.rows.take(columns, axis=1),
+            names=None if self.names is None else tuple(self.names[j] for j in columns),
+            levels={new: self.levels[j] for new, j in enumerate(columns) if j in self.levels},
+            stand_ins={
+                new: self.stand_ins[j] for new, j in enumerate(columns) if j in self.stand_ins
+            },
+        )
+
+    def is_missing(self, column: int) -> Mask:
+        """Which rows hold a numeric column's stand-in."""
+        return self.rows[:, column] == self.stand_ins.get(column, np.nan)
 
     def expand(self, values: Floats) -> Floats:
         """Turn one entry per row of `rows` into one per user's row, with NaN where omitted."""
@@ -72,16 +100,16 @@ class Table:
 def read_table(data: Any, argument: str, nan_policy: str = "raise") -> Table:
     """Validate one sample."""
     check_choice(nan_policy, "nan_policy", NAN_POLICIES)
-    rows, names = to_matrix(data, argument)
+    rows, names, levels = to_matrix(data, argument)
     if rows.size == 0:
         lacking = "rows" if len(rows) == 0 else "columns"
         raise ValueError(
             f"{argument} has no {lacking} (shape {rows.shape}); pass one row per observation"
         )
-    table = Table(rows, argument, names, None, len(rows))
+    table = Table(rows, argument, names, None, len(rows), levels)
     if np.count_nonzero(np.isfinite(rows)) == rows.size:
         return table
-    return _without_missing_rows(table, nan_policy)
+    return _handle_missing(table, nan_policy)
 
 
 def read_tables(samples: Mapping[str, Any], nan_policy: str = "raise") -> list[Table]:
@@ -90,17 +118,21 @@ def read_tables(samples: Mapping[str, Any], nan_policy: str = "raise") -> list[T
 
 
 def match_columns(tables: list[Table]) -> list[Table]:
-    """Give all tables the columns of the first frame: frames by name, arrays by position."""
+    """Give all tables the columns of the first frame: frames by name, arrays by position.
+
+    Categories are matched by label.
+    """
     if not tables:
         return tables
     model = next((table for table in tables if table.names is not None), tables[0])
-    return [_with_columns_of(model, table) for table in tables]
+    tables = [_with_columns_of(model, table) for table in tables]
+    return share_codes(tables) if any(table.is_mixed for table in tables) else tables
 
 
 def _with_columns_of(model: Table, table: Table) -> Table:
     if model.names is not None and table.names is not None and table.names != model.names:
         order = _order_by_name(model.names, model.argument, table.names, table.argument)
-        return replace(table, rows=table.rows.take(order, axis=1), names=model.names)
+        return table.select(order)
     if table.rows.shape[1] != model.rows.shape[1]:
         raise ValueError(
             f"{model.argument} has {model.rows.shape[1]} columns but {table.argument} has "
@@ -131,7 +163,7 @@ def _order_by_name(wanted: Names, model: str, names: Names, argument: str) -> li
     return [position[name] for name in wanted]
 
 
-def _without_missing_rows(table: Table, nan_policy: str) -> Table:
+def _handle_missing(table: Table, nan_policy: str) -> Table:
     infinite = np.isinf(table.rows)
     if infinite.any():
         raise ValueError(
@@ -142,8 +174,10 @@ def _without_missing_rows(table: Table, nan_policy: str) -> Table:
     if nan_policy == "raise":
         raise ValueError(
             f"{table.argument} has NaN at {_locate(missing, table)}; "
-            'pass nan_policy="omit" to drop such rows'
+            'pass nan_policy="omit" to drop such rows, or "category" to treat missing as a value'
         )
+    if nan_policy == "category":
+        return code_missing(table, missing)
     complete = missing.sum(axis=1) == 0
     if not complete.any():
         worst = table.describe_columns([int(missing.sum(axis=0).argmax())])

@@ -58,7 +58,7 @@ def _capped(rows: Floats) -> Floats:
 
 def _warn_of_shrinkage(argument: str, n_rows: int, dim: int) -> None:
     cause, remedy = (
-        (f"has only {n_rows} distinct rows for {dim} columns", "use more rows or fewer columns")
+        (f"has only {n_rows} distinct rows for {dim} columns", "use more rows or n_components")
         if has_few_rows(n_rows, dim)
         else ("has a singular covariance", "look for collinear columns or extreme outliers")
     )

@@ -8,6 +8,9 @@
 4. `support`: warn when a sample lies where another has no rows.
 5. `records`: decide which identical rows are chance, copies of one record, or atoms.
 6. `cells`: spread tied values over their cells.
+7. `mixed`: spread category codes likewise, and draw numbers for missing values (`filling`).
+
+Wide samples may go through `projection` first.
 
 An estimator then sees distinct, unweighted rows. `Prepared.pointwise` puts back what copies
 (`counts`) and atoms contribute.

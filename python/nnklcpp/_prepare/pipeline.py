@@ -10,11 +10,12 @@ from nnklcpp._input.summary import Summary
 from nnklcpp._input.tables import Table
 from nnklcpp._prepare.cells import merge_rounding_noise, spread_ties
 from nnklcpp._prepare.columns import dependent_columns, pooled_precision, rows_outnumber_columns
+from nnklcpp._prepare.mixed import find_coded, shuffle_codes
 from nnklcpp._prepare.precision import match_precision
 from nnklcpp._prepare.prepared import Prepared
 from nnklcpp._prepare.scaling import is_well_scaled, pooled_range, rescale
 from nnklcpp._prepare.screen import has_identical_rows, tied_columns
-from nnklcpp._prepare.support import find_support_fault, warn_of_support
+from nnklcpp._prepare.support import find_lone_level, find_support_fault, warn_of_support
 from nnklcpp._prepare.ties import find_lone_atom, refuse_tied_columns, refuse_ties, resolve_ties
 from nnklcpp._types import Floats, Indices, Seed
 from nnklcpp._warnings import DroppedColumnsWarning, warn
@@ -31,6 +32,7 @@ def prepare(
     keep_ties: bool = False,
     per_column: bool = False,
     check_support: bool = True,
+    blind: bool = True,
 ) -> Prepared:
     """Prepare one or more samples with the same columns.
 
@@ -49,20 +51,24 @@ def prepare(
         Let each column have its own scale, for an estimator that ignores units.
     check_support
         Whether to warn that the KL may be infinite; pointless for a bounded divergence.
+    blind
+        Lay out categories without looking at which sample a row is in, as permutation tests need.
     """
     check_choice(ties, "ties", TIE_POLICIES)
     rng = check_seed(rng)
     reduced, columns, scale, precision = _reduce_columns(match_precision(tables), per_column)
     summaries = [table.summary for table in reduced]
     atoms, grouping, spread_columns = np.empty((0, len(columns))), None, []
-    if len(columns) and not keep_ties and _has_ties(reduced):
-        if ties == "raise":
+    coded = find_coded(tables, columns, blind) if tables[0].is_mixed else None
+    if len(columns) and (coded or (not keep_ties and _has_ties(reduced))):
+        if ties == "raise" and _has_ties(reduced):
             refuse_ties(reduced, columns)
-        samples, atoms, grouping, spread = resolve_ties(reduced, max(min_rows, 2), rng)
+        samples, atoms, grouping, spread = resolve_ties(reduced, max(min_rows, 2), rng, coded)
         summaries, spread_columns = [Summary(rows) for rows in samples], columns[spread].tolist()
 
     if check_support and len(tables) > 1 and all(len(t.rows) >= min_rows for t in tables):
-        fault = find_support_fault(reduced, columns, precision)
+        fault = find_lone_level(tables) if coded else None
+        fault = fault or find_support_fault(reduced, columns, precision)
         if fault is None and grouping is not None:
             fault = find_lone_atom(tables, grouping)
         if fault is not None:
@@ -82,6 +88,8 @@ def prepare(
         diagnostics["shared_rows"] = (
             sum(len(r.ids) for r in records) + len(atoms) - len(grouping.source)
         )
+    if summaries[0].rows.shape[1] > len(columns):  # the pattern of missing values
+        columns, scale = np.append(columns, tables[0].rows.shape[1]), np.append(scale, 1.0)
     return Prepared(tables, summaries, columns, scale, diagnostics, grouping, atoms)
 
 
@@ -98,6 +106,8 @@ def prepare_columns(
     rng = check_seed(rng)
     if ties == "raise" and (refused := tied_columns(table)):
         refuse_tied_columns(table, np.array(refused))
+    if table.levels:
+        table = replace(table, rows=shuffle_codes(table, make_generator(rng)))
     [table], _, _ = rescale([table], per_column=per_column)
     low, high, tied_pairs, _ = table.summary.scan
     if not tied_pairs.any():

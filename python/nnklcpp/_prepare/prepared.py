@@ -24,6 +24,7 @@ class Prepared:
         Each sample's prepared rows with their moments; for clean data, the table's own summary.
     columns
         The input columns that are left. There may be none, and then every divergence is 0.
+        Missing values that were kept add one more, which is numbered after the input's.
     scale
         The power of two that each of `columns` was multiplied by.
     diagnostics

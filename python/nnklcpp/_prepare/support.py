@@ -2,12 +2,16 @@
 
 from itertools import combinations
 
+import numpy as np
+
 from nnklcpp._input.tables import Table
 from nnklcpp._types import Floats, Indices
 from nnklcpp._warnings import SupportWarning, warn
 
 # Samples whose means are closer than three standard deviations are not examined for a gap.
 _DISTANT_SQUARED = 9.0
+# A value that a sample lacks is remarkable when this many of its rows were to be expected.
+MISSED_ROWS = 5
 
 
 def warn_of_support(finding: str) -> None:
@@ -37,6 +41,29 @@ def find_support_fault(
             return f"{x.argument} and {y.argument} do not overlap in {x.describe_columns(apart)}"
     if len(tables) == 2 and precision is not None and _plane_separates(tables, precision):
         return f"{tables[0].argument} and {tables[1].argument} do not overlap: a plane parts them"
+    return None
+
+
+def find_lone_level(tables: list[Table]) -> str | None:
+    """Describe a category, or a missing value, of the first sample that another sample lacks."""
+    x = tables[0]
+    for y in tables[1:]:
+        for column in (*x.levels, *x.stand_ins):
+            labels = x.levels.get(column, (None,))
+            own, other = (
+                np.bincount(table.rows[:, column].astype(np.int64), minlength=len(labels))
+                if column in x.levels
+                else table.is_missing(column).sum(keepdims=True)
+                for table in (x, y)
+            )
+            lone = np.where(other == 0, own, 0)
+            if lone.max() >= max(2, MISSED_ROWS * len(x.rows) / len(y.rows)):
+                label = labels[lone.argmax()]
+                return (
+                    f"{x.describe_columns([column])} is "
+                    f"{'missing' if label is None else repr(label)} in {lone.max()} rows of "
+                    f"{x.argument} but never in {y.argument}"
+                )
     return None
 
 

@@ -8,12 +8,12 @@ from nnklcpp._input.options import make_generator
 from nnklcpp._input.summary import scan_columns
 from nnklcpp._input.tables import Table
 from nnklcpp._prepare.cells import merge_rounding_noise, spread_ties
+from nnklcpp._prepare.mixed import Coded, spread_mixed
 from nnklcpp._prepare.records import Grouping, group_rows
 from nnklcpp._prepare.screen import exceeds_chance, hash_rows, tied_columns
+from nnklcpp._prepare.support import MISSED_ROWS
 from nnklcpp._types import Floats, Indices, Seed
 
-# An atom that a sample lacks is remarkable when this many of its rows were to be expected.
-_MISSED_ROWS = 5
 _REMEDY = 'pass ties="auto" to have ties handled'
 
 
@@ -26,7 +26,7 @@ class Untied(NamedTuple):
     spread_columns: list[int]
 
 
-def resolve_ties(tables: list[Table], min_rows: int, rng: Seed) -> Untied:
+def resolve_ties(tables: list[Table], min_rows: int, rng: Seed, coded: Coded | None) -> Untied:
     """Merge copies, set atoms aside and spread what ties remain."""
     pooled = np.concatenate([table.rows for table in tables])
     for column in set().union(*map(tied_columns, tables)):
@@ -43,8 +43,11 @@ def resolve_ties(tables: list[Table], min_rows: int, rng: Seed) -> Untied:
         if pairs and (grouping.has_chance_ties or exceeds_chance(pairs, len(records)))
     ]
     generator = make_generator(rng)
-    for column in spread_columns:
-        records[:, column] = spread_ties(records[:, column], generator)
+    if coded is None:
+        for column in spread_columns:
+            records[:, column] = spread_ties(records[:, column], generator)
+    else:
+        records = spread_mixed(records, grouping, coded, spread_columns, generator)
     atoms = records[grouping.atoms]
     if all_distinct:
         return Untied(np.split(records, np.cumsum(sizes)[:-1]), atoms, None, spread_columns)
@@ -57,7 +60,7 @@ def find_lone_atom(tables: list[Table], grouping: Grouping) -> str | None:
     x, x_records = tables[0], grouping.samples[0]
     for y, y_records in zip(tables[1:], grouping.samples[1:], strict=True):
         counts = np.where(y_records.atom_counts == 0, x_records.atom_counts, 0)
-        if counts.max(initial=0) * len(y.rows) >= _MISSED_ROWS * len(x.rows):
+        if counts.max(initial=0) * len(y.rows) >= MISSED_ROWS * len(x.rows):
             row = int(np.argmax(x_records.position == len(x_records.ids) + counts.argmax()))
             return (
                 f"row {x.input_row(row)} of {x.argument} occurs {counts.max()} times there but "

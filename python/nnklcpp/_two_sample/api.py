@@ -8,6 +8,7 @@ import numpy as np
 from nnklcpp._input.options import check_flag, check_integer, check_seed
 from nnklcpp._input.tables import read_tables
 from nnklcpp._parallel import thread_count
+from nnklcpp._prepare.projection import project, warn_if_wide
 from nnklcpp._two_sample.graph import build_graph, default_k, unlink_close_in_time
 from nnklcpp._two_sample.permutation import MIN_ROWS, make_units, p_values, pool_samples
 from nnklcpp._two_sample.statistic import COMPONENTS, combine, permuted_components
@@ -46,6 +47,7 @@ def two_sample_test(
     n_resamples: int = 999,
     block: int | None = None,
     k: int | None = None,
+    n_components: int | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -69,10 +71,12 @@ def two_sample_test(
         Take several times the lag at which the autocorrelation has faded.
     k : int, optional
         The number of neighbours. By default it grows with the rows, up to 64.
+    n_components : int, optional
+        Test only this many principal components of the numeric columns, as in `kl_divergence`.
     ties : {"auto", "raise"}
         Whether to handle tied values and copied rows, or refuse them. Copies permute as one unit.
-    nan_policy : {"raise", "omit"}
-        Whether to refuse or leave out rows with missing values.
+    nan_policy : {"raise", "omit", "category"}
+        Whether to refuse or leave out rows with missing values, or to treat missing as a value.
     n_jobs : int, optional
         The number of threads; by default what OpenMP allows, and -1 for all cores.
     rng : int, Generator, SeedSequence or None
@@ -104,6 +108,10 @@ def two_sample_test(
     for table in tables:
         if len(table.rows) < MIN_ROWS:
             raise ValueError(f"{table.argument} has 1 row, but the test needs at least {MIN_ROWS}")
+    if n_components is None:
+        warn_if_wide(tables[0])
+    else:
+        tables, _ = project(tables, check_integer(n_components, "n_components"))
 
     pool = pool_samples(tables[0], tables[1], ties, generator)
     units = make_units(pool, tables[0], tables[1], block)

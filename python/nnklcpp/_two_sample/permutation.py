@@ -5,13 +5,14 @@ label is its share of x less its share of y, so a sum of label * value is a diff
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._input.tables import Table
 from nnklcpp._prepare import prepare
+from nnklcpp._prepare.precision import match_precision
 from nnklcpp._types import Floats, Indices, Singles
 from nnklcpp._warnings import UnreliableEstimateWarning, warn
 
@@ -42,10 +43,17 @@ class Pool:
     columns: Indices
 
 
+def stack_samples(x: Table, y: Table) -> Table:
+    """One table of x's rows, then y's."""
+    rows = np.vstack([table.rows for table in match_precision([x, y])])
+    argument = f"{x.argument} stacked on {y.argument}"
+    return replace(x, rows=rows, argument=argument, kept=None, n_input=len(rows))
+
+
 def pool_samples(x: Table, y: Table, ties: str, generator: np.random.Generator) -> Pool:
     """Prepare the samples as one, so that no decision depends on the labels."""
-    rows = np.vstack([x.rows, y.rows])
-    pooled = Table(rows, f"{x.argument} stacked on {y.argument}", x.names, None, len(rows))
+    pooled = stack_samples(x, y)
+    rows = pooled.rows
     prepared = prepare([pooled], ties=ties, rng=generator, min_rows=2 * MIN_ROWS, per_column=True)
     position = prepared.records(0).position
     # An atom's rows are separate observations, and how often it occurs is part of the law.
