@@ -1,15 +1,14 @@
 """Level, power and cost of `two_sample_test`, beside energy distance, MMD and per-column KS."""
 
-import argparse
-import time
 import zlib
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import pandas as pd
+from bench.common import best_seconds, command_line, print_table
 from scipy import signal, stats
 from scipy.spatial.distance import pdist, squareform
+from threadpoolctl import threadpool_limits
 
 import nnklcpp as nk
 
@@ -44,14 +43,21 @@ def twice(draw: Callable[[Generator], np.ndarray]) -> Callable[[Generator], Pair
 NULLS: dict[str, tuple[Callable[[Generator], Pair], int | None]] = {
     "normal, 200 x 5": (twice(normal), None),
     "Cauchy, 30 and 300 rows": (lambda r: np.split(r.standard_cauchy((330, 5)), [30]), None),
+    "normal, 40 x 100": (twice(partial(normal, n=40, dim=100)), None),
     "rounded to whole numbers, D = 2": (twice(lambda r: normal(r, dim=2).round()), None),
     "rounded to whole numbers, D = 5": (twice(lambda r: normal(r).round()), None),
     "rounded to 0.1, D = 1": (twice(lambda r: normal(r, dim=1).round(1)), None),
     "20% of rows copied": (twice(copied), None),
     "x resampled with replacement": (lambda r: (r.choice(normal(r), 200), normal(r)), None),
+    "rounded to whole numbers, D = 2, and copied": (
+        twice(lambda r: copied(r)[:, :2].round()),
+        None,
+    ),
     "one default row is 30%": (twice(with_default_row), None),
     "AR(0.9), 500 x 1, block=50": (twice(partial(autoregressive, dim=1)), 50),
     "AR(0.9), 500 x 5, block=50": (twice(partial(autoregressive, dim=5)), 50),
+    "AR(0.9), 500 x 20, block=50": (twice(partial(autoregressive, dim=20)), 50),
+    "AR(0.9), 500 x 5, block=25": (twice(partial(autoregressive, dim=5)), 25),
     "AR(0.9), 500 x 5, no block": (twice(partial(autoregressive, dim=5)), None),
 }
 
@@ -69,10 +75,19 @@ def alternatives(dim: int) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
         "scale, one column": lambda y: y * (1 + 0.4 * first),
         "correlation, all columns": lambda y: y @ np.linalg.cholesky(banded).T,
         "correlation, one pair": lambda y: y @ np.linalg.cholesky(one_pair).T,
+        "heavy tails": lambda y: stats.t.ppf(stats.norm.cdf(y), 4) / 2**0.5,
+        "non-linear dependence": folded,
+        "a tight cluster of 10%": lambda y: np.vstack([0.3 * y[:20] + first, y[20:]]),
     }
 
 
-def p_values(x: np.ndarray, y: np.ndarray, rng: Generator) -> dict[str, float]:
+def folded(y: np.ndarray) -> np.ndarray:
+    """The first column sets the sign of the second. Marginals and covariance stay as they were."""
+    sign = np.sign(y[:, 0] * (np.abs(y[:, 0]) - 1.18))
+    return np.column_stack([y[:, 0], np.abs(y[:, 1]) * sign, y[:, 2:]])
+
+
+def p_values(x: np.ndarray, y: np.ndarray, rng: Generator) -> list[float]:
     """Energy distance and MMD (Gaussian kernel, median width) by permutation; KS by Bonferroni."""
     labels = np.repeat([1 / len(x), -1 / len(y)], [len(x), len(y)])
     labellings = np.vstack([labels, rng.permuted(np.tile(labels, (RESAMPLES, 1)), axis=1)])
@@ -82,12 +97,12 @@ def p_values(x: np.ndarray, y: np.ndarray, rng: Generator) -> dict[str, float]:
         values = np.sum(labellings @ squareform(similarity) * labellings, axis=1)
         return float(np.mean(values >= values[0]))
 
-    return {
-        "nnklcpp": nk.two_sample_test(x, y, n_resamples=RESAMPLES, rng=rng).pvalue,
-        "energy": by_permutation(-distances),
-        "MMD": by_permutation(np.exp(-((distances / np.median(distances)) ** 2))),
-        "KS": stats.ks_2samp(x, y).pvalue.min() * x.shape[1],
-    }
+    return [
+        nk.two_sample_test(x, y, n_resamples=RESAMPLES, rng=rng).pvalue,
+        by_permutation(-distances),
+        by_permutation(np.exp(-((distances / np.median(distances)) ** 2))),
+        stats.ks_2samp(x, y).pvalue.min() * x.shape[1],
+    ]
 
 
 def seeded(name: str) -> Generator:
@@ -95,45 +110,49 @@ def seeded(name: str) -> Generator:
 
 
 def level(pairs: int) -> None:
-    print(f"\nRejections at the 5% level, in % of {pairs} null pairs")
-    for name, (draw, block) in NULLS.items():
-        rng = seeded(name)
+    def rejected(name: str) -> str:
+        (draw, block), rng = NULLS[name], seeded(name)
         test = partial(nk.two_sample_test, n_resamples=99, block=block, rng=rng)
-        rejected = [test(*draw(rng)).pvalue <= ALPHA for _ in range(pairs)]
-        print(f"{name:35}{100 * np.mean(rejected):6.1f}", flush=True)
+        return f"{np.mean([test(*draw(rng)).pvalue <= ALPHA for _ in range(pairs)]):.1%}"
+
+    print_table(
+        f"Level: of {pairs:,} null pairs, those rejected at 5%",
+        ["Null", "Rejected"],
+        ([name, rejected(name)] for name in NULLS),
+    )
 
 
 def power(pairs: int) -> None:
-    rows = {}
-    for dim in (2, 10, 30):
-        for name, change in alternatives(dim).items():
-            rng = seeded(f"{name} {dim}")
-            draws = ((normal(rng, dim=dim), change(normal(rng, dim=dim))) for _ in range(pairs))
-            table = pd.DataFrame([p_values(x, y, rng) for x, y in draws])
-            rows[name, dim] = 100 * (table <= ALPHA).mean()
-    print(f"\nRejections at the 5% level, in % of {pairs} pairs of 200 rows each, by change and D")
-    print(pd.DataFrame(rows).T.sort_index().round().astype(int).to_string())
+    def rejected(name: str, dim: int) -> list[str]:
+        change, rng = alternatives(dim)[name], seeded(f"{name} {dim}")
+        draws = ((normal(rng, dim=dim), change(normal(rng, dim=dim))) for _ in range(pairs))
+        found = np.less_equal([p_values(x, y, rng) for x, y in draws], ALPHA)
+        return [f"{share:.0%}" for share in found.mean(axis=0)]
+
+    print_table(
+        f"Power: of {pairs} pairs of 200 rows each, those rejected at 5%",
+        ["Change", "D", "two_sample_test", "Energy", "MMD", "KS"],
+        ([name, dim, *rejected(name, dim)] for name in alternatives(2) for dim in (2, 10, 30)),
+    )
 
 
-def cost(repeats: int) -> None:
+def cost(rounds: int) -> None:
     rng = seeded("cost")
     x, y = normal(rng, 500, 10), 0.3 + 1.2 * normal(rng, 500, 10)
-
-    def seconds(call: Callable[..., object]) -> float:
-        start = time.perf_counter()
-        call(x, y, n_jobs=1)
-        return time.perf_counter() - start
-
     calls = nk.two_sample_test, partial(nk.kl_divergence, method="nng")
-    test, nng = np.min([[seconds(call) for call in calls] for _ in range(repeats)], axis=0)
-    print(f"\n999 resamples at 500 x 10: {1e3 * test:.1f} ms, or {test / nng:.1f} nng estimates")
+    with threadpool_limits(1):
+        test, nng = best_seconds([partial(call, x, y, n_jobs=1) for call in calls], 0, rounds)
+    print_table(
+        "Cost of 999 resamples at 500 x 10, on one thread",
+        ["Test (ms)", '"nng" (ms)', "Ratio"],
+        [[1e3 * test, 1e3 * nng, test / nng]],
+    )
 
 
 if __name__ == "__main__":
-    parts = {"level": (level, 1000), "power": (power, 200), "cost": (cost, 20)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parts = {"level": (level, 1000), "power": (power, 200), "cost": (cost, 30)}
+    parser = command_line(__doc__)
     parser.add_argument("--only", choices=parts, help="run one part")
-    parser.add_argument("--quick", action="store_true", help="a few pairs, to show that it runs")
     args = parser.parse_args()
     for part, (run, size) in parts.items():
         if args.only in (None, part):

@@ -34,10 +34,10 @@ def test_null_p_values_are_uniform(draw, block):
     rng = np.random.default_rng(0)
     p = [
         nk.two_sample_test(*draw(rng), n_resamples=19, block=block, rng=rng).pvalue
-        for _ in range(200)
+        for _ in range(400)
     ]
-    assert stats.binomtest(np.sum(np.less_equal(p, 0.1)), 200, 0.1).pvalue > 0.005
-    assert np.mean(p) == pytest.approx(0.525, abs=0.07)
+    assert stats.binomtest(np.sum(np.less_equal(p, 0.1)), 400, 0.1).pvalue > 0.005
+    assert np.mean(p) == pytest.approx(0.525, abs=0.05)
 
 
 def folded(y):
@@ -131,6 +131,7 @@ def test_constant_samples():
     ("options", "message"),
     [
         ({"n_resamples": 0}, "n_resamples must be"),
+        ({"n_resamples": 10**12}, "n_resamples must be an integer from 1 to"),
         ({"block": 0}, "block must be"),
         ({"block": 11}, "block=11 needs at least 22 rows in each sample, but x has 20"),
         ({"k": 40}, "k=40 needs 41 distinct rows"),

@@ -5,12 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._input.options import check_flag, check_integer, check_seed
+from nnklcpp._input.options import check_flag, check_integer, check_seed, make_generator
 from nnklcpp._input.tables import read_tables
 from nnklcpp._parallel import thread_count
 from nnklcpp._prepare.projection import project, warn_if_wide
 from nnklcpp._two_sample.graph import build_graph, default_k, unlink_close_in_time
-from nnklcpp._two_sample.permutation import MIN_ROWS, make_units, p_values, pool_samples
+from nnklcpp._two_sample.permutation import (
+    MAX_RESAMPLES,
+    MIN_ROWS,
+    make_units,
+    p_values,
+    pool_samples,
+)
 from nnklcpp._two_sample.statistic import COMPONENTS, combine, permuted_components
 from nnklcpp._types import Floats, Seed
 
@@ -99,11 +105,11 @@ def two_sample_test(
     >>> nk.two_sample_test(x, y).pvalue
     0.001
     """
-    n_resamples = check_integer(n_resamples, "n_resamples")
+    n_resamples = check_integer(n_resamples, "n_resamples", maximum=MAX_RESAMPLES)
     block = None if block is None else check_integer(block, "block")
     k = None if k is None else check_integer(k, "k")
     progress, threads = check_flag(progress, "progress"), thread_count(n_jobs)
-    generator = np.random.default_rng(check_seed(rng))
+    generator = make_generator(check_seed(rng))
     tables = read_tables({"x": x, "y": y}, nan_policy)
     for table in tables:
         if len(table.rows) < MIN_ROWS:

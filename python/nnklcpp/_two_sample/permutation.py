@@ -17,6 +17,7 @@ from nnklcpp._types import Floats, Indices, Singles
 from nnklcpp._warnings import UnreliableEstimateWarning, warn
 
 MIN_ROWS = 2
+MAX_RESAMPLES = 10_000_000
 # With fewer ways to assign the blocks, no p-value is below 0.05.
 _FEW_ASSIGNMENTS = 40
 
