@@ -30,11 +30,14 @@ pybind11_add_module(_core
   cpp/bindings/bind_model.cpp
   cpp/bindings/bind_permutation.cpp
   cpp/bindings/bind_search.cpp
+  cpp/bindings/bind_selection.cpp
   cpp/bindings/module.cpp
+  cpp/estimate/candidates.cpp
   cpp/estimate/label_sums.cpp
   cpp/estimate/local_nearest.cpp
   cpp/estimate/neighbour_terms.cpp
   cpp/mass/ball_mass.cpp
+  cpp/estimate/votes.cpp
   cpp/metric/eigensolver.cpp
   cpp/metric/local_metric.cpp
   cpp/metric/model.cpp

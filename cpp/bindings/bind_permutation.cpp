@@ -6,8 +6,6 @@
 namespace nnkl {
 namespace {
 
-using Singles = py::array_t<float, py::array::c_style | py::array::forcecast>;
-
 Doubles sums(const Singles& labels, Int first, const Ints& neighbours, const Singles& features,
              Int band, int threads) {
   require(labels.ndim() == 3 && labels.shape(2) == kLabellingsInGroup,

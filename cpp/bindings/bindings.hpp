@@ -20,6 +20,7 @@ namespace py = pybind11;
 using namespace py::literals;
 
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+using Singles = py::array_t<float, py::array::c_style | py::array::forcecast>;
 using Ints = py::array_t<Int, py::array::c_style | py::array::forcecast>;
 
 inline void require(bool holds, const char* message) {
@@ -62,5 +63,6 @@ void bind_mass(py::module_& module);
 void bind_model(py::module_& module);
 void bind_permutation(py::module_& module);
 void bind_search(py::module_& module);
+void bind_selection(py::module_& module);
 
 }  // namespace nnkl

@@ -12,5 +12,6 @@ PYBIND11_MODULE(_core, module) {
   bind_model(module);
   bind_permutation(module);
   bind_mass(module);
+  bind_selection(module);
   bind_estimate(module);
 }

@@ -1,11 +1,14 @@
 """Nearest-neighbour estimates of how far apart two samples' distributions are."""
 
+from typing import TYPE_CHECKING, Any
+
 from nnklcpp import plot, reference
 from nnklcpp._config import __version__, show_config
 from nnklcpp._js import js_divergence, mutual_information
 from nnklcpp._kl import kl_divergence
 from nnklcpp._metrics import local_metrics
 from nnklcpp._results import DivergenceResult
+from nnklcpp._selection import SelectionResult, select_features
 from nnklcpp._two_sample import TwoSampleResult, two_sample_test
 from nnklcpp._warnings import (
     DroppedColumnsWarning,
@@ -14,10 +17,15 @@ from nnklcpp._warnings import (
     UnreliableEstimateWarning,
 )
 
+if TYPE_CHECKING:
+    from nnklcpp._selection.selector import JSFeatureSelector
+
 __all__ = [
     "DivergenceResult",
     "DroppedColumnsWarning",
+    "JSFeatureSelector",
     "NNKLWarning",
+    "SelectionResult",
     "SupportWarning",
     "TwoSampleResult",
     "UnreliableEstimateWarning",
@@ -28,6 +36,20 @@ __all__ = [
     "mutual_information",
     "plot",
     "reference",
+    "select_features",
     "show_config",
     "two_sample_test",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # The selector's base classes come from scikit-learn, which is slow to import.
+    if name == "JSFeatureSelector":
+        from nnklcpp._selection.selector import JSFeatureSelector
+
+        return JSFeatureSelector
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

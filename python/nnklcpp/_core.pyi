@@ -1,8 +1,12 @@
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from nnklcpp._types import Floats, Indices, Singles
 
 LABELLINGS_IN_GROUP: int
+VOTE_TILE: int
 
 def max_threads() -> int: ...
 def core_count() -> int: ...
@@ -79,6 +83,25 @@ def local_nearest(
     count_ratios: Floats,
     *,
     models: tuple[Model, Model] | None = None,
+    regularization: float = 0.0,
+    threads: int = 1,
+) -> Floats: ...
+def count_votes(
+    chosen: Floats,
+    candidates: Singles,
+    classes: Indices,
+    rows: Indices,
+    k: int,
+    *,
+    threads: int = 1,
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...
+def candidate_information(
+    chosen: Floats,
+    candidates: Floats,
+    class_sizes: Indices,
+    k: int,
+    *,
+    gaussians: tuple[Floats, Floats, Floats] | None = None,
     regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._input.labels import read_labelled
+from nnklcpp._input.labels import read_classes
 from nnklcpp._input.options import check_choice
 from nnklcpp._input.tables import Table, read_tables
 from nnklcpp._interval import add_interval
@@ -193,14 +193,7 @@ def estimate_information(
     x: Any, labels: Any, settings: Settings, estimator: ClassEstimator | None = None
 ) -> DivergenceResult:
     """Validate labelled rows, and estimate the divergence of their classes."""
-    table, codes, classes = read_labelled(x, labels, "x", settings.nan_policy)
-    if len(classes) < 2:
-        raise ValueError(f"labels has only the class {classes[0]!r}; pass two or more classes")
-    if len(classes) > len(codes) / 2:
-        raise ValueError(
-            f"labels has {len(classes)} classes for {len(codes)} rows, but each class needs at "
-            f"least {settings.min_rows} rows; drop rare classes, or bin a continuous target"
-        )
+    table, codes, classes = read_classes(x, labels, settings.nan_policy, settings.min_rows)
     tables = [table.subset(codes == code, f"class {name!r}") for code, name in enumerate(classes)]
     estimate = partial(_estimate, priors="sizes", estimator=estimator)
     result = estimate(tables, settings)

@@ -41,6 +41,21 @@ def read_labelled(
     return table if labelled.all() else table.subset(labelled), codes[labelled], classes
 
 
+def read_classes(
+    x: Any, labels: Any, nan_policy: str, min_rows: int
+) -> tuple[Table, Indices, list[Hashable]]:
+    """`read_labelled` for labels that must be classes to compare."""
+    table, codes, classes = read_labelled(x, labels, "x", nan_policy)
+    if len(classes) < 2:
+        raise ValueError(f"labels has only the class {classes[0]!r}; pass two or more classes")
+    if len(classes) > len(codes) / 2:
+        raise ValueError(
+            f"labels has {len(classes)} classes for {len(codes)} rows, but each class needs at "
+            f"least {min_rows} rows; drop rare classes, or bin a continuous target"
+        )
+    return table, codes, classes
+
+
 def _encode(labels: Any, table: Table) -> tuple[Indices, list[Hashable]]:
     values = _to_list(labels)
     if len(values) != table.n_input:

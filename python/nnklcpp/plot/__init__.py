@@ -4,5 +4,6 @@ Each function draws on the axes that it is given, or on a new figure, and return
 """
 
 from nnklcpp.plot._local_metrics import local_metrics
+from nnklcpp.plot._selection_path import selection_path
 
-__all__ = ["local_metrics"]
+__all__ = ["local_metrics", "selection_path"]

@@ -1,0 +1,108 @@
+"""The paper's selection: add the column that gives the largest estimate of Eq. 34."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from nnklcpp import _core
+from nnklcpp._estimators.neighbours import metric_seconds
+from nnklcpp._js import estimate_information
+from nnklcpp._models import GaussianMixture
+from nnklcpp._models.gaussian import gaussians
+from nnklcpp._prepare import prepare_columns
+from nnklcpp._search import search_seconds
+from nnklcpp._selection.criterion import Criterion
+from nnklcpp._settings import Settings
+from nnklcpp._types import Floats, Indices
+from nnklcpp._warnings import collect_warnings
+
+# The core cannot be stopped within a candidate, so longer ones are split by rows instead.
+_LONGEST_CANDIDATE_SECONDS = 1.0
+_MODEL_VALUES = 1 << 17  # in the covariances of the candidates that are fitted together
+
+
+class LoopedInformation(Criterion):
+    """One call of `mutual_information` for each candidate, by any of its methods."""
+
+    def prepare(self) -> None:
+        self.rows = self.data.table.rows
+
+    def choose(self, chosen: list[int], offered: Indices) -> tuple[int, float]:
+        with collect_warnings():  # only those about the final choice are of use
+            values = self.values(chosen, offered)
+        return int(offered[values.argmax()]), float(values.max())
+
+    def values(self, chosen: list[int], offered: Indices) -> Floats:
+        """The information of the chosen columns together with each offered one."""
+        values = np.empty(len(offered))
+        for chunk in self.chunks(len(offered), 1.0):
+            values[chunk] = [self._value([*chosen, column]) for column in offered[chunk]]
+        return values
+
+    def warn_about(self, chosen: list[int]) -> None:
+        self._value(chosen)
+
+    def _value(self, columns: list[int]) -> float:
+        return estimate_information(self.rows[:, columns], self._labels, self._quiet).value
+
+    @cached_property
+    def _labels(self) -> list[Hashable]:
+        return [self.data.names[code] for code in self.data.codes.tolist()]
+
+    @cached_property
+    def _quiet(self) -> Settings:
+        return replace(self.settings, progress=False)
+
+
+class CoreInformation(LoopedInformation):
+    """The same for "nn" and "nng", with ties spread once and the loop in the core."""
+
+    def prepare(self) -> None:
+        self.merge_copies()
+        self.rows = prepare_columns(self.data.table, rng=self.settings.rng)
+
+    def values(self, chosen: list[int], offered: Indices) -> Floats:
+        settings, sizes, dim = self.settings, self.data.sizes, len(chosen) + 1
+        has_metric, n_rows = settings.method == "nng", len(self.rows)
+        n_terms = dim * (dim + 3) // 2 if has_metric else dim
+        seconds = search_seconds(2 * n_rows, n_terms, settings.neighbours)
+        seconds = n_rows * (seconds + has_metric * metric_seconds(dim))
+        if seconds > _LONGEST_CANDIDATE_SECONDS:
+            return super().values(chosen, offered)
+
+        base, values = self.rows.take(chosen, axis=1), np.empty(len(offered))
+        most = max(settings.threads, _MODEL_VALUES // (len(sizes) * dim**2 + n_rows))
+        for chunk in self.chunks(len(offered), seconds):
+            for start in range(chunk.start, chunk.stop, most):
+                part = slice(start, min(start + most, chunk.stop))
+                candidates = np.ascontiguousarray(self.rows.T[offered[part]])
+                fit = self._fit(base, candidates) if has_metric else None
+                values[part] = _core.candidate_information(
+                    base,
+                    candidates,
+                    sizes,
+                    settings.neighbours,
+                    gaussians=(fit.log_weights, fit.means, fit.precisions) if fit else None,
+                    regularization=settings.regularization,
+                    threads=settings.threads,
+                )
+        return values
+
+    def _fit(self, base: Floats, candidates: Floats) -> GaussianMixture:
+        """A Gaussian for each candidate and class; they differ in the last column only."""
+        sizes, dim = self.data.sizes, base.shape[1] + 1
+        means = np.empty((len(candidates), len(sizes), dim))
+        scatters = np.empty((*means.shape, dim))
+        for code, at in enumerate(self.data.classes):
+            mean, scatter = means[:, code], scatters[:, code]
+            mean[:, :-1], mean[:, -1] = base[at].mean(axis=0), candidates[:, at].mean(axis=1)
+            old, new = base[at] - mean[0, :-1], candidates[:, at] - mean[:, -1:]
+            scatter[:, :-1, :-1] = old.T @ old
+            # Unlike BLAS, einsum gives a candidate the same bits whichever others are in its chunk.
+            scatter[:, -1, :-1] = scatter[:, :-1, -1] = np.einsum("cn,nj->cj", new, old)
+            scatter[:, -1, -1] = np.einsum("cn,cn->c", new, new)
+        n_rows = np.tile(sizes, len(candidates)).astype(float)
+        covariances = scatters.reshape(-1, dim, dim) / n_rows[:, None, None]
+        return gaussians(means.reshape(-1, dim), covariances, n_rows)

@@ -1,0 +1,49 @@
+"""The table of selection methods, and the checks of the options that go with each."""
+
+from dataclasses import replace
+from typing import Any
+
+from nnklcpp._input.options import check_choice, make_generator
+from nnklcpp._js import JS_ESTIMATORS, read_js_settings
+from nnklcpp._selection.baselines import Mimr, TScore
+from nnklcpp._selection.criterion import Criterion
+from nnklcpp._selection.hybrid import MAX_VOTING_ROWS, Hybrid
+from nnklcpp._selection.information import CoreInformation, LoopedInformation
+from nnklcpp._settings import Settings
+from nnklcpp._types import Indices
+
+CRITERIA: dict[str, type[Criterion]] = {
+    "hybrid": Hybrid,
+    **dict.fromkeys(JS_ESTIMATORS, LoopedInformation),
+    "nn": CoreInformation,
+    "nng": CoreInformation,
+    "tscore": TScore,
+    "mimr": Mimr,
+}
+AUTO = "hybrid"
+
+
+def read_selection_settings(*, method: Any, **options: Any) -> Settings:
+    """Check the options. The `k` of "hybrid" stays None if it is left to the data."""
+    name = check_choice(method, "method", ("auto", *CRITERIA))
+    name = AUTO if name == "auto" else name
+    if name in JS_ESTIMATORS:
+        settings = read_js_settings(method=name, **options)
+    else:
+        for option in ("regularization", "df", *["k"] * (name != "hybrid")):
+            if options.get(option) is not None:
+                raise ValueError(
+                    f'{option}={options[option]!r} does not apply to method="{method}"; leave it '
+                    'out, or use a method that takes it, such as "nns"'
+                )
+        settings = read_js_settings(method="nn", **options)
+        settings = replace(settings, method=name, k=options.get("k") and settings.k)
+    if isinstance(settings.rng, int):
+        return settings
+    # Candidates are compared on the same random numbers.
+    return replace(settings, rng=int(make_generator(settings.rng).integers(2**63)))
+
+
+def largest_k(method: str, sizes: Indices) -> int:
+    """Votes come from all classes, but Eq. 34 also searches a row's own."""
+    return int(min(sizes.sum(), MAX_VOTING_ROWS) if method == "hybrid" else sizes.min()) - 1

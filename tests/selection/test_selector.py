@@ -1,0 +1,52 @@
+"""The scikit-learn face."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_wine
+from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import nnklcpp as nk
+
+
+@pytest.mark.filterwarnings("ignore::nnklcpp.NNKLWarning")
+@pytest.mark.parametrize("options", [{}, {"n_features_to_select": 2, "method": "nng", "k": 5}])
+def test_check_estimator(options):
+    check_estimator(nk.JSFeatureSelector(**options), on_skip=None)
+
+
+def test_pipeline_keeps_names_and_classifies():
+    x, labels = load_wine(return_X_y=True, as_frame=True)
+    selector = nk.JSFeatureSelector(4).set_output(transform="pandas")
+    expected = nk.select_features(x, labels, 4)
+    assert list(selector.fit_transform(x, labels)) == [n for n in x if n in expected.names]
+    assert selector.result_.names == expected.names
+    assert (selector.method_, selector.k_) == (expected.method, expected.k)
+    pipeline = make_pipeline(selector, StandardScaler(), KNeighborsClassifier())
+    assert cross_val_score(pipeline, x, labels, cv=3).mean() > 0.9
+
+
+def test_caps_with_a_warning():
+    x, labels = np.random.default_rng(0).normal(size=(12, 3)), np.arange(12) % 2
+    with pytest.warns(nk.NNKLWarning, match="n_features_to_select=10"):
+        assert nk.JSFeatureSelector().fit(x, labels).get_support().all()
+    with pytest.warns(nk.NNKLWarning, match="k=5 is used"):
+        assert nk.JSFeatureSelector(1, method="nn", k=9).fit(x, labels).k_ == 5
+
+
+@pytest.mark.parametrize("state", [None, np.random.RandomState(0), np.random.default_rng(0)])
+def test_takes_every_kind_of_random_state(state):
+    x, labels = load_wine(return_X_y=True)
+    assert nk.JSFeatureSelector(1, random_state=state).fit(x, labels).indices_ == [6]
+
+
+def test_importing_the_package_leaves_scikit_learn_alone():
+    code = "import sys, nnklcpp; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    assert "JSFeatureSelector" in dir(nk)
