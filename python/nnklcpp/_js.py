@@ -13,6 +13,7 @@ from nnklcpp._input.tables import Table, read_tables
 from nnklcpp._interval import add_interval
 from nnklcpp._kl import check_finite
 from nnklcpp._methods import prepare_for, read_settings
+from nnklcpp._pooled.corrected import corrected_estimate
 from nnklcpp._pooled.estimators import ClassEstimate, gaussian_estimate, neighbour_estimate
 from nnklcpp._pooled.masses import atom_terms
 from nnklcpp._prepare import Prepared
@@ -24,13 +25,14 @@ ClassEstimator = Callable[[Prepared, Floats, Settings], ClassEstimate]
 
 PRIORS = ("equal", "sizes")
 JS_ESTIMATORS: dict[str, ClassEstimator] = {
+    "corrected": corrected_estimate,
     "nn": neighbour_estimate,
     "nng": neighbour_estimate,
     "nns": neighbour_estimate,
     "nngm": neighbour_estimate,
     "gaussian": gaussian_estimate,
 }
-JS_AUTO = "nng"
+JS_AUTO = "corrected"
 
 
 def js_divergence(
@@ -62,8 +64,10 @@ def js_divergence(
     priors : {"equal", "sizes"}
         The two laws' weights: a half each, or the samples' shares of the rows. The latter is the
         paper's choice, and gives the mutual information of a row and the sample that it is in.
-    method : {"auto", "nn", "nng", "nns", "nngm", "gaussian"}
-        As in `kl_divergence`, with each sample compared to the mixture of both (Eq. 32-34).
+    method : {"auto", "corrected", "nn", "nng", "nns", "nngm", "gaussian"}
+        "auto" is "corrected", which blends fitted models with the votes of each row's `k` and
+        10 `k` nearest neighbours, and ignores the columns' units. The others are as in
+        `kl_divergence`, with each sample compared to the mixture of both (Eq. 32-34).
     k, regularization, df, confidence_level, n_components, ties, nan_policy, n_jobs, rng, progress
         As in `kl_divergence`.
 
@@ -172,7 +176,10 @@ def read_js_settings(
 ) -> Settings:
     """`read_settings` for the methods that estimate JS, with their own default."""
     name = check_choice(method, "method", allowed)
-    return read_settings(method=JS_AUTO if name == "auto" else name, allowed=allowed, **options)
+    settings = read_settings(method=JS_AUTO if name == "auto" else name, allowed=allowed, **options)
+    if settings.method == "corrected" and options.get("k") is None:
+        return replace(settings, fewest_rows=2)  # Neighbours are pooled, so a rare class is fine.
+    return settings
 
 
 def estimate_js(

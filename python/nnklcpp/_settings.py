@@ -21,6 +21,7 @@ class Settings:
     progress: bool
     confidence_level: float | None = None
     n_components: int | None = None
+    fewest_rows: int | None = None  # for an estimator whose need does not follow from k
 
     @property
     def neighbours(self) -> int:
@@ -31,7 +32,7 @@ class Settings:
     @property
     def min_rows(self) -> int:
         """What each sample needs: a row and its neighbours."""
-        return (self.k or 1) + 1
+        return self.fewest_rows or (self.k or 1) + 1
 
 
 class Estimate(NamedTuple):

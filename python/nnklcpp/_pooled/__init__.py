@@ -8,5 +8,6 @@ Locally those ratios are a Poisson process whose rate is the weighted density, j
 are for the plain one. With equal masses this is the paper's estimator, term for term.
 
 `masses` weighs and pools the rows, `strata` does the weighted search, and `estimators` has the
-methods.
+paper's methods. `corrected` is the default: it fits the classes' posterior as a `stack` of
+`experts`.
 """
