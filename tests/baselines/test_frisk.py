@@ -22,7 +22,7 @@ def test_quadrature_of_the_true_risk_gives_the_kl():
     grid = np.linspace(-12, 12, 4001)
     p, q = stats.norm.pdf(grid), stats.norm.pdf(grid, 1, 1.2)
     total = 0
-    for t, weight in zip(*quadrature(10_000), strict=True):
+    for t, weight in zip(*quadrature(10), strict=True):
         risk = 2 * np.sum(t * p * (1 - t) * q / (t * p + (1 - t) * q)) * (grid[1] - grid[0])
         total += weight / t * (1 - risk / (2 * t * (1 - t)))
     assert total == pytest.approx(np.log(1.2) + 2 / (2 * 1.44) - 0.5, abs=1e-4)

@@ -20,6 +20,7 @@ def frisk_terms(
     *,
     rng: np.random.Generator,
     threads: int = 1,
+    n_priors: int | None = None,
 ) -> Floats:
     """Each row's own share of the integral, plus an equal part of the share of y's rows."""
     n, dim = x.shape
@@ -27,16 +28,18 @@ def frisk_terms(
     in_x, in_y = joint_balls(np.vstack([x, y]), samples, leave_out, threads)
     ahead_x, ahead_y = _rows_ahead(in_x, in_y, dim), _rows_ahead(in_y, in_x, dim)
     terms = np.zeros(n)
-    for prior, weight in zip(*quadrature(min(n, len(y))), strict=True):
+    # Extreme priors need many rows, so the grid is coarse.
+    n_priors = n_priors or max(3, round(min(n, len(y)) ** 0.25))
+    for prior, weight in zip(*quadrature(n_priors), strict=True):
         says_x = chance_of_x(ahead_x, ahead_y, in_x.available, in_y.available, prior)
         risk = prior * (1 - says_x[:n]) + (1 - prior) * says_x[n:].mean()
         terms += weight / prior * (1 - risk / (2 * prior * (1 - prior)))
     return terms
 
 
-def quadrature(size: int) -> tuple[Floats, Floats]:
-    """Gauss-Legendre priors and weights. Extreme priors need many rows, so the grid is coarse."""
-    nodes, weights = np.polynomial.legendre.leggauss(max(3, round(size**0.25)))
+def quadrature(n_priors: int) -> tuple[Floats, Floats]:
+    """Gauss-Legendre priors and weights."""
+    nodes, weights = np.polynomial.legendre.leggauss(n_priors)
     return (nodes + 1) / 2, weights / 2
 
 

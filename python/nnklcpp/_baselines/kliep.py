@@ -5,6 +5,8 @@ subject to mean_y r = 1, and the estimate is that maximum. With each kernel divi
 over y, the coefficients are the weights of a mixture, which EM finds without a step size.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nnklcpp._baselines.kernels import kernel, kernel_blocks, mean_kernel, to_unit_distance
@@ -18,13 +20,15 @@ _TUNING_ROWS, _TUNING_STEPS = 1_000, 20
 _FITTING_ROWS, _FITTING_STEPS = 20_000, 200
 
 
-def kliep_terms(x: Floats, y: Floats, *, rng: np.random.Generator) -> Floats:
+def kliep_terms(
+    x: Floats, y: Floats, *, rng: np.random.Generator, widths: Sequence[float] = WIDTHS
+) -> Floats:
     """The fitted log ratio at each row of x. Shared records need no care: nothing is searched."""
     x, y = to_unit_distance(x, y)
     shuffled = x[rng.permutation(len(x))[:_FITTING_ROWS]]
     centres = shuffled[:CENTRES]
-    masses = {width: kernel_masses(y, centres, width) for width in WIDTHS}
-    width = max(WIDTHS, key=lambda w: _held_out_fit(shuffled[:_TUNING_ROWS], w, masses[w]))
+    masses = {width: kernel_masses(y, centres, width) for width in widths}
+    width = max(widths, key=lambda w: _held_out_fit(shuffled[:_TUNING_ROWS], w, masses[w]))
     return fit_log_ratio(x, shuffled, centres, width, masses[width])
 
 

@@ -14,9 +14,9 @@ PENALTY = 0.1  # over the size of the smaller sample
 _MAX_STEPS = 200
 
 
-def ratio_terms(x: Floats, y: Floats) -> Floats:
+def ratio_terms(x: Floats, y: Floats, *, width: float = WIDTH, penalty: float = PENALTY) -> Floats:
     """The fitted log ratio at each row of x. Shared records need no care: nothing is searched."""
-    return fit_log_ratio(*to_unit_distance(x, y), WIDTH, PENALTY / min(len(x), len(y)))
+    return fit_log_ratio(*to_unit_distance(x, y), width, penalty / min(len(x), len(y)))
 
 
 def fit_log_ratio(x: Floats, y: Floats, width: float, penalty: float) -> Floats:

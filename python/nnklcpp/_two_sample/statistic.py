@@ -10,6 +10,9 @@ from nnklcpp._two_sample.permutation import Units
 from nnklcpp._types import Floats, Singles
 
 COMPONENTS = ("neighbours", "density", "means", "one_mean", "one_covariance")
+# Means get a head start in the soft maximum: the maxima over columns have longer tails under the
+# null, and would crowd out the commonest kind of change.
+_HEAD_STARTS = np.array([name == "means" for name in COMPONENTS], dtype=float)
 _MOST_LABELS_AT_ONCE = 1 << 25
 # The size of a part of the graph sets the order of sums, so it must not depend on the threads.
 _WORK_IN_PART = 1 << 21
@@ -47,7 +50,7 @@ def combine(components: Floats) -> tuple[Floats, Floats]:
     spread = usual.std(axis=0)
     varies = spread > 1e-6 * np.abs(usual).max(axis=0)
     scores = (components - usual.mean(axis=0)) / np.where(varies, spread, 1)
-    return logsumexp(scores, axis=1), scores
+    return logsumexp(scores + _HEAD_STARTS, axis=1), scores
 
 
 def _label_sums(graph: Graph, labels: Singles, threads: int) -> Floats:
