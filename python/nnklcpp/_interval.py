@@ -14,7 +14,7 @@ import numpy as np
 from nnklcpp._input.options import make_generator
 from nnklcpp._input.tables import Table
 from nnklcpp._parallel import chunks
-from nnklcpp._prepare import Prepared, prepare
+from nnklcpp._prepare import prepare
 from nnklcpp._results import DivergenceResult
 from nnklcpp._settings import Settings
 from nnklcpp._types import Floats, Indices
@@ -59,7 +59,7 @@ def half_estimates(tables: list[Table], settings: Settings, estimator: Estimator
     inner = replace(settings, confidence_level=None, progress=False, ties="auto", rng=generator)
     estimates = np.empty((_SPLITS, 2))
     with collect_warnings():  # the whole estimate has given those that matter
-        units = _units(prepare(tables, min_rows=settings.min_rows, check_support=False))
+        units = prepare(tables, min_rows=settings.min_rows, check_support=False).units()
         for table, own in zip(tables, units, strict=True):
             if (count := len(np.unique(own))) < 2 * needed:
                 _refuse(table, count, needed)
@@ -77,27 +77,6 @@ def half_estimates(tables: list[Table], settings: Settings, estimator: Estimator
                     ]
                     estimates[split, side] = estimator(half, inner).value
     return estimates
-
-
-def _units(prepared: Prepared) -> list[Indices]:
-    """For each row of each table, a number that it shares with its copies and twins.
-
-    An atom's rows are separate observations, which pair off only between nested samples.
-    """
-    ends = np.cumsum([len(table.rows) for table in prepared.tables])
-    if prepared.grouping is None:
-        return np.split(np.arange(ends[-1]), ends[:-1])
-    grouping, units = prepared.grouping, []
-    counts = np.array([records.atom_counts for records in grouping.samples])
-    sizes = counts.max(axis=0) if grouping.nested else counts.sum(axis=0)
-    first = len(grouping.source) + np.cumsum(sizes) - sizes
-    for records in grouping.samples:
-        own = np.append(records.ids, grouping.atoms)[records.position]
-        for atom, count in enumerate(records.atom_counts):
-            own[records.position == len(records.ids) + atom] = first[atom] + np.arange(count)
-        units.append(own)
-        first = first + (0 if grouping.nested else records.atom_counts)
-    return np.split(np.unique(np.concatenate(units), return_inverse=True)[1], ends[:-1])
 
 
 def _strata(units: list[Indices]) -> Indices:

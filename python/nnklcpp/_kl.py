@@ -1,11 +1,14 @@
 """The KL divergence of two samples."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from nnklcpp._chain import split_mixed
+from nnklcpp._input.options import make_generator
 from nnklcpp._input.tables import Table, read_tables
 from nnklcpp._interval import add_interval
 from nnklcpp._methods import METHODS, prepare_for, read_settings
@@ -13,6 +16,9 @@ from nnklcpp._prepare import Prepared
 from nnklcpp._results import DivergenceResult
 from nnklcpp._settings import Estimate, Settings
 from nnklcpp._types import Floats, Seed
+from nnklcpp._warnings import NNKLWarning, collect_warnings, warn
+
+Estimator = Callable[[Prepared, Settings], Estimate]
 
 
 def kl_divergence(
@@ -108,15 +114,14 @@ def kl_divergence(
 def estimate_kl(
     tables: list[Table],
     settings: Settings,
-    estimator: Callable[[Prepared, Settings], Estimate] | None = None,
+    estimator: Estimator | None = None,
 ) -> DivergenceResult:
     """Prepare two validated samples, run the method's estimator or another, and sum up."""
     prepared = prepare_for(tables, settings, blind=False)
-    if len(prepared.columns):
-        terms, diagnostics = (estimator or METHODS[settings.method].estimate)(prepared, settings)
-    else:
-        terms, diagnostics = np.zeros(len(prepared.samples[0])), {}
-    pointwise = prepared.pointwise(check_finite(terms))
+    estimate = _chain_pointwise if prepared.tables[0].is_mixed else _pointwise
+    pointwise, diagnostics = estimate(
+        prepared, settings, estimator or METHODS[settings.method].estimate
+    )
     kept = tables[0].kept
     result = DivergenceResult(
         value=float(np.mean(pointwise if kept is None else pointwise[kept])),
@@ -126,6 +131,38 @@ def estimate_kl(
         diagnostics=prepared.diagnostics | diagnostics,
     )
     return add_interval(result, tables, settings, partial(estimate_kl, estimator=estimator))
+
+
+def _pointwise(
+    prepared: Prepared, settings: Settings, estimator: Estimator
+) -> tuple[Floats, dict[str, Any]]:
+    """A term for each of the user's rows of x, and facts about the fit."""
+    if len(prepared.columns):
+        terms, diagnostics = estimator(prepared, settings)
+    else:
+        terms, diagnostics = np.zeros(len(prepared.samples[0])), {}
+    return prepared.pointwise(check_finite(terms)), diagnostics
+
+
+def _chain_pointwise(
+    prepared: Prepared, settings: Settings, estimator: Estimator
+) -> tuple[Floats, dict[str, Any]]:
+    """The same for mixed tables. The largest part's fit and doubts speak for the whole."""
+    terms, parts = split_mixed(prepared, settings.min_rows)
+    # Parts must not share their noise, and filling may leave ties that the user never had.
+    inner = replace(settings, rng=make_generator(settings.rng), ties="auto")
+    diagnostics: dict[str, Any] = {}
+    doubts: list[NNKLWarning] = []
+    for x_rows, tables, counted in sorted(parts, key=lambda part: len(part.x_rows)):
+        with collect_warnings():  # the whole tables have given these
+            part = prepare_for(tables, inner, check_support=False, blind=False, counted=counted)
+        with collect_warnings() as raised:
+            pointwise, diagnostics = _pointwise(part, inner, estimator)
+        doubts = raised
+        terms[x_rows] += pointwise if tables[0].kept is None else pointwise[tables[0].kept]
+    for doubt in doubts:
+        warn(doubt)
+    return prepared.tables[0].expand(terms), diagnostics | {"strata": len(parts)}
 
 
 def check_finite(terms: Floats) -> Floats:

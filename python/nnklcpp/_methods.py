@@ -121,7 +121,12 @@ def check_sizes(tables: list[Table], settings: Settings) -> None:
 
 
 def prepare_for(
-    tables: list[Table], settings: Settings, *, check_support: bool = True, blind: bool = True
+    tables: list[Table],
+    settings: Settings,
+    *,
+    check_support: bool = True,
+    blind: bool = True,
+    counted: Collection[int] = (),
 ) -> Prepared:
     """Project the samples if asked, check their sizes, and prepare them as the method needs."""
     tables, projection = project(tables, settings.n_components)
@@ -138,6 +143,7 @@ def prepare_for(
         per_column=method.ignores_units,
         check_support=check_support,
         blind=blind,
+        counted=counted,
     )
     prepared.diagnostics.update(projection)
     return prepared

@@ -6,6 +6,7 @@ more category column records which numbers were missing. Both steps can be undon
 samples alike, so they lose nothing; and they leave laws that smooth models fit.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,17 +31,21 @@ class Coded:
 
     categories: list[int]
     missing: Mask
+    in_pattern: Mask  # the columns whose missing values the extra column records
     blind: bool
 
 
-def find_coded(tables: list[Table], columns: Indices, blind: bool) -> Coded | None:
+def find_coded(
+    tables: list[Table], columns: Indices, blind: bool, counted: Collection[int]
+) -> Coded | None:
     """The codes among the input `columns` that are left, or None if there are none."""
     categories = [new for new, column in enumerate(columns) if column in tables[0].levels]
     missing = np.zeros((sum(len(table.rows) for table in tables), len(columns)), dtype=bool)
     for new, column in enumerate(columns):
         if column in tables[0].stand_ins:
             missing[:, new] = np.concatenate([table.is_missing(column) for table in tables])
-    return Coded(categories, missing, blind) if categories or missing.any() else None
+    in_pattern = missing.any(axis=0) & ~np.isin(columns, list(counted))
+    return Coded(categories, missing, in_pattern, blind) if categories or missing.any() else None
 
 
 def spread_mixed(
@@ -63,10 +68,11 @@ def spread_mixed(
     members = [] if coded.blind else [sample.ids for sample in grouping.samples]
     for column in coded.categories:
         records[:, column] = unit * _spread_levels(records[:, column], members, generator)
-    if not missing.any():
+    if missing.any():
+        fill_missing(records, missing, unit, generator)
+    if not coded.in_pattern.any():
         return records
-    fill_missing(records, missing, unit, generator)
-    patterns = hash_rows(missing[:, missing.any(axis=0)].astype(np.float64))
+    patterns = hash_rows(missing[:, coded.in_pattern].astype(np.float64))
     return np.column_stack([records, unit * _spread_levels(patterns, members, generator)])
 
 

@@ -1,5 +1,6 @@
 """The two ways in: samples for an estimator, and columns for an application."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +34,7 @@ def prepare(
     per_column: bool = False,
     check_support: bool = True,
     blind: bool = True,
+    counted: Collection[int] = (),
 ) -> Prepared:
     """Prepare one or more samples with the same columns.
 
@@ -53,13 +55,15 @@ def prepare(
         Whether to warn that the KL may be infinite; pointless for a bounded divergence.
     blind
         Lay out categories without looking at which sample a row is in, as permutation tests need.
+    counted
+        Columns whose missing values are only filled, because the caller accounts for them.
     """
     check_choice(ties, "ties", TIE_POLICIES)
     rng = check_seed(rng)
     reduced, columns, scale, precision = _reduce_columns(match_precision(tables), per_column)
     summaries = [table.summary for table in reduced]
     atoms, grouping, spread_columns = np.empty((0, len(columns))), None, []
-    coded = find_coded(tables, columns, blind) if tables[0].is_mixed else None
+    coded = find_coded(tables, columns, blind, counted) if tables[0].is_mixed else None
     if len(columns) and (coded or (not keep_ties and _has_ties(reduced))):
         if ties == "raise" and _has_ties(reduced):
             refuse_ties(reduced, columns)

@@ -74,6 +74,26 @@ class Prepared:
         twins = row_of[self.records(sample).ids]
         return twins if twins.max() >= 0 else None
 
+    def units(self) -> list[Indices]:
+        """For each row of each table, a number that it shares with its copies and twins.
+
+        An atom's rows are separate observations, which pair off only between nested samples.
+        """
+        ends = np.cumsum([len(table.rows) for table in self.tables])
+        if self.grouping is None:
+            return np.split(np.arange(ends[-1]), ends[:-1])
+        grouping, units = self.grouping, []
+        counts = np.array([records.atom_counts for records in grouping.samples])
+        sizes = counts.max(axis=0) if grouping.nested else counts.sum(axis=0)
+        first = len(grouping.source) + np.cumsum(sizes) - sizes
+        for records in grouping.samples:
+            own = np.append(records.ids, grouping.atoms)[records.position]
+            for atom, count in enumerate(records.atom_counts):
+                own[records.position == len(records.ids) + atom] = first[atom] + np.arange(count)
+            units.append(own)
+            first = first + (0 if grouping.nested else records.atom_counts)
+        return np.split(np.unique(np.concatenate(units), return_inverse=True)[1], ends[:-1])
+
     def points(self, sample: int = 0) -> Floats:
         """A sample's prepared rows followed by the atoms: all that its user's rows map to."""
         rows = self.samples[sample]

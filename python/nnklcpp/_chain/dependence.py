@@ -1,0 +1,68 @@
+"""Which factors go with other columns within a sample, by Pearson's test on every pair."""
+
+import numpy as np
+
+from nnklcpp._input.tables import Table
+from nnklcpp._types import Floats, Indices
+
+_MAX_ROWS = 4000  # of each sample
+_MAX_LEVELS = 64  # rarer ones are lumped
+_MIN_COUNT = 5
+_BINS = 4
+_FALSE_ALARMS = 0.01  # over all pairs
+# Mutual information, in nats, that is too little to matter however significant.
+_NEGLIGIBLE = 0.002
+
+
+def dependence(tables: list[Table], factors: list[list[Indices]], numeric: list[int]) -> Floats:
+    """Roughly each factor's mutual information with each factor, then with each numeric column.
+
+    It is 0 where chance explains it. A factor has an array of levels for each table.
+    """
+    from scipy.special import chdtri
+
+    shape = len(factors), len(factors) + len(numeric)
+    statistic, freedom, n_rows = np.zeros(shape), np.zeros(shape), 0
+    for sample, table in enumerate(tables):
+        rows = np.random.default_rng(0).permutation(len(table.rows))[:_MAX_ROWS]
+        blocks = [_indicators(_lumped(factor[sample][rows])) for factor in factors]
+        blocks += [
+            _indicators(_bins(table.rows[rows, j], table.is_missing(j)[rows])) for j in numeric
+        ]
+        widths = np.array([block.shape[1] for block in blocks])
+        starts, design = np.cumsum(widths) - widths, np.hstack(blocks)
+        squares = (design[:, : widths[: len(factors)].sum()].T @ design) ** 2
+        by_factor = np.add.reduceat(squares, starts[: len(factors)])
+        statistic += np.add.reduceat(by_factor, starts, axis=1) / len(rows)
+        freedom += np.outer(widths[: len(factors)] - 1, widths - 1)
+        n_rows += len(rows)
+    information = (statistic - freedom) / (2 * n_rows)
+    is_real = statistic > chdtri(np.maximum(freedom, 1), _FALSE_ALARMS / statistic.size)
+    np.fill_diagonal(is_real, False)
+    return np.where(is_real & (information > _NEGLIGIBLE), information, 0.0)
+
+
+def _lumped(levels: Indices) -> Indices:
+    counts = np.bincount(levels)
+    rank = np.argsort(-counts, kind="stable").argsort()
+    return np.minimum(rank, min(int(np.count_nonzero(counts >= _MIN_COUNT)), _MAX_LEVELS))[levels]
+
+
+def _bins(values: Floats, missing: np.ndarray) -> Indices:
+    """Quantile bins, and -1 where missing. A value that is an edge itself goes with those below."""
+    if missing.all():
+        return np.full(len(values), -1)
+    edges = np.quantile(values[~missing], np.arange(1, _BINS) / _BINS)
+    is_top = values == values[~missing].max()  # else a column of mostly ones would be one bin
+    bins = np.searchsorted(edges, values) + (is_top & (values == edges[-1]))
+    return np.where(missing, -1, bins)
+
+
+def _indicators(codes: Indices) -> Floats:
+    """A centred column per code, scaled so that two blocks' products give Pearson's statistic."""
+    known = codes >= 0
+    present, counts = np.unique(codes[known], return_counts=True)
+    if not len(present):
+        return np.zeros((len(codes), 1))
+    shares = counts / counts.sum()
+    return ((codes[:, None] == present) - shares) / np.sqrt(shares) * known[:, None]
