@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from nnklcpp import plot, reference
+from nnklcpp._columns import ColumnComparison, compare_columns
 from nnklcpp._config import __version__, show_config
 from nnklcpp._js import js_divergence, mutual_information
 from nnklcpp._kl import kl_divergence
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from nnklcpp._selection.selector import JSFeatureSelector
 
 __all__ = [
+    "ColumnComparison",
     "DivergenceResult",
     "DroppedColumnsWarning",
     "JSFeatureSelector",
@@ -30,6 +32,7 @@ __all__ = [
     "TwoSampleResult",
     "UnreliableEstimateWarning",
     "__version__",
+    "compare_columns",
     "js_divergence",
     "kl_divergence",
     "local_metrics",

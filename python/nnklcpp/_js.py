@@ -17,6 +17,7 @@ from nnklcpp._pooled.corrected import corrected_estimate
 from nnklcpp._pooled.estimators import ClassEstimate, gaussian_estimate, neighbour_estimate
 from nnklcpp._pooled.masses import atom_terms
 from nnklcpp._prepare import Prepared
+from nnklcpp._prepare.edited import warn_if_edited
 from nnklcpp._results import DivergenceResult
 from nnklcpp._settings import Settings
 from nnklcpp._types import Floats, Seed
@@ -191,6 +192,7 @@ def estimate_js(
     """The divergence of validated samples, by the method's estimator or another."""
     estimate = partial(_estimate, priors=priors, estimator=estimator)
     result = add_interval(estimate(tables, settings), tables, settings, estimate)
+    warn_if_edited(tables, result.value)
     parts = np.split(result.pointwise, np.cumsum([len(table.rows) for table in tables[:-1]]))
     expanded = [table.expand(part) for table, part in zip(tables, parts, strict=True)]
     return replace(result, pointwise=np.concatenate(expanded))

@@ -13,6 +13,7 @@ from nnklcpp._input.tables import Table, read_tables
 from nnklcpp._interval import add_interval
 from nnklcpp._methods import METHODS, prepare_for, read_settings
 from nnklcpp._prepare import Prepared
+from nnklcpp._prepare.edited import warn_if_edited
 from nnklcpp._results import DivergenceResult
 from nnklcpp._settings import Estimate, Settings
 from nnklcpp._types import Floats, Seed
@@ -130,6 +131,7 @@ def estimate_kl(
         k=settings.k,
         diagnostics=prepared.diagnostics | diagnostics,
     )
+    warn_if_edited(tables, result.value)
     return add_interval(result, tables, settings, partial(estimate_kl, estimator=estimator))
 
 

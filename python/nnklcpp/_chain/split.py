@@ -9,14 +9,14 @@ from nnklcpp._chain.counts import level_terms
 from nnklcpp._chain.dependence import dependence
 from nnklcpp._input.tables import Table
 from nnklcpp._prepare import Prepared
-from nnklcpp._prepare.support import MISSED_ROWS
+from nnklcpp._prepare.support import is_lone
 from nnklcpp._types import Floats, Indices, Mask
 
 # A stratum needs this many rows of each sample, and this many for each numeric column.
-_MIN_ROWS, _ROWS_PER_COLUMN = 30, 8
-# Pairwise tests miss some dependence, such as a correlation that differs between levels. So a
-# factor that passes them is still split on, once its strata are this many times that size.
-_AMPLE = 5
+_MIN_ROWS, _ROWS_PER_COLUMN = 75, 8
+# No test finds all dependence. So a factor that shows none is still split on, once its strata are
+# this many times that size.
+_AMPLE = 4
 # Factors are counted as one if a typical row shares its combination of levels with so many.
 _POPULATED = 10
 _SAMPLES = (0, 1)
@@ -63,7 +63,11 @@ def split_mixed(prepared: Prepared, min_rows: int) -> tuple[Floats, list[Part]]:
         links = dependence(stratum.tables, levels, numeric) if factors else np.zeros((0, 0))
         groups = _countable(levels, links)
         is_all_counted = not numeric and len(groups) == 1 and len(groups[0]) == len(levels)
-        if not is_all_counted and (strata := _choose_strata(levels, links, size, min_rows)):
+        if (
+            factors
+            and not is_all_counted
+            and (strata := _choose_strata(levels, links, size, min_rows))
+        ):
             terms[stratum.x_rows] += level_terms(strata, stratum.units)
             for label in np.intersect1d(strata[0], strata[1]):
                 pending.append(stratum.subset([own == label for own in strata]))
@@ -147,9 +151,9 @@ def _merge_levels(counts: Indices, size: int, min_rows: int, *, set_aside: bool)
     that can be known of it.
     """
     fewer = counts.min(axis=0)
-    expected = (counts * (counts.sum(axis=1)[::-1] / counts.sum(axis=1))[:, None]).max(axis=0)
-    is_lone = (fewer == 0) & (expected >= MISSED_ROWS) & set_aside
-    order = np.flatnonzero(~is_lone)[fewer[~is_lone].argsort(kind="stable")]
+    (x, y), share = counts, counts[0].sum() / counts.sum()
+    shared = ~((is_lone(x, y, share) | is_lone(y, x, 1 - share)) & set_aside)
+    order = np.flatnonzero(shared)[fewer[shared].argsort(kind="stable")]
     gathered = counts[:, order].cumsum(axis=1).min(axis=0)
     stratum_of = np.arange(len(fewer))
     if len(order) and 0 < gathered[-1] < min_rows:

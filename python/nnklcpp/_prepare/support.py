@@ -5,13 +5,12 @@ from itertools import combinations
 import numpy as np
 
 from nnklcpp._input.tables import Table
-from nnklcpp._types import Floats, Indices
+from nnklcpp._types import Floats, Indices, Mask
 from nnklcpp._warnings import SupportWarning, warn
 
 # Samples whose means are closer than three standard deviations are not examined for a gap.
 _DISTANT_SQUARED = 9.0
-# A value that a sample lacks is remarkable when this many of its rows were to be expected.
-MISSED_ROWS = 5
+_FALSE_LONE_LEVELS = 0.05  # per column, for samples of one law
 
 
 def warn_of_support(finding: str) -> None:
@@ -44,6 +43,11 @@ def find_support_fault(
     return None
 
 
+def is_lone(own: Indices, other: Indices, share: float) -> Mask:
+    """Which levels only one sample has, in more rows than chance gives to its `share` of all."""
+    return (other == 0) & (own * np.log(share) < np.log(_FALSE_LONE_LEVELS / len(own)))
+
+
 def find_lone_level(tables: list[Table]) -> str | None:
     """Describe a category, or a missing value, of the first sample that another sample lacks."""
     x = tables[0]
@@ -56,8 +60,8 @@ def find_lone_level(tables: list[Table]) -> str | None:
                 else table.is_missing(column).sum(keepdims=True)
                 for table in (x, y)
             )
-            lone = np.where(other == 0, own, 0)
-            if lone.max() >= max(2, MISSED_ROWS * len(x.rows) / len(y.rows)):
+            lone = own * is_lone(own, other, len(x.rows) / (len(x.rows) + len(y.rows)))
+            if lone.any():
                 label = labels[lone.argmax()]
                 return (
                     f"{x.describe_columns([column])} is "

@@ -11,9 +11,10 @@ from nnklcpp._prepare.cells import merge_rounding_noise, spread_ties
 from nnklcpp._prepare.mixed import Coded, spread_mixed
 from nnklcpp._prepare.records import Grouping, group_rows
 from nnklcpp._prepare.screen import exceeds_chance, hash_rows, tied_columns
-from nnklcpp._prepare.support import MISSED_ROWS
 from nnklcpp._types import Floats, Indices, Seed
 
+# An atom that a sample lacks is remarkable when this many of its rows were to be expected.
+_MISSED_ROWS = 5
 _REMEDY = 'pass ties="auto" to have ties handled'
 
 
@@ -60,7 +61,7 @@ def find_lone_atom(tables: list[Table], grouping: Grouping) -> str | None:
     x, x_records = tables[0], grouping.samples[0]
     for y, y_records in zip(tables[1:], grouping.samples[1:], strict=True):
         counts = np.where(y_records.atom_counts == 0, x_records.atom_counts, 0)
-        if counts.max(initial=0) * len(y.rows) >= MISSED_ROWS * len(x.rows):
+        if counts.max(initial=0) * len(y.rows) >= _MISSED_ROWS * len(x.rows):
             row = int(np.argmax(x_records.position == len(x_records.ids) + counts.argmax()))
             return (
                 f"row {x.input_row(row)} of {x.argument} occurs {counts.max()} times there but "

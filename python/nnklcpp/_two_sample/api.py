@@ -13,6 +13,8 @@ from nnklcpp._two_sample.graph import build_graph, default_k, unlink_close_in_ti
 from nnklcpp._two_sample.permutation import (
     MAX_RESAMPLES,
     MIN_ROWS,
+    Pool,
+    Units,
     make_units,
     p_values,
     pool_samples,
@@ -121,6 +123,23 @@ def two_sample_test(
 
     pool = pool_samples(tables[0], tables[1], ties, generator)
     units = make_units(pool, tables[0], tables[1], block)
+    return permutation_test(
+        pool, units, n_resamples, generator, k=k, block=block, threads=threads, progress=progress
+    )
+
+
+def permutation_test(
+    pool: Pool,
+    units: Units,
+    n_resamples: int,
+    generator: np.random.Generator,
+    *,
+    k: int | None,
+    block: int | None,
+    threads: int,
+    progress: bool,
+) -> TwoSampleResult:
+    """The test on pooled samples, with options that are already checked."""
     nodes = len(pool.rows)
     k = default_k(nodes) if k is None else k
     if k >= nodes:

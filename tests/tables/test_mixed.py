@@ -1,0 +1,148 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from bench.table_cases import MIXED, frame, gaps, groups
+from scipy.special import rel_entr
+
+import nnklcpp as nk
+from nnklcpp._chain.counts import level_terms
+
+P, Q = (0.5, 0.3, 0.2), (0.2, 0.3, 0.5)
+
+
+def kl(x, y, **options):
+    return nk.kl_divergence(x, y, nan_policy="category", **options)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def pair(rng):
+    """Labelled clusters with gaps in a numeric column and in the labels."""
+    tables = groups(rng, 400, 400, P, Q, dim=3, apart=1.0)[:2]
+    for table in tables:
+        table["group"] = table["group"].cat.rename_categories(["a", "b", "c"])
+        table.loc[::17, "z1"] = np.nan
+        table.loc[::23, "group"] = None
+    return tables
+
+
+@pytest.mark.parametrize("case", MIXED)
+def test_default_matches_closed_forms(case):
+    draws = [MIXED[case](np.random.default_rng(seed), 2000, 2000) for seed in (10, 11)]
+    assert abs(np.mean([kl(x, y).value - truth for x, y, truth in draws])) < 0.1
+
+
+@pytest.mark.parametrize("method", ["nn", "nng", "nns", "nngm", "gaussian", "wkv"])
+def test_other_methods(method, rng):
+    x, y, truth = groups(rng, 2000, 2000, P, Q, dim=2, apart=1.0)
+    assert kl(x, y, method=method).value == pytest.approx(truth, abs=0.12)
+
+
+@pytest.mark.parametrize(("n", "m"), [(300, 3000), (3000, 300)])
+def test_rare_levels_add_no_bias_at_unequal_sizes(n, m, rng):
+    units = np.split(np.arange(n + m), [n])
+    means = [
+        level_terms(np.split(rng.integers(800, size=n + m), [n]), units).mean() for _ in range(50)
+    ]
+    assert abs(np.mean(means)) < 0.02
+
+
+def test_categories_match_by_label_in_any_library_and_order(pair):
+    x, y = pair
+    expected = kl(x, y).value
+    reordered = y.assign(group=y["group"].cat.set_categories(["c", "unused", "a", "b"]))
+    assert kl(x, reordered[reordered.columns[::-1]]).value == expected
+    numbers = pl.DataFrame({name: y[name].to_numpy() for name in ("z0", "z1", "z2")})
+    labels = [label if isinstance(label, str) else None for label in y["group"]]
+    for dtype in (pl.Categorical, pl.Enum(["c", "b", "a"])):
+        assert kl(x, numbers.with_columns(group=pl.Series(labels, dtype=dtype))).value == expected
+    renamed = (t.assign(group=t["group"].cat.rename_categories([9, 2, 5])) for t in pair)
+    assert kl(*renamed).value == expected
+
+
+def test_series_of_categories(rng):
+    x, y, truth = groups(rng, 4000, 4000, P, Q, dim=0)
+    assert kl(x["group"], y["group"].array).value == pytest.approx(truth, abs=0.05)
+
+
+def test_no_row_is_lost_and_nothing_is_changed(pair):
+    before = [table.copy() for table in pair]
+    result = kl(*pair)
+    assert result.pointwise.shape == (400,)
+    assert result.pointwise.mean() == pytest.approx(result.value)
+    assert all(table.equals(copy) for table, copy in zip(pair, before, strict=True))
+    omitted = nk.kl_divergence(*pair, nan_policy="omit")
+    assert np.array_equal(np.isnan(omitted.pointwise), pair[0].isna().any(axis=1))
+    assert omitted.value == pytest.approx(nk.kl_divergence(*(t.dropna() for t in pair)).value)
+
+
+def test_units_do_not_matter(pair):
+    scaled = (t.assign(z0=t["z0"] * 1e150, z1=t["z1"] * 1e-150) for t in pair)
+    assert kl(*scaled).value == pytest.approx(kl(*pair).value, abs=1e-6)
+
+
+def test_twins_and_copies(rng):
+    x, y, _ = gaps(rng, 1500, 1500, dim=4, rates=(0.05, 0.05))
+    x["id"], y["id"] = (pd.Categorical(rng.integers(500, size=1500)) for _ in range(2))
+    assert abs(kl(x, x).value) < 0.02
+    doubled = (pd.concat([t, t[:300]]) for t in (x, y))
+    assert kl(*doubled).value == pytest.approx(kl(x, y).value, abs=0.1)
+
+
+def test_a_level_of_x_alone_gives_a_finite_value_and_a_warning(rng):
+    y, x, _ = MIXED["a level in y only, 5 numbers"](rng, 1000, 1000)
+    with pytest.warns(nk.SupportWarning, match="'group' is 2 in .* never in y"):
+        assert 1 < kl(x, y).value < 4
+    x, y, _ = gaps(rng, 500, 500, dim=2, rates=(0.2, 0.0))
+    with pytest.warns(nk.SupportWarning, match="'z0' is missing in"):
+        assert 1 < kl(x, y).value < 4
+
+
+def test_an_empty_column_matches_categories(pair):
+    x, y = pair
+    with pytest.warns(nk.SupportWarning):
+        assert kl(x, y.assign(group=np.nan)).value > 3
+
+
+def test_js_and_information(rng):
+    x, y, _ = groups(rng, 3000, 3000, P, Q, dim=2, apart=1.0, moved=0.0)
+    truth = sum(rel_entr(shares, np.add(P, Q) / 2).sum() for shares in (P, Q)) / 2
+    assert nk.js_divergence(x, y).value == pytest.approx(truth, abs=0.03)
+    information = nk.mutual_information(pd.concat([x, y]), np.repeat([0, 1], 3000))
+    assert information.value == pytest.approx(truth, abs=0.03)
+
+
+def test_interval_and_metrics(rng, pair):
+    x, y, truth = groups(rng, 600, 600, P, Q, dim=2)
+    low, high = kl(x, y, method="nng", k=5, confidence_level=0.99).interval
+    assert low < truth < high < low + 0.6
+    metrics = nk.local_metrics(*pair, nan_policy="category")
+    assert metrics.shape == (400, 5, 5)
+    assert np.allclose(np.linalg.det(metrics), 1)
+
+
+def test_the_test_keeps_its_level_and_sees_missingness(rng):
+    def draw(rate=0.1):
+        numbers = np.where(rng.random((100, 2)) < rate, np.nan, rng.normal(size=(100, 2)))
+        return frame(numbers, id=rng.integers(300, size=100))
+
+    def pvalue(y):
+        return nk.two_sample_test(draw(), y, nan_policy="category", n_resamples=99).pvalue
+
+    assert np.mean([pvalue(draw()) <= 0.1 for _ in range(60)]) < 0.22
+    assert pvalue(draw(0.4)) == 0.01
+
+
+def test_refusals(pair):
+    x, y = pair
+    with pytest.raises(TypeError, match=r"'group' of y holds text.*astype\(\"category\"\)"):
+        kl(x, y.astype({"group": object}))
+    with pytest.raises(TypeError, match="'group' holds categories in x but numbers in y"):
+        kl(x, y.assign(group=y["group"].cat.codes))
+    with pytest.raises(ValueError, match=r"NaN at row 0.*\"category\""):
+        nk.kl_divergence(x, y)
