@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from nnklcpp import plot, reference
 from nnklcpp._columns import ColumnComparison, compare_columns
 from nnklcpp._config import __version__, show_config
+from nnklcpp._density import entropy, kl_to_density
 from nnklcpp._js import js_divergence, mutual_information
 from nnklcpp._kl import kl_divergence
 from nnklcpp._metrics import local_metrics
@@ -33,8 +34,10 @@ __all__ = [
     "UnreliableEstimateWarning",
     "__version__",
     "compare_columns",
+    "entropy",
     "js_divergence",
     "kl_divergence",
+    "kl_to_density",
     "local_metrics",
     "mutual_information",
     "plot",

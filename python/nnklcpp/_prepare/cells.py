@@ -54,6 +54,14 @@ def spread_ties(column: Floats, generator: np.random.Generator, lone_width: floa
     return start[value_of] + width[value_of] * generator.random(len(column))
 
 
+def has_spikes(column: Floats) -> bool:
+    """Whether some value is too frequent for its cell, so that spreading makes room for it."""
+    values, counts = np.unique(column, return_counts=True)
+    if len(values) == 1:
+        return False
+    return bool(_room_for_spikes(values, counts, np.add(*_cell_reach(values, counts))).any())
+
+
 def _cell_reach(values: Floats, counts: Indices) -> tuple[Floats, Floats]:
     """How far each value's cell extends below and above it."""
     gaps = np.diff(values)
