@@ -17,6 +17,7 @@ METHODS = {
     "ratio": ("Ratio", "#cc79a7"),
     "frisk": ("fRisk", "#999999"),
     "kliep": ("KLIEP", "#d55e00"),
+    "hybrid": ("Hybrid", "#000000"),
     "mimr": ("mIMR", "#cc79a7"),
     "tscore": ("t-score", "#999999"),
 }

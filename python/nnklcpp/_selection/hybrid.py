@@ -1,9 +1,9 @@
-"""The default: a linear model proposes, and neighbours overrule it when they have the evidence.
+"""The default: a regression proposes, and neighbours overrule it when they have the evidence.
 
-With few rows the largest of thousands of neighbour estimates is mostly noise, while a linear model
-is steady but blind to spreads and interactions. Both are asked at each step. The neighbours'
-favourite is taken if its lead over the model's is more than the luckiest candidate would have by
-chance. As rows grow that margin vanishes, and the choice is the neighbours'.
+With few rows the largest of thousands of neighbour estimates is mostly noise, while a regression
+is steady but blind to interactions. Both are asked at each step. The neighbours' favourite is taken
+if its lead over the model's is large beside its standard error. As rows grow that margin vanishes,
+and the choice is the neighbours'.
 """
 
 import math
@@ -15,19 +15,20 @@ from nnklcpp._input.convert import row_blocks
 from nnklcpp._input.options import make_generator
 from nnklcpp._parallel import chunks
 from nnklcpp._selection.criterion import Criterion
-from nnklcpp._selection.ridge import GreedyRidge
+from nnklcpp._selection.ridge import QuadraticModel
 from nnklcpp._selection.votes import Votes, to_tiles
 from nnklcpp._types import Floats, Indices, Singles
 
-_PENALTY = 3.0
-# Votes cost the square of the rows. The linear model sees them all.
+# The ridge penalty is this times log(columns) / rows, which sizes the largest chance correlation.
+_PENALTY = 20.0
+# Votes cost the square of the rows. The model sees them all.
 MAX_VOTING_ROWS = 5000
 _TERMS_AT_ONCE = 1 << 18
 
 
 def default_k(n_rows: int) -> int:
     """More voters steady the estimate, but blur it and cost time."""
-    return max(1, min(round(math.sqrt(n_rows)), 30, n_rows - 1))
+    return min(round(math.sqrt(n_rows / 2)), 30)
 
 
 class Hybrid(Criterion):
@@ -36,7 +37,8 @@ class Hybrid(Criterion):
     def prepare(self) -> None:
         self.merge_copies()
         rows, codes = normal_scores(self.data.table.rows), self.data.codes
-        self._ridge = GreedyRidge(rows, self.data, _PENALTY)
+        penalty = _PENALTY * math.log(1 + rows.shape[1]) / len(rows)
+        self._model = QuadraticModel(rows, self.data, penalty)
         if len(rows) > MAX_VOTING_ROWS:
             drawn = make_generator(self.settings.rng).choice(
                 len(rows), MAX_VOTING_ROWS, replace=False
@@ -51,11 +53,11 @@ class Hybrid(Criterion):
     def choose(self, chosen: list[int], offered: Indices) -> tuple[int, float]:
         base = self._rows.take(chosen, axis=1)
         values = self._information(base)
-        proposed = best = int(offered[self._ridge.gains()[offered].argmax()])
+        proposed = best = int(offered[self._model.gains()[offered].argmax()])
         rival = int(offered[values[offered].argmax()])
         if rival != proposed and self._leads(base, rival, proposed, len(offered)):
             best = rival
-        self._ridge.add(best)
+        self._model.add(best)
         self.diagnostics["chosen_by"].append("model" if best == proposed else "neighbours")
         return best, float(values[best])
 
@@ -74,7 +76,8 @@ class Hybrid(Criterion):
         parts = chunks(len(base), self.settings.threads, self._row_seconds(tiles))
         terms = np.vstack([self._votes.terms(base, tiles, part) for part in parts])
         lead = terms[:, 0] - terms[:, 1]
-        return lead.mean() > math.sqrt(2 * math.log(n_offered) / len(lead)) * lead.std()
+        # The rival is the luckiest of many, so the margin grows with their number.
+        return lead.mean() > math.sqrt(math.log(n_offered) / len(lead)) * lead.std()
 
     def _row_seconds(self, tiles: Singles) -> float:
         return 1e-7 * len(self._rows) + 2e-10 * tiles.size * (self.settings.neighbours + 4)

@@ -51,13 +51,13 @@ def select_features(
         How many columns to choose. Constant columns, and exact linear functions of the chosen
         ones, come only when nothing else is left.
     method : str
-        "auto" is "hybrid": a linear model proposes a column, and nearest neighbours overrule it
+        "auto" is "hybrid": a regression proposes a column, and nearest neighbours overrule it
         where they see significantly more information in another. It ignores units, skew and
         outliers. Any method of `mutual_information` maximises that estimate on the data as given;
         "nng" is the paper's. "tscore" and "mimr" are the paper's baselines.
     k : int, optional
-        The neighbours. By default "hybrid" takes the root of the rows, up to 30, and the others
-        what they take in `mutual_information`.
+        The neighbours. By default "hybrid" takes the root of half the rows, up to 30, and the
+        others what they take in `mutual_information`.
     regularization, df, ties, nan_policy, n_jobs, rng, progress
         As in `mutual_information`.
 
