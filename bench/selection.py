@@ -143,7 +143,8 @@ def speed(methods: list[str], shape: tuple[int, int], count: int, sampled: int) 
     looped *= shape[1] / sampled
     print_table(
         f"{count} of {shape[1]:,} columns on {shape[0]} rows, one thread (target for nng: 20x, and "
-        f"memory of the order of the input). The reference is timed on {sampled} candidates a step.",
+        f"memory of the order of the input). The reference is timed on "
+        f"{sampled} candidates a step.",
         ["method", "seconds", "speed against the looped reference", "added peak memory / input"],
         (
             [method, taken, looped / taken, memory(shape, count, method)]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from bench.paper.common import line_style
 from scipy.io import loadmat
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -64,6 +65,23 @@ def chooser(
         return columns[result.indices]
 
     return choose
+
+
+def figure_choosers(shortlist: Callable[..., np.ndarray]) -> dict[str, Chooser]:
+    """The methods of Fig. 4 and 5.
+
+    "corrected" is too slow for thousands of candidates. It gets a shortlist, and so does a second
+    "nng" to compare it with.
+    """
+    whole = {method: chooser(method) for method in ("nng", "nn", "mimr", "tscore", "hybrid")}
+    return whole | {f"{m}, shortlist": chooser(m, shortlist) for m in ("nng", "corrected")}
+
+
+def figure_style(name: str) -> dict[str, Any]:
+    """Keywords for the line of one of `figure_choosers`."""
+    method, comma, note = name.partition(",")
+    style = line_style(method)
+    return style | {"label": style["label"] + comma + note, "linestyle": "--" if note else "-"}
 
 
 def cross_validated_auc(

@@ -2,12 +2,12 @@
 
 import numpy as np
 from bench.common import command_line, print_table
-from bench.paper.common import line_style, new_figure, save_figure
-from bench.selection_tools import Labelled, chooser
+from bench.paper.common import new_figure, save_figure
+from bench.selection_tools import Labelled, figure_choosers, figure_style
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 
-METHODS = ["nng", "nn", "mimr", "tscore", "hybrid"]
-DISTANCES = (0, 2, 4, 6, 8)
+SHORTLIST = 30
+DISTANCES = (0, 2, 4, 8)
 INFORMATIVE, TEST_ROWS = 30, 1000
 
 
@@ -29,6 +29,11 @@ def gaussians(seed: int, dim: int, rows: int, distance: float) -> tuple[Labelled
     return (x[: 2 * rows], labels[: 2 * rows]), (x[2 * rows :], labels[2 * rows :])
 
 
+def rank_singly(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Columns by their own Gaussian likelihood ratio, which sees means and variances."""
+    return np.argsort(x[labels == 0].var(axis=0) * x[labels == 1].var(axis=0) / x.var(axis=0) ** 2)
+
+
 def judge(columns: np.ndarray, train: Labelled, test: Labelled) -> tuple[float, int]:
     """The test accuracy on the chosen columns, and how many of them are informative."""
     classifier = QuadraticDiscriminantAnalysis().fit(train[0][:, columns], train[1])
@@ -37,13 +42,14 @@ def judge(columns: np.ndarray, train: Labelled, test: Labelled) -> tuple[float, 
 
 def main() -> None:
     parser = command_line(__doc__)
-    parser.add_argument("--rows", type=int, default=200, help="training rows in each class")
+    parser.add_argument("--rows", type=int, default=100, help="training rows in each class")
     parser.add_argument("--draws", type=int, default=5, help="realisations to average")
     args = parser.parse_args()
     dim, rows, count, draws = (50, 40, 3, 1) if args.quick else (1000, args.rows, 10, args.draws)
-    distances = DISTANCES[::4] if args.quick else DISTANCES
+    distances = DISTANCES[::3] if args.quick else DISTANCES
 
-    choosers = {method: chooser(method) for method in METHODS}
+    shortlist = 4 if args.quick else SHORTLIST
+    choosers = figure_choosers(lambda x, labels: rank_singly(x, labels)[:shortlist])
     results = np.empty((2, len(choosers), len(distances), draws))
     for at, draw in np.ndindex(len(distances), draws):
         train, test = gaussians(draw, dim, rows, distances[at])
@@ -59,9 +65,9 @@ def main() -> None:
             ([distance, *row] for distance, row in zip(distances, means.T, strict=True)),
         )
         for method, line in zip(choosers, means, strict=True):
-            axes.plot(distances, line, marker="o", markersize=3, **line_style(method))
+            axes.plot(distances, line, marker="o", markersize=3, **figure_style(method))
         axes.set(xlabel="distance between the means", ylabel=title)
-    figure.legend(handles=figure.axes[0].lines, loc="outside upper center", ncols=6, frameon=False)
+    figure.legend(handles=figure.axes[0].lines, loc="outside upper center", ncols=4, frameon=False)
     save_figure(figure, "fig4", args.out)
 
 

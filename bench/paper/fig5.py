@@ -7,17 +7,19 @@ from pathlib import Path
 
 import numpy as np
 from bench.common import command_line, print_table
-from bench.paper.common import line_style, new_figure, save_figure
+from bench.paper.common import new_figure, save_figure
 from bench.selection_tools import (
     CLASSIFIERS,
     chooser,
     cross_validated_auc,
+    figure_choosers,
+    figure_style,
     generated_microarray,
     load,
     microarrays,
 )
 
-METHODS = ["nng", "nn", "mimr", "tscore", "hybrid"]
+SHORTLIST = 30
 
 
 def main() -> None:
@@ -30,9 +32,10 @@ def main() -> None:
     if not tables and not args.quick:
         parser.error("pass --data, --mat or --quick")
     tables = tables or generated_microarray(60)
-    counts, folds = (range(1, 4), 2) if args.quick else (range(1, 11), 5)
+    counts, folds = (range(1, 3), 2) if args.quick else (range(1, 11), 5)
 
-    choosers = {method: chooser(method) for method in METHODS}
+    shortlist = 4 if args.quick else SHORTLIST
+    choosers = figure_choosers(lambda x, labels: chooser("tscore")(x, labels, shortlist))
     aucs = {
         name: {
             method: cross_validated_auc(table, choose, counts, folds, args.repeats).mean(axis=0)
@@ -55,11 +58,11 @@ def main() -> None:
         axes.remove()
     for axes, name in zip(figure.axes, tables, strict=True):
         for method, auc in aucs[name].items():
-            axes.plot(counts, auc[0], **line_style(method))
+            axes.plot(counts, auc[0], **figure_style(method))
         axes.set(xlabel="genes", ylabel="AUC of 7-NN")
         axes.set_title(name, parse_math=False)
     figure.legend(
-        handles=figure.axes[0].lines, loc="outside upper center", ncols=2 * columns, frameon=False
+        handles=figure.axes[0].lines, loc="outside upper center", ncols=columns + 1, frameon=False
     )
     save_figure(figure, "fig5", args.out)
 
