@@ -146,3 +146,5 @@ def test_refusals(pair):
         kl(x, y.assign(group=y["group"].cat.codes))
     with pytest.raises(ValueError, match=r"NaN at row 0.*\"category\""):
         nk.kl_divergence(x, y)
+    with pytest.raises(ValueError, match="categories or missing values in column 'z1'"):
+        nk.plot.local_metrics(x[["z0", "z1"]], y[["z0", "z1"]], nan_policy="category")

@@ -8,7 +8,7 @@ from nnklcpp._input.tables import Table
 from nnklcpp._types import Floats, Indices
 
 _MAX_ROWS = 4000  # of each sample
-_MAX_LEVELS = 64  # rarer ones are lumped
+_MAX_LEVELS, _MAX_LEVELS_IN_ALL = 64, 1500  # rarer ones are lumped
 _MIN_COUNT = 5
 _BINS = 4
 _MAX_PAIRED = 16  # up to this many numeric columns, their correlations are examined too
@@ -25,9 +25,10 @@ def dependence(tables: list[Table], factors: list[list[Indices]], numeric: list[
     from scipy.special import chdtri
 
     statistic, freedom, n_rows = np.zeros(1), np.zeros(1), 0
+    most = max(1, min(_MAX_LEVELS, _MAX_LEVELS_IN_ALL // len(factors)))
     for sample, table in enumerate(tables):
         rows = np.random.default_rng(0).permutation(len(table.rows))[:_MAX_ROWS]
-        codes = [_lumped(factor[sample][rows]) for factor in factors]
+        codes = [_lumped(factor[sample][rows], most) for factor in factors]
         bins = [_bins(table.rows[rows, j], table.is_missing(j)[rows]) for j in numeric]
         pairs = combinations(bins, 2) if len(bins) <= _MAX_PAIRED else ()
         blocks = [*map(_indicators, [*codes, *bins, *starmap(_same_side, pairs)])]
@@ -44,10 +45,10 @@ def dependence(tables: list[Table], factors: list[list[Indices]], numeric: list[
     return np.where(is_real & (information > _NEGLIGIBLE), information, 0.0)
 
 
-def _lumped(levels: Indices) -> Indices:
+def _lumped(levels: Indices, most: int) -> Indices:
     counts = np.bincount(levels)
     rank = np.argsort(-counts, kind="stable").argsort()
-    return np.minimum(rank, min(int(np.count_nonzero(counts >= _MIN_COUNT)), _MAX_LEVELS))[levels]
+    return np.minimum(rank, min(int(np.count_nonzero(counts >= _MIN_COUNT)), most))[levels]
 
 
 def _bins(values: Floats, missing: np.ndarray) -> Indices:

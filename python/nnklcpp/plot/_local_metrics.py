@@ -52,6 +52,12 @@ def local_metrics(x: Any, y: Any, *, n_ellipses: int = 40, ax: Any = None, **opt
     own, other = read_tables({"x": x, "y": y}, options.get("nan_policy", "raise"))
     if own.rows.shape[1] != 2:
         raise ValueError(f"ellipses need 2 columns, but x has {own.rows.shape[1]}; select two")
+    if own.is_mixed:
+        coded = own.describe_columns(sorted((*own.levels, *own.stand_ins)))
+        raise ValueError(
+            f"ellipses need numbers, but there are categories or missing values in {coded}; "
+            'select numeric columns, and pass nan_policy="omit"'
+        )
     metrics = _metrics.local_metrics(x, y, **options)
     metrics = metrics if own.kept is None else metrics[own.kept]
     extent = np.ptp(np.vstack([own.rows, other.rows]), axis=0)
