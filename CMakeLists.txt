@@ -25,6 +25,7 @@ endif()
 include_directories(cpp)
 
 pybind11_add_module(_core
+  cpp/bindings/bind_batch.cpp
   cpp/bindings/bind_estimate.cpp
   cpp/bindings/bind_mass.cpp
   cpp/bindings/bind_model.cpp
@@ -36,6 +37,7 @@ pybind11_add_module(_core
   cpp/estimate/label_sums.cpp
   cpp/estimate/local_nearest.cpp
   cpp/estimate/neighbour_terms.cpp
+  cpp/estimate/survey.cpp
   cpp/mass/ball_mass.cpp
   cpp/estimate/votes.cpp
   cpp/metric/eigensolver.cpp

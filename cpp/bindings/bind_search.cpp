@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "bindings/bindings.hpp"
 #include "parallel.hpp"
 
@@ -22,8 +20,7 @@ HeldIndex build_index(const Doubles& array, bool euclidean, int threads,
   if (simd) options.kernels = &kernels_named(*simd);
   HeldIndex held{array, nullptr};
   const py::gil_scoped_release release;
-  require(std::all_of(rows.data, rows[rows.count], [](double v) { return std::isfinite(v); }),
-          "rows must be finite");
+  require_finite(rows);
   held.index = make_index(rows, options);
   return held;
 }

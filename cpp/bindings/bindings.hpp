@@ -6,6 +6,7 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <span>
 #include <string>
@@ -39,6 +40,11 @@ inline Rows as_rows(const Doubles& array) {
   return {array.data(), array.shape(0), array.shape(1)};
 }
 
+inline void require_finite(Rows rows) {
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  require(std::all_of(rows.data, rows[rows.count], is_finite), "rows must be finite");
+}
+
 // The array's row numbers, which must lie in [lowest, count).
 inline std::span<const Int> as_row_numbers(const Ints& array, Int lowest, Int count) {
   const std::span<const Int> rows(array.data(), array.size());
@@ -58,6 +64,7 @@ struct HeldModel {
   Model model;
 };
 
+void bind_batch(py::module_& module);
 void bind_estimate(py::module_& module);
 void bind_mass(py::module_& module);
 void bind_model(py::module_& module);

@@ -14,4 +14,5 @@ PYBIND11_MODULE(_core, module) {
   bind_mass(module);
   bind_selection(module);
   bind_estimate(module);
+  bind_batch(module);
 }

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from nnklcpp import plot, reference
+from nnklcpp._batch import BatchResult, kl_divergence_batch, pairwise_divergence
 from nnklcpp._columns import ColumnComparison, compare_columns
 from nnklcpp._config import __version__, show_config
 from nnklcpp._density import entropy, kl_to_density
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from nnklcpp._selection.selector import JSFeatureSelector
 
 __all__ = [
+    "BatchResult",
     "ColumnComparison",
     "DivergenceResult",
     "DroppedColumnsWarning",
@@ -37,9 +39,11 @@ __all__ = [
     "entropy",
     "js_divergence",
     "kl_divergence",
+    "kl_divergence_batch",
     "kl_to_density",
     "local_metrics",
     "mutual_information",
+    "pairwise_divergence",
     "plot",
     "reference",
     "select_features",

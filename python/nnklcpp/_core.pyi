@@ -3,7 +3,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from nnklcpp._types import Floats, Indices, Singles
+from nnklcpp._types import Floats, Indices, Mask, Singles
 
 LABELLINGS_IN_GROUP: int
 VOTE_TILE: int
@@ -73,6 +73,18 @@ def log_ball_mass(
     centres: Floats,
     mixture: Indices,
     squared_radii: Floats,
+    threads: int = 1,
+) -> Floats: ...
+def survey(
+    samples: list[Floats], *, euclidean: bool, threads: int = 1
+) -> tuple[list[Index], Floats, Floats, Floats, Floats, Mask, Indices]: ...
+def pair_means(
+    indices: list[Index],
+    pairs: Indices,
+    k: int,
+    *,
+    models: Model | None = None,
+    regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...
 def local_nearest(

@@ -37,6 +37,7 @@ def kl_divergence(
     n_jobs: int | None = None,
     rng: Seed = 0,
     progress: bool = False,
+    client: Any = None,
 ) -> DivergenceResult:
     """Estimate KL(p_x || p_y), in nats, from a sample of each.
 
@@ -75,6 +76,9 @@ def kl_divergence(
         The source of all randomness. The default makes a call repeat exactly.
     progress : bool
         Show a progress bar.
+    client : dask.distributed.Client, optional
+        Split the rows of x among this cluster's workers. Models are fitted here, and so are the
+        baselines computed. `n_jobs` then counts the threads of each task, by default one.
 
     Returns
     -------
@@ -108,6 +112,7 @@ def kl_divergence(
         n_jobs=n_jobs,
         rng=rng,
         progress=progress,
+        client=client,
     )
     return estimate_kl(read_tables({"x": x, "y": y}, nan_policy), settings)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nnklcpp._baselines import estimators as baselines
+from nnklcpp._cluster import check_client, task_threads
 from nnklcpp._corrected import DEFAULT_K, corrected_estimate
 from nnklcpp._estimators.gaussian import gaussian_estimate
 from nnklcpp._estimators.neighbours import neighbour_estimate
@@ -63,6 +64,7 @@ def read_settings(
     n_jobs: Any = None,
     rng: Any = 0,
     progress: Any = False,
+    client: Any = None,
     allowed: Collection[str] = ("auto", *METHODS),
 ) -> Settings:
     """Check the options that all estimates share, and fill in the method's defaults."""
@@ -87,7 +89,8 @@ def read_settings(
         ties=check_choice(ties, "ties", TIE_POLICIES),
         nan_policy=check_choice(nan_policy, "nan_policy", NAN_POLICIES),
         rng=check_seed(rng),
-        threads=thread_count(n_jobs),
+        threads=thread_count(n_jobs) if client is None else task_threads(n_jobs),
+        client=check_client(client),
         progress=check_flag(progress, "progress"),
         confidence_level=confidence_level,
         n_components=None if n_components is None else check_integer(n_components, "n_components"),

@@ -3,7 +3,8 @@
 Returning to Python between chunks is what gives Ctrl-C, progress bars and bounded memory.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from time import perf_counter
 from typing import Any
@@ -29,6 +30,18 @@ def thread_count(n_jobs: Any) -> int:
     )
 
 
+@contextmanager
+def progress_bar(total: int | None, unit: str, *, shown: bool) -> Iterator[Callable[[int], Any]]:
+    """Gives a function that advances the bar by a count."""
+    if not shown:
+        yield lambda count: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=total, unit=unit) as bar:
+        yield bar.update
+
+
 def chunks(
     count: int, threads: int, seconds_each: float, *, progress: bool = False, unit: str = "row"
 ) -> Iterator[slice]:
@@ -38,12 +51,10 @@ def chunks(
     slice, and the clock sizes the rest, so no result may depend on where the cuts fall.
     """
     if progress:
-        from tqdm.auto import tqdm
-
-        with tqdm(total=count, unit=unit) as bar:
+        with progress_bar(count, unit, shown=True) as advance:
             for chunk in chunks(count, threads, seconds_each):
                 yield chunk
-                bar.update(chunk.stop - chunk.start)
+                advance(chunk.stop - chunk.start)
         return
     start, per_thread = 0, _CHUNK_SECONDS / max(seconds_each, 1e-9)
     while start < count:

@@ -1,10 +1,12 @@
 """The corrected KL estimate, as a fit and then terms for any rows."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from nnklcpp._cluster import map_rows
 from nnklcpp._corrected.densities import Densities, DensityReader, fit_densities
 from nnklcpp._corrected.folds import thin
 from nnklcpp._parallel import chunks
@@ -31,7 +33,7 @@ class KLFit:
 def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     """Estimate KL by "corrected"."""
     fit = fit_kl(prepared, settings)
-    terms = kl_terms(fit, slice(None), threads=settings.threads, progress=settings.progress)
+    terms = map_rows(partial(kl_terms, fit), len(prepared.samples[0]), settings)
     return Estimate(terms, fit.diagnostics)
 
 

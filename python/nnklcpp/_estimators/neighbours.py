@@ -1,11 +1,15 @@
 """The paper's estimators: Eq. 3, and Algorithm 1 with any model."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nnklcpp import _core
+from nnklcpp._cluster import map_rows
+from nnklcpp._input.summary import Summary
 from nnklcpp._models import MODEL_METHODS, Model, fit_models
 from nnklcpp._parallel import chunks
 from nnklcpp._prepare import Prepared
@@ -21,32 +25,58 @@ def neighbour_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     if settings.method in MODEL_METHODS:
         models = fit_models(prepared, settings.method, settings.df, settings.rng)
         diagnostics["models"] = [model.describe() for model in models]
-    x, y = prepared.samples
-    return Estimate(neighbour_terms(x, y, prepared.twins(0, 1), models, settings), diagnostics)
+    x, y = prepared.summaries
+    search = _Search(
+        x, y, prepared.twins(0, 1), models, settings.neighbours, settings.regularization
+    )
+    return Estimate(map_rows(search, len(x.rows), settings), diagnostics)
 
 
-def neighbour_terms(
-    x: Floats, y: Floats, twins: Indices | None, models: Sequence[Model] | None, settings: Settings
-) -> Floats:
-    """log(u2 / u1) at each row of x, under the local metric of the two `models` if given."""
-    k, threads, (n_rows, dim) = settings.neighbours, settings.threads, x.shape
-    own, other = (_core.Index(rows, euclidean=not models, threads=threads) for rows in (x, y))
-    pair = (models[0].to_core(), models[1].to_core()) if models else None
-    seconds = search_seconds(len(x) + len(y), dim * (dim + 3) // 2 if models else dim, k)
-    seconds += metric_seconds(dim) if models else 0
-    order, terms = own.order(), np.empty(n_rows)
-    for chunk in chunks(n_rows, threads, seconds, progress=settings.progress):
-        terms[order[chunk]] = _core.neighbour_terms(
-            own,
-            other,
-            order[chunk],
-            k,
-            twins=twins,
-            models=pair,
-            regularization=settings.regularization,
-            threads=threads,
-        )
-    return terms
+@dataclass(frozen=True, eq=False)
+class _Search:
+    """log(u2 / u1) at rows of x, under the local metric of the two `models` if there are any."""
+
+    x: Summary
+    y: Summary
+    twins: Indices | None
+    models: Sequence[Model] | None
+    k: int
+    regularization: float
+
+    def __call__(self, rows: slice, *, threads: int, progress: bool) -> Floats:
+        (n_rows, dim), models = self.x.rows.shape, self.models
+        own, other = (index_of(s, euclidean=not models, threads=threads) for s in (self.x, self.y))
+        pair = (models[0].to_core(), models[1].to_core()) if models else None
+        order = own.order()
+        if rows.stop - rows.start < n_rows:
+            order = order[(rows.start <= order) & (order < rows.stop)]
+        terms = np.empty(n_rows)
+        seconds = query_seconds(n_rows + len(self.y.rows), dim, self.k, local=bool(models))
+        for chunk in chunks(len(order), threads, seconds, progress=progress):
+            terms[order[chunk]] = _core.neighbour_terms(
+                own,
+                other,
+                order[chunk],
+                self.k,
+                twins=self.twins,
+                models=pair,
+                regularization=self.regularization,
+                threads=threads,
+            )
+        return terms[rows]
+
+
+def index_of(sample: Summary, *, euclidean: bool, threads: int) -> _core.Index:
+    """The sample's index, built on first use."""
+    build = partial(_core.Index, sample.rows, euclidean=euclidean, threads=threads)
+    return sample.once(("index", euclidean), build)
+
+
+def query_seconds(n_rows: int, dim: int, k: int, *, local: bool) -> float:
+    """A pessimistic cost of one point's term, with `n_rows` rows to search in all."""
+    if not local:
+        return search_seconds(n_rows, dim, k)
+    return search_seconds(n_rows, dim * (dim + 3) // 2, k) + metric_seconds(dim)
 
 
 def metric_seconds(dim: int) -> float:

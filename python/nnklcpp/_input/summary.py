@@ -1,12 +1,16 @@
 """Per-sample facts that preparation and model fits share."""
 
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import NamedTuple
+from threading import RLock
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from nnklcpp._input.convert import row_blocks
 from nnklcpp._types import Floats, Indices
+
+Kept = TypeVar("Kept")
 
 # Blocks of this many values stay in the cache while they are worked on.
 _CACHED_VALUES = 1 << 16
@@ -29,6 +33,18 @@ class Summary:
 
     def __init__(self, rows: Floats) -> None:
         self.rows = rows
+        self._kept: dict[Hashable, Any] = {}
+        self._lock = RLock()
+
+    def __reduce__(self) -> tuple[type, tuple[Floats]]:
+        return Summary, (self.rows,)
+
+    def once(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """What `make` gives, such as an index or a model, kept for the sample's next comparison."""
+        with self._lock:
+            if key not in self._kept:
+                self._kept[key] = make()
+            return self._kept[key]
 
     @cached_property
     def scan(self) -> ColumnScan:

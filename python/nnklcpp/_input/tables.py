@@ -58,6 +58,20 @@ class Table:
         """Facts about the rows, worked out once however many comparisons they enter."""
         return Summary(self.rows)
 
+    def detached(self) -> "Table":
+        """The same with rows of its own, safe from later writes to the user's memory."""
+        rows = self.rows.copy()
+        return self._with(rows=rows, summary=Summary(rows))
+
+    def renamed(self, argument: str) -> "Table":
+        """The same under another name. The two share their summary."""
+        return self._with(argument=argument, summary=self.summary)
+
+    def _with(self, **changes: Any) -> "Table":
+        table = object.__new__(Table)  # `replace` is too slow for batches, and drops the summary
+        vars(table).update(vars(self), **changes)
+        return table
+
     def subset(self, chosen: Mask, argument: str | None = None) -> "Table":
         """The chosen rows, such as one class, which remember their place in the user's input."""
         kept = np.flatnonzero(chosen) if self.kept is None else self.kept[chosen]

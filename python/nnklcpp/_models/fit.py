@@ -1,14 +1,17 @@
 """Which model each method fits to a prepared sample."""
 
+from functools import partial
+
 import numpy as np
 
+from nnklcpp._input.options import make_generator
 from nnklcpp._input.summary import Summary
 from nnklcpp._models.densities import GaussianMixture, Model
 from nnklcpp._models.gaussian import gaussians, has_few_rows
 from nnklcpp._models.mixture import fit_mixture
 from nnklcpp._models.student import fit_student
 from nnklcpp._prepare import Prepared
-from nnklcpp._types import Floats, Seed
+from nnklcpp._types import Floats, Mask, Seed
 from nnklcpp._warnings import UnreliableEstimateWarning, warn
 
 MODEL_METHODS = ("nng", "nns", "nngm")
@@ -18,7 +21,7 @@ _MAX_FITTED_ROWS = 20_000
 
 def fit_models(prepared: Prepared, method: str, df: float | None, rng: Seed) -> list[Model]:
     """A model of each sample, with a warning for any that the rows do not pin down."""
-    seed = int(np.random.default_rng(rng).integers(2**32)) if method == "nngm" else 0
+    seed = int(make_generator(rng).integers(2**32)) if method == "nngm" else 0
     models = [fit_model(s, prepared.summaries, method, df, seed) for s in prepared.summaries]
     for table, rows, model in zip(prepared.tables, prepared.samples, models, strict=True):
         if isinstance(model, GaussianMixture) and model.shrinkage[0]:
@@ -30,6 +33,19 @@ def fit_model(
     sample: Summary, samples: list[Summary], method: str, df: float | None, seed: int
 ) -> Model:
     """The model of `sample`, which is one of the `samples` that are compared."""
+    fit = partial(_fit, sample, samples, method, df, seed)
+    # Only a constant column makes a model depend on the other samples.
+    return fit() if _constant_columns(sample).any() else sample.once((method, df, seed), fit)
+
+
+def _constant_columns(sample: Summary) -> Mask:
+    is_tiny = sample.scatter.diagonal() < 1e-280 * len(sample.rows)
+    return (sample.scan.low == sample.scan.high) | is_tiny
+
+
+def _fit(
+    sample: Summary, samples: list[Summary], method: str, df: float | None, seed: int
+) -> Model:
     if method == "nns":
         return fit_student(_capped(sample.rows), df)
     if method == "nngm" and (mixture := fit_mixture(_capped(sample.rows), seed)) is not None:
@@ -41,7 +57,7 @@ def fit_model(
 def _covariance(sample: Summary, samples: list[Summary]) -> Floats:
     """The fitted covariance, where a constant column gets one row's share of the pooled range."""
     covariance = sample.scatter / len(sample.rows)
-    constant = (sample.scan.low == sample.scan.high) | (covariance.diagonal() < 1e-280)
+    constant = _constant_columns(sample)
     if constant.any():
         ends = [end for other in samples for end in (other.scan.low, other.scan.high)]
         covariance[constant] = covariance[:, constant] = 0

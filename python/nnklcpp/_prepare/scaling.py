@@ -9,9 +9,9 @@ from nnklcpp._input.tables import Table
 from nnklcpp._types import Floats
 
 # A column further from zero than this many times its range is moved there.
-_FAR = 2.0**10
+FAR = 2.0**10
 # Ranges within 2**-60 to 2**60 are safe even in the fourth powers that the metric involves.
-_SAFE_EXPONENT = 60
+SAFE_EXPONENT = 60
 
 
 def pooled_range(tables: list[Table]) -> tuple[Floats, Floats]:
@@ -25,10 +25,10 @@ def pooled_range(tables: list[Table]) -> tuple[Floats, Floats]:
 
 def is_well_scaled(low: Floats, high: Floats) -> bool:
     """Whether all columns vary, and none needs a shift or a factor."""
-    smallest, largest = 2.0**-_SAFE_EXPONENT, 2.0**_SAFE_EXPONENT
+    smallest, largest = 2.0**-SAFE_EXPONENT, 2.0**SAFE_EXPONENT
     # Python floats are quicker than NumPy on a few values, and overflow without a warning.
     return all(
-        smallest < top - bottom < largest and abs(bottom) <= _FAR * (top - bottom)
+        smallest < top - bottom < largest and abs(bottom) <= FAR * (top - bottom)
         for bottom, top in zip(low.tolist(), high.tolist(), strict=True)
     )
 
@@ -43,14 +43,14 @@ def rescale(tables: list[Table], *, per_column: bool) -> tuple[list[Table], Floa
     low, high = pooled_range(tables)
     with np.errstate(over="ignore"):
         extent = np.minimum(high - low, np.finfo(np.float64).max)
-    shift = np.where(np.abs(low) / _FAR > extent, low, 0.0)
+    shift = np.where(np.abs(low) / FAR > extent, low, 0.0)
     exponents = np.frexp(extent)[1]
     varying = exponents[extent > 0]
-    if np.all(np.abs(varying) <= _SAFE_EXPONENT):
+    if np.all(np.abs(varying) <= SAFE_EXPONENT):
         exponents[:] = 0
     elif not per_column:
-        common = max((varying.min() + varying.max()) // 2, varying.max() - _SAFE_EXPONENT)
-        exponents = np.minimum(common, exponents + _SAFE_EXPONENT)
+        common = max((varying.min() + varying.max()) // 2, varying.max() - SAFE_EXPONENT)
+        exponents = np.minimum(common, exponents + SAFE_EXPONENT)
     scale = np.ldexp(1.0, -exponents.clip(-1020, 1020))
     if shift.any() or exponents.any():
         tables = [replace(table, rows=_transformed(table.rows, shift, scale)) for table in tables]

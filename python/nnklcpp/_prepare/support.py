@@ -9,7 +9,7 @@ from nnklcpp._types import Floats, Indices, Mask
 from nnklcpp._warnings import SupportWarning, warn
 
 # Samples whose means are closer than three standard deviations are not examined for a gap.
-_DISTANT_SQUARED = 9.0
+DISTANT_SQUARED = 9.0
 _FALSE_LONE_LEVELS = 0.05  # per column, for samples of one law
 
 
@@ -81,6 +81,6 @@ def _plane_separates(tables: list[Table], precision: Floats) -> bool:
     direction = precision @ step
     # The precision is of the total scatter. Sherman-Morrison gives the distance within samples.
     total = float(direction @ step)
-    if (n + m) * total < _DISTANT_SQUARED * (1 - total * n * m / (n + m)):
+    if (n + m) * total < DISTANT_SQUARED * (1 - total * n * m / (n + m)):
         return False
     return bool((x.rows @ direction).max() < (y.rows @ direction).min())

@@ -1,0 +1,108 @@
+"""The values of one chunk of pairs."""
+
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nnklcpp._batch.bulk import bulk_values, takes_bulk
+from nnklcpp._batch.reading import Pair
+from nnklcpp._input.tables import match_columns
+from nnklcpp._js import estimate_js
+from nnklcpp._kl import estimate_kl
+from nnklcpp._settings import Settings
+from nnklcpp._types import Floats
+from nnklcpp._warnings import NNKLWarning, collect_warnings
+
+# A smaller pair cannot fill the cores. It also ends soon after Ctrl-C, which only the main thread
+# sees.
+_MAX_SIDE_BY_SIDE_VALUES = 20_000
+
+
+class Job(NamedTuple):
+    """What to do with each pair."""
+
+    settings: Settings
+    measure: str
+    priors: str
+    stop_at_error: bool
+    names_samples: bool  # whether tables have names of their own, or go by "x" and "y"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Rows of (value, low, high), and the exceptions and warnings by position in the chunk."""
+
+    numbers: Floats
+    errors: dict[int, Exception] = field(default_factory=dict)
+    warnings: dict[int, list[NNKLWarning]] = field(default_factory=dict)
+
+
+def evaluate(pairs: list[Pair], job: Job) -> Outcome:
+    """Give each pair the value of its single call."""
+    outcome, settings = Outcome(np.full((len(pairs), 3), np.nan)), job.settings
+    if job.measure == "kl" and takes_bulk(settings):
+        outcome.numbers[:, 0] = bulk_values(pairs, settings)
+    left = np.flatnonzero(np.isnan(outcome.numbers[:, 0])).tolist()
+
+    def run(at: int, threads: int) -> None:
+        if not (job.stop_at_error and any(failed < at for failed in tuple(outcome.errors))):
+            _evaluate_pair(pairs[at], at, job, threads, outcome)
+
+    small = [at for at in left if _size(pairs[at]) <= _MAX_SIDE_BY_SIDE_VALUES]
+    if settings.threads > 1 and len(small) > 1 and _leaves_python(settings):
+        pool = ThreadPoolExecutor(settings.threads)
+        try:
+            list(pool.map(run, small, [1] * len(small)))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        left = sorted(set(left) - set(small))
+    for at in left:
+        run(at, settings.threads)
+    return outcome
+
+
+def _evaluate_pair(pair: Pair, at: int, job: Job, threads: int, outcome: Outcome) -> None:
+    if isinstance(pair, Exception):
+        outcome.errors[at] = _without_frames(pair)
+        return
+    # Each pair restarts from the seed, even where that is a generator.
+    settings = replace(job.settings, threads=threads, rng=deepcopy(job.settings.rng))
+    tables = [sample.table for sample in pair]
+    if not job.names_samples:
+        tables = [table.renamed(name) for table, name in zip(tables, "xy", strict=True)]
+    try:
+        with collect_warnings() as warnings:
+            tables = match_columns(tables)
+            if job.measure == "kl":
+                result = estimate_kl(tables, settings)
+            else:
+                result = estimate_js(tables, settings, job.priors)
+    except Exception as error:  # whatever it is, the other pairs must not be lost
+        outcome.errors[at] = _without_frames(error)
+        return
+    outcome.numbers[at] = result.value, *(result.interval or (np.nan, np.nan))
+    if warnings:
+        outcome.warnings[at] = warnings
+
+
+def _size(pair: Pair) -> int:
+    return 0 if isinstance(pair, Exception) else sum(sample.table.rows.size for sample in pair)
+
+
+def _leaves_python(settings: Settings) -> bool:
+    """Whether a small pair spends enough time without the GIL, and is over quickly."""
+    return settings.confidence_level is None and settings.method in (
+        "corrected",
+        "nn",
+        "nng",
+        "nns",
+    )
+
+
+def _without_frames(error: Exception) -> Exception:
+    """A traceback would keep the pair's rows alive."""
+    error.__cause__ = error.__context__ = None
+    return error.with_traceback(None)
