@@ -32,12 +32,14 @@ pybind11_add_module(_core
   cpp/bindings/bind_permutation.cpp
   cpp/bindings/bind_search.cpp
   cpp/bindings/bind_selection.cpp
+  cpp/bindings/bind_windows.cpp
   cpp/bindings/module.cpp
   cpp/estimate/candidates.cpp
   cpp/estimate/label_sums.cpp
   cpp/estimate/local_nearest.cpp
   cpp/estimate/neighbour_terms.cpp
   cpp/estimate/survey.cpp
+  cpp/estimate/window_scores.cpp
   cpp/mass/ball_mass.cpp
   cpp/estimate/votes.cpp
   cpp/metric/eigensolver.cpp

@@ -71,5 +71,6 @@ void bind_model(py::module_& module);
 void bind_permutation(py::module_& module);
 void bind_search(py::module_& module);
 void bind_selection(py::module_& module);
+void bind_windows(py::module_& module);
 
 }  // namespace nnkl

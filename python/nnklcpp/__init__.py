@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from nnklcpp import plot, reference
 from nnklcpp._batch import BatchResult, kl_divergence_batch, pairwise_divergence
+from nnklcpp._changes import ChangePoints, ChangeScores, change_scores, detect_changes
 from nnklcpp._columns import ColumnComparison, compare_columns
 from nnklcpp._config import __version__, show_config
 from nnklcpp._density import entropy, kl_to_density
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BatchResult",
+    "ChangePoints",
+    "ChangeScores",
     "ColumnComparison",
     "DivergenceResult",
     "DroppedColumnsWarning",
@@ -35,7 +38,9 @@ __all__ = [
     "TwoSampleResult",
     "UnreliableEstimateWarning",
     "__version__",
+    "change_scores",
     "compare_columns",
+    "detect_changes",
     "entropy",
     "js_divergence",
     "kl_divergence",

@@ -125,3 +125,12 @@ def local_metrics(
     regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...
+def window_scores(
+    windows: Floats,
+    k: int,
+    *,
+    symmetric: bool,
+    gaussians: tuple[Floats, Floats, Floats] | None = None,
+    regularization: float = 0.0,
+    threads: int = 1,
+) -> Floats: ...

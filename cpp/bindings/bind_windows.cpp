@@ -1,0 +1,39 @@
+#include <tuple>
+
+#include "bindings/bindings.hpp"
+#include "estimate/window_scores.hpp"
+
+namespace nnkl {
+namespace {
+
+using Gaussians = std::tuple<Doubles, Doubles, Doubles>;
+
+Doubles scores(const Doubles& windows, Int k, bool symmetric,
+               const std::optional<Gaussians>& gaussians, double regularization, int threads) {
+  require(windows.ndim() == 4 && windows.shape(1) == 2,
+          "windows must have the shape (pairs, 2, rows, columns)");
+  WindowPairs pairs{windows.shape(0), windows.shape(2), windows.shape(3), windows.data()};
+  if (gaussians) {
+    const auto& [log_weights, means, precisions] = *gaussians;
+    require_shape(log_weights, {2 * pairs.count}, "log_weights");
+    require_shape(means, {2 * pairs.count, pairs.dim}, "means");
+    require_shape(precisions, {2 * pairs.count, pairs.dim, pairs.dim}, "precisions");
+    pairs.log_weights = log_weights.data();
+    pairs.means = means.data();
+    pairs.precisions = precisions.data();
+  }
+  Doubles result(pairs.count);
+  double* out = result.mutable_data();
+  const py::gil_scoped_release release;
+  window_scores(pairs, {k, symmetric, regularization}, out, threads);
+  return result;
+}
+
+}  // namespace
+
+void bind_windows(py::module_& module) {
+  module.def("window_scores", &scores, "windows"_a, "k"_a, py::kw_only(), "symmetric"_a,
+             "gaussians"_a = py::none(), "regularization"_a = 0.0, "threads"_a = 1);
+}
+
+}  // namespace nnkl

@@ -1,0 +1,257 @@
+"""The public functions of change detection."""
+
+from typing import Any
+
+import numpy as np
+
+from nnklcpp._changes.defaults import AUTO_METHOD, auto_settings, default_step
+from nnklcpp._changes.peaks import find_candidates
+from nnklcpp._changes.results import ChangePoints, ChangeScores
+from nnklcpp._changes.scoring import score_positions
+from nnklcpp._changes.series import Series, check_width, read_series
+from nnklcpp._changes.threshold import chance_threshold
+from nnklcpp._input.options import check_flag, check_integer, check_real
+from nnklcpp._methods import read_settings
+from nnklcpp._settings import Settings
+from nnklcpp._types import Floats, Indices, Seed
+from nnklcpp._warnings import UnreliableEstimateWarning, warn
+
+
+def change_scores(
+    series: Any,
+    *,
+    window: int | None = None,
+    embed: int | None = None,
+    step: int = 1,
+    symmetric: bool = True,
+    method: str = "auto",
+    k: int | None = None,
+    standardize: bool | None = None,
+    regularization: float | None = None,
+    df: float | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> ChangeScores:
+    """Score each position of a series by the KL divergence of the windows before and after it.
+
+    `embed` consecutive observations make one row. The score at position t + window + embed
+    compares the `window` rows that start at t with those that start at that position.
+
+    Parameters
+    ----------
+    series : array_like or data frame
+        One time step a row and one channel a column, in time order. A pandas index gives times.
+    window : int, optional
+        The rows on each side. Longer windows see weaker changes, but not changes that are less
+        than a window apart. The default is 3 times the root of the length, at most an eighth of
+        the length, and from 10 to 1,000.
+    embed : int, optional
+        The observations in a row: 1 compares only their distribution, and more also the dynamics.
+        The default grows with the window, up to 10 values a row.
+    step : int
+        Score every `step`-th position.
+    symmetric : bool
+        Add KL(after || before) to KL(before || after). The paper takes only the latter.
+    method : str
+        Any method of `kl_divergence`; "nng" is the paper's. "auto" is "nng" with k=8, or "nn"
+        on wide rows. Methods other than "nn", "nng" and "gaussian" take one window at a time and
+        are much slower, so give them a larger `step`.
+    standardize : bool, optional
+        Scale the channels alike first. By default "auto" does, and the named methods do not.
+    k, regularization, df, ties, nan_policy, n_jobs, rng, progress
+        As in `kl_divergence`. Omitted rows close up, and positions still count them.
+
+    Returns
+    -------
+    ChangeScores
+
+    See Also
+    --------
+    detect_changes : Turn the scores into change points.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> series = np.random.default_rng(0).normal(size=600)
+    >>> series[400:] += 4
+    >>> result = nk.change_scores(series, step=5)
+    >>> print(round(result.positions[result.scores.argmax()], -2))
+    400
+    """
+    step, symmetric = check_integer(step, "step"), check_flag(symmetric, "symmetric")
+    embedded, settings = _read_input(
+        series,
+        window=window,
+        embed=embed,
+        method=method,
+        standardize=standardize,
+        k=k,
+        regularization=regularization,
+        df=df,
+        ties=ties,
+        nan_policy=nan_policy,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )
+    positions = np.array(embedded.positions[::step])
+    scores = score_positions(embedded, positions, symmetric, settings)
+    return _describe(embedded, positions, scores, settings)
+
+
+def detect_changes(
+    series: Any,
+    *,
+    window: int | None = None,
+    embed: int | None = None,
+    n_changes: int | None = None,
+    alpha: float = 0.05,
+    step: int | None = None,
+    symmetric: bool = True,
+    method: str = "auto",
+    k: int | None = None,
+    standardize: bool | None = None,
+    regularization: float | None = None,
+    df: float | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> ChangePoints:
+    """Find where the distribution or the dynamics of a series change, if anywhere.
+
+    Changes are the peaks of `change_scores` that exceed a threshold, which is found by resampling
+    blocks of the series. They lie about a window or more from each other and from the ends.
+
+    Parameters
+    ----------
+    series, window, embed
+        As in `change_scores`.
+    n_changes : int, optional
+        Take this many peaks, the most prominent, and use no threshold.
+    alpha : float
+        The approximate chance that a stationary series raises any alarm. It holds while the
+        series' memory is short beside the window.
+    step : int, optional
+        Search every `step`-th position, by default 12 to a window. Every position is then scored
+        around each change.
+    symmetric, method, k, standardize, regularization, df, ties, nan_policy, n_jobs, rng, progress
+        As in `change_scores`.
+
+    Returns
+    -------
+    ChangePoints
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> series = np.random.default_rng(0).normal(size=900)
+    >>> nk.detect_changes(series).change_points.tolist()
+    []
+    >>> series[300:600] *= 5
+    >>> nk.detect_changes(series).change_points.round(-2).tolist()
+    [300, 600]
+    """
+    n_changes = None if n_changes is None else check_integer(n_changes, "n_changes", 0)
+    step = None if step is None else check_integer(step, "step")
+    alpha, symmetric = check_real(alpha, "alpha", 0, 1), check_flag(symmetric, "symmetric")
+    embedded, settings = _read_input(
+        series,
+        window=window,
+        embed=embed,
+        method=method,
+        standardize=standardize,
+        k=k,
+        regularization=regularization,
+        df=df,
+        ties=ties,
+        nan_policy=nan_policy,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )
+    step = min(step or default_step(embedded.window), len(embedded.positions))
+    positions = np.array(embedded.positions[::step])
+    scores = score_positions(embedded, positions, symmetric, settings)
+    peaks = find_candidates(scores, embedded.window / step)
+    threshold = None
+    if n_changes is None:
+        # Scores less than a window apart share rows, so they count as fewer tests.
+        tests = 2 + len(scores) * min(1, step / embedded.window) ** 0.5
+        threshold = chance_threshold(embedded, positions[peaks], tests, alpha, symmetric, settings)
+        peaks = peaks[scores[peaks] > threshold]
+    elif len(peaks) < n_changes:
+        _warn_of_few_peaks(len(peaks), n_changes, embedded.window)
+    points, positions, scores = _pinpoint(
+        embedded, positions[peaks[:n_changes]], step, positions, scores, symmetric, settings
+    )
+    return ChangePoints(
+        **vars(_describe(embedded, positions, scores, settings)),
+        change_points=embedded.input_positions(points),
+        change_times=embedded.times(points),
+        threshold=threshold,
+    )
+
+
+def _read_input(
+    data: Any, *, window: Any, embed: Any, method: Any, standardize: Any, **options: Any
+) -> tuple[Series, Settings]:
+    is_auto = isinstance(method, str) and method == "auto"
+    settings = read_settings(method=AUTO_METHOD if is_auto else method, **options)
+    standardize = is_auto if standardize is None else check_flag(standardize, "standardize")
+    series = read_series(data, window, embed, standardize, settings)
+    if is_auto:
+        settings = auto_settings(settings, options["k"], series.window, series.dim)
+    check_width(series, settings)
+    return series, settings
+
+
+def _pinpoint(
+    series: Series,
+    points: Indices,
+    step: int,
+    positions: Indices,
+    scores: Floats,
+    symmetric: bool,
+    settings: Settings,
+) -> tuple[Indices, Indices, Floats]:
+    """Move each point to the highest score within a step; also give all scores known by then."""
+    reach = min(step - 1, series.window)
+    near = points[:, None] + np.arange(-reach, reach + 1)
+    near = near.clip(series.positions[0], series.positions[-1])
+    if len(added := np.setdiff1d(near, positions)):
+        scores = np.append(scores, score_positions(series, added, symmetric, settings))
+        positions, order = np.unique(np.append(positions, added), return_index=True)
+        scores = scores[order]
+    highest = scores[np.searchsorted(positions, near)].argmax(axis=1)
+    return np.unique(near[np.arange(len(near)), highest]), positions, scores
+
+
+def _describe(
+    series: Series, positions: Indices, scores: Floats, settings: Settings
+) -> ChangeScores:
+    return ChangeScores(
+        positions=series.input_positions(positions),
+        scores=scores,
+        times=series.times(positions),
+        window=series.window,
+        embed=series.embed,
+        method=settings.method,
+        k=settings.k,
+        standardize=series.is_standardized,
+    )
+
+
+def _warn_of_few_peaks(found: int, wanted: int, window: int) -> None:
+    warn(
+        UnreliableEstimateWarning(
+            f"n_changes={wanted}, but the scores have only {found} peak{'s' * (found != 1)} a "
+            f"window ({window}) apart; pass a smaller window to find more"
+        )
+    )
