@@ -1,0 +1,39 @@
+"""The opponents that the speed benchmarks share."""
+
+from collections.abc import Callable
+
+import numpy as np
+from bench.common import best_seconds
+from scipy.spatial import cKDTree
+
+from nnklcpp._input.tables import read_tables
+from nnklcpp._methods import prepare_for, read_settings
+from nnklcpp._models import fit_models
+from nnklcpp._types import Floats
+from nnklcpp.reference._paper import neighbour_terms
+
+
+def gaussian_pair(n: int, dim: int, seed: int = 0) -> tuple[Floats, Floats]:
+    """x ~ N(0, I) and y ~ N(0.3, 1.44 I)."""
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, dim)), rng.normal(0.3, 1.2, (n, dim))
+
+
+def scipy_nn(x: Floats, y: Floats) -> float:
+    """The plain 1-NN estimator as users write it."""
+    own, other = cKDTree(x).query(x, 2)[0][:, 1], cKDTree(y).query(x)[0]
+    return float(x.shape[1] * np.log(other / own).mean() + np.log(len(y) / (len(x) - 1)))
+
+
+def reference_on(x: Floats, y: Floats, queries: int) -> Callable[[], object]:
+    """The NumPy reference's loop for "nng" over x's first rows, without its preparation and fit."""
+    prepared = prepare_for(read_tables({"x": x, "y": y}), read_settings(method="nng"))
+    models, twins = fit_models(prepared, "nng", None, 0), prepared.twins(0, 1)
+    return lambda: neighbour_terms(*prepared.samples, twins, models, 1, 0.0, range(queries))
+
+
+def gemm_rate() -> float:
+    """The best `float32` matrix product's floating-point operations a second."""
+    a, b = np.random.default_rng(0).random((2, 1536, 1536), dtype=np.float32)
+    out = np.empty_like(a)
+    return 2 * len(a) ** 3 / best_seconds([lambda: np.matmul(a, b, out=out)], 0.5)[0]
