@@ -51,6 +51,34 @@ def test_thin_correlated_gaussians():
     assert nk.entropy(normal(0, 3000, 8) @ mixing).value == pytest.approx(truth, abs=0.12)
 
 
+def shapes(dim=8):
+    """Rows whose columns depend on each other, and their true mean log density."""
+    z, mixing = normal(0, 2000, dim), normal(1, dim, dim)
+    banana = np.column_stack([z[:, :4] + z[:, 4:] ** 2, z[:, 4:]])
+    yield "banana", banana, standard(z).mean()
+    funnel = np.column_stack([z[:, 1:] * np.exp(z[:, :1]), z[:, 0]])
+    yield "funnel", funnel, (standard(z) - (dim - 1) * z[:, 0]).mean()
+    sources = stats.laplace.rvs(size=z.shape, random_state=0)
+    truth = stats.laplace.logpdf(sources).sum(axis=1).mean() - np.linalg.slogdet(mixing)[1]
+    yield "mixed sources", sources @ mixing, truth
+    student = stats.multivariate_t(shape=mixing @ mixing.T, df=2)
+    rows = student.rvs(2000, random_state=0)
+    yield "student", rows, student.logpdf(rows).mean()
+
+
+@pytest.mark.parametrize("case", list(shapes()), ids=lambda case: case[0])
+def test_dependent_columns(case):
+    assert -nk.entropy(case[1]).value == pytest.approx(case[2], abs=0.08)
+
+
+@pytest.mark.parametrize("distance", [1e5, 1e12, 1e40])
+def test_one_outlier_costs_only_its_own_term(distance):
+    x = normal(0)
+    clean = nk.entropy(x).value
+    x[0, 0] = distance
+    assert nk.entropy(x).pointwise[1:].mean() == pytest.approx(clean, abs=0.12)
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("factor", [1e-150, 1e150])
 def test_scale_adds_its_logarithm(method, factor):

@@ -1,6 +1,7 @@
 """One sample's own log density, and what follows from it: entropy, and KL to a known density.
 
-`api` is the door, `estimators` has the methods, and `maps` simplifies the rows for "corrected".
+`api` is the door, `estimators` has the methods, and `maps` and `bends` simplify the rows for
+"corrected".
 """
 
 from nnklcpp._density.api import entropy, kl_to_density

@@ -6,7 +6,16 @@ from math import lgamma
 import numpy as np
 
 from nnklcpp._corrected import DensityReader, fit_densities
-from nnklcpp._density.maps import Mapped, column_log_density, normalise_columns
+from nnklcpp._corrected.warp import standardise
+from nnklcpp._density.bends import straighten
+from nnklcpp._density.maps import (
+    Mapped,
+    column_log_density,
+    normal_fit,
+    normalise_columns,
+    normalise_radii,
+    unmix,
+)
 from nnklcpp._input.options import make_generator
 from nnklcpp._parallel import chunks
 from nnklcpp._search import nearest
@@ -14,6 +23,11 @@ from nnklcpp._settings import Estimate, Settings
 from nnklcpp._types import Floats, Indices
 
 _COMPARED_ROWS = 2000
+_NOISE = 0.6  # times sqrt(D / n): about two standard errors of the Jacobians from spacings
+# Maps that mix the columns need enough rows, and no outlier that takes the digits of the rest.
+_ROWS_PER_COLUMN = 8
+_FARTHEST = 1e7  # interquartile ranges
+_MAX_FITTED_COLUMNS = 64
 
 
 def plain_log_density(rows: Floats, settings: Settings) -> Estimate:
@@ -28,18 +42,19 @@ def plain_log_density(rows: Floats, settings: Settings) -> Estimate:
 
 
 def corrected_log_density(rows: Floats, settings: Settings) -> Estimate:
-    """The ball-mass estimate, in the space in which it is highest.
+    """The ball-mass estimate, of the rows as given or made more normal, whichever is higher.
 
     Structure that a model misses gets smoothed over, which lowers the mean log density. So the
-    highest estimate has missed the least.
+    higher estimate has missed less.
     """
     if rows.shape[1] == 1:  # Spacings need no model.
         return Estimate(column_log_density(rows[:, 0]), {"map": "spacings"})
-    spaces = (_Space(name, mapped, settings) for name, mapped in _candidates(rows, settings))
-    first = next(spaces)
-    compared = first.order[:: -(-len(rows) // _COMPARED_ROWS)]
-    best, values = first, first.read(compared)
-    for space in spaces:
+    given = Mapped(rows, np.zeros(len(rows)))
+    best = _Space("none", given, settings)
+    compared = best.order[:: -(-len(rows) // _COMPARED_ROWS)]
+    values = best.read(compared)
+    if (simpler := _most_normal(given, settings)) is not None:
+        space = _Space(*simpler, settings)
         if (others := space.read(compared)).mean() > values.mean():
             best, values = space, others
     terms, rest = np.empty(len(rows)), np.delete(np.arange(len(rows)), compared)
@@ -47,10 +62,33 @@ def corrected_log_density(rows: Floats, settings: Settings) -> Estimate:
     return Estimate(terms, best.diagnostics)
 
 
-def _candidates(rows: Floats, settings: Settings) -> Iterator[tuple[str, Mapped]]:
-    given = Mapped(rows, np.zeros(len(rows)))
-    yield "none", given
-    yield "normal columns", normalise_columns(given, make_generator(settings.rng))
+def _most_normal(given: Mapped, settings: Settings) -> tuple[str, Mapped] | None:
+    """The map after which one Gaussian fits best, if any beats none by more than its own noise."""
+    (count, dim), best = given.rows.shape, None
+    highest = normal_fit(given) + _NOISE * np.sqrt(dim / count)
+    with np.errstate(all="ignore"):  # A map that breaks down on these rows is passed over.
+        for name, mapped in _maps(given, make_generator(settings.rng)):
+            is_sound = np.isfinite(mapped.rows).all() and np.isfinite(mapped.log_jacobian).all()
+            if is_sound and (fit := normal_fit(mapped)) > highest:
+                best, highest = (name, mapped), fit
+    return best
+
+
+def _maps(given: Mapped, generator: np.random.Generator) -> Iterator[tuple[str, Mapped]]:
+    yield "normal columns", normalise_columns(given, generator)
+    (z, log_scale), (count, dim) = standardise(given.rows), given.rows.shape
+    if count < _ROWS_PER_COLUMN * dim or np.abs(z).max() > _FARTHEST:
+        return
+    standard = Mapped(z, np.full(count, log_scale))
+    yield "normal radii", normalise_radii(standard, generator)
+    if dim > _MAX_FITTED_COLUMNS:
+        return
+    unmixed = unmix(standard)
+    yield "unmixed, normal columns", normalise_columns(unmixed, generator)
+    for name, start in (("straightened", standard), ("unmixed, straightened", unmixed)):
+        if (straight := straighten(start)) is not None:
+            yield name, straight
+            yield f"{name}, normal columns", normalise_columns(straight, generator)
 
 
 class _Space:
