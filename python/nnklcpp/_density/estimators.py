@@ -1,11 +1,13 @@
 """Estimates of a prepared sample's log density at its own rows."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import lgamma
 
 import numpy as np
 
-from nnklcpp._corrected import DensityReader, fit_densities
+from nnklcpp._corrected import Densities, DensityReader, fit_densities
+from nnklcpp._corrected.folds import FOLDS
 from nnklcpp._corrected.warp import standardise
 from nnklcpp._density.bends import straighten
 from nnklcpp._density.maps import (
@@ -23,6 +25,10 @@ from nnklcpp._settings import Estimate, Settings
 from nnklcpp._types import Floats, Indices
 
 _COMPARED_ROWS = 2000
+# The models' noise lowers a held-out reading and raises one of rows that they have seen. The truth
+# lies this far between the two: measured on Gaussians, and less than half because the neighbours
+# have been seen in both.
+_SHORTFALL = 1 / 3
 _NOISE = 0.6  # times sqrt(D / n): about two standard errors of the Jacobians from spacings
 # Maps that mix the columns need enough rows, and no outlier that takes the digits of the rest.
 _ROWS_PER_COLUMN = 8
@@ -50,16 +56,19 @@ def corrected_log_density(rows: Floats, settings: Settings) -> Estimate:
     if rows.shape[1] == 1:  # Spacings need no model.
         return Estimate(column_log_density(rows[:, 0]), {"map": "spacings"})
     given = Mapped(rows, np.zeros(len(rows)))
-    best = _Space("none", given, settings)
-    compared = best.order[:: -(-len(rows) // _COMPARED_ROWS)]
-    values = best.read(compared)
+    spaces = [_Space("none", given, settings)]
     if (simpler := _most_normal(given, settings)) is not None:
-        space = _Space(*simpler, settings)
-        if (others := space.read(compared)).mean() > values.mean():
-            best, values = space, others
+        spaces.append(_Space(*simpler, settings))
+    compared = spaces[0].order[:: -(-len(rows) // _COMPARED_ROWS)]
+    readings = []
+    for space in spaces:
+        held_out = space.read(compared)
+        gap = float(np.mean(space.read_seen(compared) - held_out))
+        readings.append((space, held_out, _SHORTFALL * gap))
+    best, held_out, correction = max(readings, key=lambda each: each[1].mean() + each[2])
     terms, rest = np.empty(len(rows)), np.delete(np.arange(len(rows)), compared)
-    terms[compared], terms[rest] = values, best.read(rest, progress=settings.progress)
-    return Estimate(terms, best.diagnostics)
+    terms[compared], terms[rest] = held_out, best.read(rest, progress=settings.progress)
+    return Estimate(terms + correction, best.diagnostics | {"correction": correction})
 
 
 def _most_normal(given: Mapped, settings: Settings) -> tuple[str, Mapped] | None:
@@ -83,9 +92,11 @@ def _maps(given: Mapped, generator: np.random.Generator) -> Iterator[tuple[str, 
     yield "normal radii", normalise_radii(standard, generator)
     if dim > _MAX_FITTED_COLUMNS:
         return
-    unmixed = unmix(standard)
-    yield "unmixed, normal columns", normalise_columns(unmixed, generator)
-    for name, start in (("straightened", standard), ("unmixed, straightened", unmixed)):
+    starts = {"straightened": standard}
+    if count >= 2 * dim**2:  # With fewer rows, some rotation makes even a normal law look odd.
+        starts["unmixed, straightened"] = unmixed = unmix(standard)
+        yield "unmixed, normal columns", normalise_columns(unmixed, generator)
+    for name, start in starts.items():
         if (straight := straighten(start)) is not None:
             yield name, straight
             yield f"{name}, normal columns", normalise_columns(straight, generator)
@@ -98,15 +109,24 @@ class _Space:
         densities = fit_densities([mapped.rows])
         self.order = densities.orders[0]
         self.diagnostics = densities.diagnostics | {"map": name}
-        self._threads = settings.threads
-        self._reader = DensityReader(densities, 0, settings.neighbours, settings.threads)
+        self._densities, self._settings = densities, settings
         self._log_jacobian = mapped.log_jacobian + densities.log_jacobians[0]
 
     def read(self, rows: Indices, *, progress: bool = False) -> Floats:
-        """The log density of the rows as they were before the map."""
-        terms = self._log_jacobian[rows]
-        for chunk in chunks(len(rows), self._threads, self._reader.seconds_each, progress=progress):
-            terms[chunk] += self._reader.read(0, rows[chunk]).log_density
+        """The log density of the rows as they were before the map, by models that are held out."""
+        return self._read(self._densities, rows, progress)
+
+    def read_seen(self, rows: Indices) -> Floats:
+        """The same by the next fold's models, which were fitted to these rows too."""
+        folds = [(self._densities.folds[0] + 1) % FOLDS]
+        return self._read(replace(self._densities, folds=folds), rows, False)
+
+    def _read(self, densities: Densities, rows: Indices, progress: bool) -> Floats:
+        terms, threads = self._log_jacobian[rows], self._settings.threads
+        if len(rows):
+            reader = DensityReader(densities, 0, self._settings.neighbours, threads)
+            for chunk in chunks(len(rows), threads, reader.seconds_each, progress=progress):
+                terms[chunk] += reader.read(0, rows[chunk]).log_density
         return terms
 
 
