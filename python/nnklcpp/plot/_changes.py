@@ -1,0 +1,80 @@
+"""A series above its change scores."""
+
+from typing import Any
+
+import numpy as np
+
+from nnklcpp._changes import ChangePoints, ChangeScores
+from nnklcpp._changes.series import pandas_index
+from nnklcpp._input.convert import is_instance, to_matrix
+from nnklcpp.plot._canvas import as_text, pyplot
+
+_MAX_LEGEND_ENTRIES = 8
+
+
+def changes(series: Any, result: ChangeScores, *, axes: Any = None) -> Any:
+    """Draw a series, its change scores, and any threshold and change points.
+
+    Parameters
+    ----------
+    series : array_like or data frame
+        The series that was scored. A pandas index of times or numbers becomes the time axis.
+    result : ChangePoints or ChangeScores
+        What `detect_changes` or `change_scores` gave for it.
+    axes : pair of matplotlib.axes.Axes, optional
+        Where to draw the series and the scores. The default is a new figure.
+
+    Returns
+    -------
+    pair of matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> series = np.random.default_rng(0).normal(np.repeat([0, 3], 150))
+    >>> top, bottom = nk.plot.changes(series, nk.detect_changes(series))
+    >>> bottom.get_ylabel()
+    'score (nats)'
+    """
+    plt = pyplot()
+    if not isinstance(result, ChangeScores):
+        raise TypeError(
+            "result must come from detect_changes or change_scores; got a value of type "
+            f"{type(result).__name__}"
+        )
+    values, names, _ = to_matrix(series, "series")
+    if len(values) <= result.positions[-1]:
+        raise ValueError(
+            f"series has {len(values)} rows, but result has a score at row {result.positions[-1]}; "
+            "pass the series that was scored"
+        )
+    if axes is None:
+        _, axes = plt.subplots(2, sharex=True, figsize=(9, 4.5), layout="constrained")
+    elif np.shape(axes) != (2,):
+        raise ValueError(f"axes must be a pair, for the series and the scores; got {axes!r}")
+    top, bottom = axes
+    times, label = _time_axis(pandas_index(series), len(values))
+
+    lines = top.plot(times, values, linewidth=0.6)
+    if names is not None and len(names) <= _MAX_LEGEND_ENTRIES:
+        top.legend(lines, map(as_text, names), loc="upper left", ncols=4)
+    bottom.plot(times[result.positions], result.scores, color="0.15", linewidth=1)
+    bottom.set(xlabel=as_text(label), ylabel="score (nats)")
+    if isinstance(result, ChangePoints):
+        for ax in axes:
+            for point in result.change_points:
+                ax.axvline(times[point], color="C3", linewidth=1)
+        if result.threshold is not None:
+            bottom.axhline(result.threshold, color="C3", linestyle=":", label="threshold")
+            bottom.legend(loc="upper left")
+    return axes
+
+
+def _time_axis(index: Any, length: int) -> tuple[Any, object]:
+    """The index and its name if Matplotlib can place it on a line, else the positions."""
+    if is_instance(index, "pandas", "PeriodIndex"):
+        index = index.to_timestamp()
+    if index is None or index.dtype.kind not in "Miuf" or not index.is_monotonic_increasing:
+        return np.arange(length), "position"
+    return index, index.name or "time"
