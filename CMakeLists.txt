@@ -67,11 +67,13 @@ target_compile_definitions(_core PRIVATE $<$<BOOL:${NNKLCPP_HAS_OMP_PAUSE}>:NNKL
 
 # One kernel source, compiled once per instruction set. cpp/search/dispatch.cpp picks at run time.
 function(add_kernels name)
-  add_library(kernels_${name} OBJECT cpp/search/kernels.cpp)
+  add_library(kernels_${name} OBJECT cpp/search/kernels.cpp cpp/estimate/vote_kernel.cpp)
   target_compile_definitions(kernels_${name} PRIVATE NNKLCPP_ISA=${name})
   target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast ${ARGN})
   target_link_libraries(_core PRIVATE kernels_${name})
 endfunction()
+# Votes are decided in float32, so every instruction set must round alike.
+set_source_files_properties(cpp/estimate/vote_kernel.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_kernels(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -43,7 +43,8 @@ Doubles information(const Doubles& chosen, const Doubles& candidate_array, const
 }
 
 std::pair<Counts, Counts> votes(const Doubles& chosen, const Singles& candidates,
-                                const Ints& classes, const Ints& row_array, Int k, int threads) {
+                                const Ints& classes, const Ints& row_array, Int k,
+                                const std::optional<std::string>& simd, int threads) {
   require(chosen.ndim() == 2 && candidates.ndim() == 3, "chosen or candidates has the wrong shape");
   const Int count = chosen.shape(0), tiles = candidates.shape(0);
   require_shape(candidates, {tiles, count, kVoteTile}, "candidates");
@@ -52,6 +53,7 @@ std::pair<Counts, Counts> votes(const Doubles& chosen, const Singles& candidates
   require(count <= INT32_MAX, "there are too many rows to count");
   const auto rows = as_row_numbers(row_array, 0, count);
 
+  const Kernels& kernels = simd ? kernels_named(*simd) : default_kernels();
   const Ballot ballot{
       {chosen.data(), count, chosen.shape(1)}, candidates.data(), tiles, classes.data(), k};
   const std::vector<Int> shape{std::ssize(rows), tiles * kVoteTile};
@@ -59,7 +61,7 @@ std::pair<Counts, Counts> votes(const Doubles& chosen, const Singles& candidates
   std::int32_t *voters_out = voters.mutable_data(), *own_out = own_class.mutable_data();
   {
     const py::gil_scoped_release release;
-    count_votes(ballot, rows, voters_out, own_out, threads);
+    count_votes(ballot, rows, voters_out, own_out, kernels, threads);
   }
   return {voters, own_class};
 }
@@ -72,7 +74,7 @@ void bind_selection(py::module_& module) {
              "threads"_a = 1);
   module.attr("VOTE_TILE") = kVoteTile;
   module.def("count_votes", &votes, "chosen"_a, "candidates"_a, "classes"_a, "rows"_a, "k"_a,
-             py::kw_only(), "threads"_a = 1);
+             py::kw_only(), "simd"_a = py::none(), "threads"_a = 1);
 }
 
 }  // namespace nnkl

@@ -9,11 +9,11 @@
 #include <cstdint>
 #include <span>
 
+#include "estimate/vote_kernel.hpp"
 #include "rows.hpp"
+#include "search/kernels.hpp"
 
 namespace nnkl {
-
-inline constexpr Int kVoteTile = 16;
 
 struct Ballot {
   Rows chosen;              // [observation][column]; it may have no columns yet
@@ -26,6 +26,6 @@ struct Ballot {
 // For each of `rows` and each candidate, counts the other rows that are no further than the k-th
 // nearest (`voters`, more than k where distances tie), and those of them in the row's own class.
 void count_votes(const Ballot& ballot, std::span<const Int> rows, std::int32_t* voters,
-                 std::int32_t* own_class, int threads);
+                 std::int32_t* own_class, const Kernels& kernels, int threads);
 
 }  // namespace nnkl

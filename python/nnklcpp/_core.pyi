@@ -105,6 +105,7 @@ def count_votes(
     rows: Indices,
     k: int,
     *,
+    simd: str | None = None,
     threads: int = 1,
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...
 def candidate_information(

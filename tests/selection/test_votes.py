@@ -36,6 +36,15 @@ def test_counts_equal_brute_force(n_chosen, n_values, k):
         assert_array_equal(own_class[:, column], (inside & (codes == codes[:, None])).sum(axis=1))
 
 
+@pytest.mark.parametrize("simd", _core.supported_simd())
+def test_instruction_sets_agree_where_rounding_decides(simd):
+    rng = np.random.default_rng(1)
+    x = rng.integers(9, size=(200, 34)) / 7
+    arguments = x[:, :2], to_tiles(x[:, 2:].astype(np.float32)), rng.integers(2, size=200)
+    results = [_core.count_votes(*arguments, np.arange(200), 9, simd=s) for s in (simd, "baseline")]
+    assert_array_equal(*results)
+
+
 def test_the_mean_over_all_labellings_is_zero():
     column = np.array([0.0, 0, 1, 2.5, 3, 7])
     labellings = set(itertools.permutations([0, 0, 1, 1, 1, 2]))
