@@ -47,6 +47,14 @@ def test_agrees_with_a_loop_over_the_reference(sizes, options):
     assert result.method == options["method"]
 
 
+def test_corrected_is_a_loop_over_mutual_information():
+    x, labels = problem()
+    chosen, scores = looped(nk.mutual_information, x, labels, 2, method="corrected")
+    result = nk.select_features(x, labels, 2, method="corrected")
+    assert result.indices.tolist() == chosen
+    assert_allclose(result.scores, scores, atol=1e-8)
+
+
 def test_small_classes_get_shrinkage_and_one_warning_each():
     x, labels = problem((6, 30))
     with pytest.warns(nk.UnreliableEstimateWarning):

@@ -75,6 +75,13 @@ def test_copies_of_rows_change_nothing(x, method):
     assert result.diagnostics["merged_copies"] == 40
 
 
+@pytest.mark.parametrize("method", ["auto", "nn"])
+def test_the_same_rows_in_both_classes_tell_nothing(method):
+    x = np.tile(np.random.default_rng(0).normal(size=(600, 3)), (2, 1))
+    result = nk.select_features(x, np.arange(1200) // 600, 3, method=method, k=10)
+    assert_allclose(result.scores, 0, atol=0.04)
+
+
 @every_method
 def test_rounded_values_repeat_exactly(x, method):
     first, second = (nk.select_features(x.astype(np.int16), LABELS, 2, method=method) for _ in "ab")

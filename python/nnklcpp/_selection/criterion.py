@@ -2,17 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
+from nnklcpp._input.options import make_generator
 from nnklcpp._input.tables import Table
 from nnklcpp._parallel import chunks
 from nnklcpp._prepare.records import group_rows
 from nnklcpp._prepare.screen import has_identical_rows
 from nnklcpp._settings import Settings
-from nnklcpp._types import Indices
+from nnklcpp._types import Indices, Seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,19 +34,23 @@ class Labelled:
         ends = np.cumsum(self.sizes).tolist()
         return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
-    def without_copies(self, min_rows: int) -> "Labelled":
-        """A record once in each class: its copies would be neighbours that always agree."""
+    def without_copies(self, min_rows: int, rng: Seed) -> "Labelled":
+        """One row of each record, whose copies would be each other's nearest neighbours.
+
+        Where their labels differ, the row is drawn at random, and its label is then a fair one.
+        """
         if not has_identical_rows([self.table]):
             return self
-        keep = []
-        for records in group_rows(self.table.rows, self.sizes.tolist(), min_rows).samples:
-            wanted = records.position >= len(records.ids)  # an atom's rows are no copies
-            wanted[np.unique(records.position, return_index=True)[1]] = True
-            keep.append(wanted)
-        mask = np.concatenate(keep)
-        return Labelled(
-            replace(self.table, rows=self.table.rows[mask]), self.codes[mask], self.names
+        grouping = group_rows(self.table.rows, self.sizes.tolist(), min_rows)
+        ids = np.concatenate(
+            [np.append(r.ids, grouping.atoms)[r.position] for r in grouping.samples]
         )
+        keep = np.isin(ids, grouping.atoms)  # an atom's rows are no copies
+        order = make_generator(rng).permutation(len(ids))
+        keep[order[np.unique(ids[order], return_index=True)[1]]] = True
+        if np.bincount(self.codes, keep).min() < min_rows:
+            return self
+        return Labelled(self.table.subset(keep), self.codes[keep], self.names)
 
 
 class Criterion(ABC):
@@ -79,5 +84,6 @@ class Criterion(ABC):
     def merge_copies(self) -> None:
         """Leave copies of a record out of `data`."""
         n_rows = len(self.data.codes)
-        self.data = self.data.without_copies(min(self.settings.min_rows, self.data.sizes.min()))
+        min_rows = min(self.settings.min_rows, int(self.data.sizes.min()))
+        self.data = self.data.without_copies(min_rows, self.settings.rng)
         self.diagnostics["merged_copies"] = n_rows - len(self.data.codes)
