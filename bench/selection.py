@@ -28,7 +28,7 @@ CHOOSERS = {
     "default": chooser("auto"),
     "tscore": chooser("tscore"),
     "mimr": chooser("mimr"),
-    "nn, k=10": chooser("nn", k=10),
+    "nn10": chooser("nn", k=10),
     "nng": chooser("nng"),
 }
 CHEAP = ("default", "tscore", "mimr")
@@ -162,10 +162,17 @@ def main() -> None:
     parser = command_line(__doc__)
     parts = ["madelon", "microarrays", "other", "speed"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument(
+        "--methods",
+        nargs="+",
+        choices=CHOOSERS,
+        default=list(CHOOSERS),
+        help="for madelon and the other tables; nn10 is nn with k=10",
+    )
     args = parser.parse_args()
-    methods = list(CHOOSERS)
+    methods = args.methods
     if "madelon" in args.only and args.data:
-        madelon(args.data, list(CHEAP) if args.quick else methods)
+        madelon(args.data, methods)
     if "microarrays" in args.only:
         tables = microarrays(args.data) if args.data else generated_microarray(500)
         wide_tables(tables, *((2, 1) if args.quick else (5, 4)))

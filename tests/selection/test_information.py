@@ -48,7 +48,7 @@ def test_agrees_with_a_loop_over_the_reference(sizes, options):
 
 
 def test_corrected_is_a_loop_over_mutual_information():
-    x, labels = problem()
+    x, labels = problem((4, 30, 30))
     chosen, scores = looped(nk.mutual_information, x, labels, 2, method="corrected")
     result = nk.select_features(x, labels, 2, method="corrected")
     assert result.indices.tolist() == chosen

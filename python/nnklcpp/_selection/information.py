@@ -9,6 +9,7 @@ import numpy as np
 from nnklcpp import _core
 from nnklcpp._estimators.neighbours import metric_seconds
 from nnklcpp._js import estimate_information
+from nnklcpp._kl import check_finite
 from nnklcpp._models import GaussianMixture
 from nnklcpp._models.gaussian import gaussians
 from nnklcpp._prepare import prepare_columns
@@ -31,7 +32,7 @@ class LoopedInformation(Criterion):
 
     def choose(self, chosen: list[int], offered: Indices) -> tuple[int, float]:
         with collect_warnings():  # only those about the final choice are of use
-            values = self.values(chosen, offered)
+            values = check_finite(self.values(chosen, offered))
         return int(offered[values.argmax()]), float(values.max())
 
     def values(self, chosen: list[int], offered: Indices) -> Floats:

@@ -44,6 +44,10 @@ def read_selection_settings(*, method: Any, **options: Any) -> Settings:
     return replace(settings, rng=int(make_generator(settings.rng).integers(2**63)))
 
 
-def largest_k(method: str, sizes: Indices) -> int:
-    """Votes come from all classes, but Eq. 34 also searches a row's own."""
-    return int(min(sizes.sum(), MAX_VOTING_ROWS) if method == "hybrid" else sizes.min()) - 1
+def exceeded_k_limit(settings: Settings, sizes: Indices) -> int | None:
+    """The largest `k` that classes of these sizes allow, if `settings.k` is above it."""
+    if settings.k is None or settings.fewest_rows is not None:
+        return None
+    # Votes come from all classes, but Eq. 34 also searches a row's own.
+    rows = min(sizes.sum(), MAX_VOTING_ROWS) if settings.method == "hybrid" else sizes.min()
+    return int(rows) - 1 if settings.k >= rows else None

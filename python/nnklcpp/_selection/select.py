@@ -14,7 +14,7 @@ from nnklcpp._methods import METHODS
 from nnklcpp._prepare.screen import tied_columns
 from nnklcpp._prepare.ties import refuse_tied_columns
 from nnklcpp._selection.criterion import Labelled
-from nnklcpp._selection.methods import CRITERIA, largest_k, read_selection_settings
+from nnklcpp._selection.methods import CRITERIA, exceeded_k_limit, read_selection_settings
 from nnklcpp._selection.redundancy import Redundancy
 from nnklcpp._selection.result import SelectionResult
 from nnklcpp._settings import Settings
@@ -154,10 +154,10 @@ def _check_sizes(data: Labelled, n_features: int, settings: Settings) -> None:
             f"class {data.names[sizes.argmin()]!r} has 1 usable row, but each class needs at "
             "least 2; drop rare classes"
         )
-    if settings.k is not None and settings.k > (limit := largest_k(method, sizes)):
+    if limit := exceeded_k_limit(settings, sizes):
         where = "that vote" if method == "hybrid" else f"in class {data.names[sizes.argmin()]!r}"
         raise ValueError(
-            f"k={settings.k} needs at least {settings.k + 1} rows {where}, but there are "
+            f"k={settings.k} needs at least {settings.neighbours + 1} rows {where}, but there are "
             f"{limit + 1}; pass a smaller k"
         )
 

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nnklcpp._input.options import check_integer, check_seed
-from nnklcpp._selection.methods import largest_k, read_selection_settings
+from nnklcpp._selection.methods import exceeded_k_limit, read_selection_settings
 from nnklcpp._selection.select import read_candidates, select
 from nnklcpp._types import Mask, Seed
 from nnklcpp._warnings import NNKLWarning, warn
@@ -97,8 +97,7 @@ class JSFeatureSelector(SelectorMixin, BaseEstimator):
             warn(
                 NNKLWarning(f"n_features_to_select={wanted}, but X has {X.shape[1]}; all are kept")
             )
-        limit = largest_k(settings.method, data.sizes)
-        if settings.k is not None and settings.k > limit > 0:
+        if limit := exceeded_k_limit(settings, data.sizes):
             warn(NNKLWarning(f"k={settings.k} is more than the rows allow; k={limit} is used"))
             settings = replace(settings, k=limit)
 
