@@ -113,11 +113,15 @@ def test_scale_and_origin_change_nothing(method, factor, shift):
     assert moved.value == pytest.approx(nk.kl_divergence(x, y, method=method).value, abs=1e-4)
 
 
-def test_the_reference_never_calls_the_core_to_search(monkeypatch):
-    for name in ("Index", "Model", "neighbour_terms", "local_metrics", "local_nearest"):
-        monkeypatch.delattr(_core, name)
+@pytest.mark.parametrize("copies", [0, 150])
+@pytest.mark.parametrize("function", ["kl_divergence", "js_divergence"])
+def test_the_reference_never_calls_the_core(function, copies, monkeypatch):
     x, y = correlated_pair(3)
-    assert np.isfinite(nk.reference.kl_divergence(x, y).value)
+    x = np.vstack([x, x[np.argsort(x[:, 0])[:copies]]])
+    expected = getattr(nk, function)(x, y, method="nng").value
+    for name in [name for name in dir(_core) if not name.startswith("_")]:
+        monkeypatch.delattr(_core, name)
+    assert getattr(nk.reference, function)(x, y).value == pytest.approx(expected, abs=1e-8)
 
 
 def test_a_result_pickles_prints_and_converts():

@@ -1,10 +1,14 @@
 """Exact Euclidean neighbours from the core."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._parallel import chunks
 from nnklcpp._types import Floats, Indices
+
+Search = Callable[..., tuple[Floats, Indices]]  # `nearest`, or the reference's stand-in for it
 
 
 def nearest(

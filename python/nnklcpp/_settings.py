@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from nnklcpp._search import Search, nearest
 from nnklcpp._types import Floats, Seed
 
 
@@ -23,6 +24,7 @@ class Settings:
     n_components: int | None = None
     fewest_rows: int | None = None  # for an estimator whose need does not follow from k
     client: Any = None  # of a Dask cluster; `threads` are then those of each task
+    search: Search = nearest  # for preparation
 
     @property
     def neighbours(self) -> int:

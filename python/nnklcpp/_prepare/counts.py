@@ -13,7 +13,7 @@ import numpy as np
 
 from nnklcpp._input.convert import row_blocks
 from nnklcpp._prepare.scaling import robust_standardiser
-from nnklcpp._search import nearest
+from nnklcpp._search import Search
 from nnklcpp._types import Floats, Indices
 
 _MAX_ANCHORS = 4000  # rows that the fit uses, which bounds its cost
@@ -33,11 +33,12 @@ class _Features:
     whitener: Floats
     anchors: Floats
     extra_copies: Floats
+    search: Search
 
     def __call__(self, points: Floats, own_anchor: Indices) -> Floats:
         standard = _standardised(points, self.centre, self.spread)
         k = min(_NEIGHBOURS, len(self.anchors) - 1)
-        neighbours = nearest(self.anchors, standard, k, leave_out=own_anchor)[1]
+        neighbours = self.search(self.anchors, standard, k, leave_out=own_anchor)[1]
         mean = self.extra_copies.mean()
         nearby = np.log((self.extra_copies[neighbours].sum(axis=1) / mean + 1) / (k + 1))
         white = standard @ self.whitener
@@ -46,7 +47,7 @@ class _Features:
 
 
 def log_relative_count(
-    rows: Floats, counts: Indices, points: Floats, own_row: Indices | None
+    rows: Floats, counts: Indices, points: Floats, own_row: Indices | None, search: Search
 ) -> Floats:
     """log(mean count near each point / mean count overall), for distinct `rows` with `counts`.
 
@@ -57,7 +58,7 @@ def log_relative_count(
     extra_copies = (counts[chosen] - 1).astype(np.float64)
     if np.count_nonzero(extra_copies) < _MIN_REPEATED or np.ptp(extra_copies) == 0:
         return result
-    features = _make_features(rows[chosen], extra_copies)
+    features = _make_features(rows[chosen], extra_copies, search)
     design = features(rows[chosen], np.arange(len(chosen)))
     coefficients = _select_model(design, extra_copies, rows.shape[1])
     if len(coefficients) == 1:
@@ -77,11 +78,13 @@ def _standardised(points: Floats, centre: Floats, spread: Floats) -> Floats:
     return (points - centre).clip(-_CLIP * spread, _CLIP * spread) / spread
 
 
-def _make_features(rows: Floats, extra_copies: Floats) -> _Features:
+def _make_features(rows: Floats, extra_copies: Floats, search: Search) -> _Features:
     centre, spread = robust_standardiser(rows)
     anchors = _standardised(rows, centre, spread)
     variances, axes = np.linalg.eigh(anchors.T @ anchors / len(anchors))
-    return _Features(centre, spread, axes / np.sqrt(variances + 1e-6), anchors, extra_copies)
+    return _Features(
+        centre, spread, axes / np.sqrt(variances + 1e-6), anchors, extra_copies, search
+    )
 
 
 def _select_model(design: Floats, response: Floats, n_columns: int) -> Floats:

@@ -18,6 +18,7 @@ from nnklcpp._prepare.scaling import is_well_scaled, pooled_range, rescale
 from nnklcpp._prepare.screen import has_identical_rows, tied_columns
 from nnklcpp._prepare.support import find_lone_level, find_support_fault, warn_of_support
 from nnklcpp._prepare.ties import find_lone_atom, refuse_tied_columns, refuse_ties, resolve_ties
+from nnklcpp._search import Search, nearest
 from nnklcpp._types import Floats, Indices, Seed
 from nnklcpp._warnings import DroppedColumnsWarning, warn
 
@@ -35,6 +36,7 @@ def prepare(
     check_support: bool = True,
     blind: bool = True,
     counted: Collection[int] = (),
+    search: Search = nearest,
 ) -> Prepared:
     """Prepare one or more samples with the same columns.
 
@@ -57,6 +59,8 @@ def prepare(
         Lay out categories without looking at which sample a row is in, as permutation tests need.
     counted
         Columns whose missing values are only filled, because the caller accounts for them.
+    search
+        What finds neighbours, where the counts of copies need them.
     """
     check_choice(ties, "ties", TIE_POLICIES)
     rng = check_seed(rng)
@@ -94,7 +98,7 @@ def prepare(
         )
     if summaries[0].rows.shape[1] > len(columns):  # the pattern of missing values
         columns, scale = np.append(columns, tables[0].rows.shape[1]), np.append(scale, 1.0)
-    return Prepared(tables, summaries, columns, scale, diagnostics, grouping, atoms)
+    return Prepared(tables, summaries, columns, scale, diagnostics, grouping, atoms, search)
 
 
 def prepare_columns(

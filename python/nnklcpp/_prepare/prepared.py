@@ -9,6 +9,7 @@ from nnklcpp._input.summary import Summary
 from nnklcpp._input.tables import Table
 from nnklcpp._prepare.counts import log_relative_count
 from nnklcpp._prepare.records import Grouping, Records
+from nnklcpp._search import Search
 from nnklcpp._types import Floats, Indices
 
 
@@ -33,6 +34,8 @@ class Prepared:
         The records behind the prepared rows, or None when no rows were identical.
     atoms
         The atoms' prepared coordinates, one row each.
+    search
+        What finds neighbours, where the counts of copies need them.
     """
 
     tables: list[Table]
@@ -42,6 +45,7 @@ class Prepared:
     diagnostics: dict[str, Any]
     grouping: Grouping | None
     atoms: Floats
+    search: Search
 
     @property
     def samples(self) -> list[Floats]:
@@ -121,7 +125,11 @@ class Prepared:
         records = self.records(sample)
         outside_atoms = records.counts.sum() / len(records.position)
         return np.log(outside_atoms) + log_relative_count(
-            self.samples[sample], records.counts, self.samples[at], self.twins(at, sample)
+            self.samples[sample],
+            records.counts,
+            self.samples[at],
+            self.twins(at, sample),
+            self.search,
         )
 
     def _atom_terms(self, sample: int, other: int) -> Floats:

@@ -14,6 +14,7 @@ from nnklcpp._prepare import Prepared
 from nnklcpp._results import DivergenceResult
 from nnklcpp._settings import Settings
 from nnklcpp._types import Floats
+from nnklcpp.reference._options import plain
 from nnklcpp.reference._paper import bias_matrix, metric_from_bias
 
 
@@ -46,7 +47,7 @@ def mutual_information(
 
 def _choose(method: str, options: dict[str, Any]) -> tuple[Settings, ClassEstimator | None]:
     allowed = ("nn", *MODEL_METHODS, "gaussian")
-    settings = read_js_settings(method=method, allowed=allowed, **({"n_jobs": 1} | options))
+    settings = plain(read_js_settings, method=method, allowed=allowed, **options)
     # "gaussian" is plain NumPy as it is.
     return settings, None if method == "gaussian" else _nn
 

@@ -12,6 +12,7 @@ from nnklcpp._prepare import Prepared
 from nnklcpp._results import DivergenceResult
 from nnklcpp._settings import Estimate, Settings
 from nnklcpp._types import Floats
+from nnklcpp.reference._options import plain
 from nnklcpp.reference._paper import bias_matrix, metric_from_bias, neighbour_terms
 
 
@@ -52,7 +53,7 @@ def local_metrics(x: Any, y: Any, *, method: str = "nng", **options: Any) -> Flo
 
 
 def _read_settings(method: str, options: dict[str, Any], allowed: tuple[str, ...]) -> Settings:
-    return read_settings(method=method, allowed=allowed, **({"n_jobs": 1} | options))
+    return plain(read_settings, method=method, allowed=allowed, **options)
 
 
 def _nn(prepared: Prepared, settings: Settings) -> Estimate:

@@ -1,0 +1,82 @@
+"""The core's loops over points and pairs, held to the NumPy reference. CI runs these sanitized."""
+
+import numpy as np
+import pytest
+
+import nnklcpp as nk
+from nnklcpp import _core
+
+
+def pair(dim, n=70, m=53):
+    rng = np.random.default_rng(dim)
+    return rng.normal(size=(n, dim)), rng.normal(0.3, 1.2, (m, dim))
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3, 4, 5, 6, 7, 8, 9, 13])
+@pytest.mark.parametrize("method", ["nn", "nng", "nns", "nngm"])
+@pytest.mark.parametrize("function", ["kl_divergence", "js_divergence"])
+def test_terms_equal_the_reference(function, method, dim):
+    fast, slow = (getattr(m, function)(*pair(dim), method=method, k=2) for m in (nk, nk.reference))
+    np.testing.assert_allclose(fast.pointwise, slow.pointwise, atol=1e-8)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 5, 11])
+def test_local_metrics_equal_the_reference(dim):
+    fast, slow = (module.local_metrics(*pair(dim), n_jobs=2) for module in (nk, nk.reference))
+    np.testing.assert_allclose(fast, slow, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_survey_equals_numpy(threads):
+    x, y = pair(3)
+    samples = [x, y.round(1), x.astype(np.float32).astype(float), x[:1]]
+    _, low, high, means, covariances, has_ties, single_columns = _core.survey(
+        samples, euclidean=True, threads=threads
+    )
+    np.testing.assert_array_equal(low, [rows.min(axis=0) for rows in samples])
+    np.testing.assert_array_equal(high, [rows.max(axis=0) for rows in samples])
+    np.testing.assert_allclose(means, [rows.mean(axis=0) for rows in samples], atol=1e-14)
+    np.testing.assert_allclose(
+        covariances,
+        [np.cov(s.T, bias=True) if len(s) > 1 else np.zeros((3, 3)) for s in samples],
+        atol=1e-13,
+    )
+    assert has_ties.tolist() == [False, True, False, False]
+    assert single_columns.tolist() == [0, 0, 3, 0]
+
+
+@pytest.mark.parametrize("method", ["nn", "nng"])
+def test_pairs_in_bulk_equal_the_reference(method):
+    pairs = [pair(dim, n, m) for dim in (1, 4, 9) for n, m in ((70, 53), (33, 129))]
+    expected = [nk.reference.kl_divergence(x, y, method=method).value for x, y in pairs]
+    values = nk.kl_divergence_batch(pairs, method=method, n_jobs=2).values
+    np.testing.assert_allclose(values, expected, atol=1e-8)
+
+
+ROWS = np.arange(12.0).reshape(6, 2)
+INDEX = _core.Index(ROWS)
+MODEL = _core.Model.gaussian(np.zeros(1), np.zeros((1, 2)), np.eye(2)[None])
+NO_ROWS = np.full((1, 6), -1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: _core.survey([], euclidean=True),
+        lambda: _core.survey([ROWS, ROWS.T], euclidean=True),
+        lambda: _core.survey([ROWS, ROWS * np.inf], euclidean=True, threads=2),
+        lambda: _core.pair_means([INDEX], np.array([[0, 1]]), 1),
+        lambda: _core.pair_means([INDEX], np.array([0, 0]), 1),
+        lambda: _core.pair_means([INDEX, None], np.array([[0, 1]]), 1),
+        lambda: _core.pair_means([INDEX, INDEX], np.array([[0, 1]] * 4), 6, threads=2),
+        lambda: _core.pair_means([INDEX, INDEX], np.array([[0, 1]]), 1, models=MODEL),
+        lambda: _core.local_metrics(ROWS.T, (MODEL, MODEL), np.ones(2)),
+        lambda: _core.local_metrics(ROWS, (MODEL, MODEL), np.ones(5)),
+        lambda: _core.local_nearest([INDEX], ROWS, 1, NO_ROWS + 7, np.ones(6)),
+        lambda: _core.local_nearest([INDEX], ROWS, 0, NO_ROWS, np.ones(6)),
+        lambda: _core.local_nearest([INDEX], ROWS, 1, NO_ROWS[:, :5], np.ones(6)),
+    ],
+)
+def test_the_core_checks_its_arguments(call):
+    with pytest.raises(ValueError), np.errstate(invalid="ignore"):
+        call()
