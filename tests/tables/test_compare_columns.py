@@ -46,7 +46,7 @@ def test_a_shuffled_column_ranks_first_by_unique_share(same_records, measure, rn
     y[:, 3] = rng.permutation(y[:, 3])
     result = compare(x, y, measure=measure)
     assert result.unique.argmax() == result.ranking[0] == 3
-    assert np.abs(result.marginal).max() < 0.07
+    assert np.abs(result.marginal).max() < (0.02 if same_records else 0.07)
     assert result.joint_pvalue <= 0.01 < result.pvalues.min()
 
 

@@ -31,7 +31,12 @@ def column_shares(
     def of(columns: tuple[int, ...]) -> float:
         if not columns:
             return 0.0
-        return sum(divergence([t.select(columns) for t in pair]) for pair in pairs) / len(pairs)
+        # Halves would share only part of a column's values, which is harder to see than all.
+        same = len(columns) == 1 and np.array_equal(
+            *(np.sort(t.rows[:, columns[0]]) for t in tables)
+        )
+        used = [tables] if same else pairs
+        return sum(divergence([t.select(columns) for t in pair]) for pair in used) / len(used)
 
     every = tuple(range(tables[0].rows.shape[1]))
     joint, marginal, without = of(every), np.empty(len(every)), np.empty(len(every))
