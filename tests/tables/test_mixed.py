@@ -148,3 +148,16 @@ def test_refusals(pair):
         nk.kl_divergence(x, y)
     with pytest.raises(ValueError, match="categories or missing values in column 'z1'"):
         nk.plot.local_metrics(x[["z0", "z1"]], y[["z0", "z1"]], nan_policy="category")
+
+
+@pytest.mark.parametrize("method", ["auto", "nng"])
+def test_batches_equal_single_calls(method, pair):
+    samples = [*pair, pair[0].dropna()[::-2], pair[1][pair[1].columns[::-1]][5:]]
+    options = {"method": method, "nan_policy": "category"}
+    with pytest.warns(nk.SupportWarning):
+        expected = np.array([[kl(x, y, method=method).value for y in samples] for x in samples])
+        batch = nk.kl_divergence_batch([(x, samples[1]) for x in samples], **options)
+        matrix = nk.pairwise_divergence(samples, **options)
+    assert batch.values == pytest.approx(expected[:, 1], abs=1e-9)
+    off_diagonal = ~np.eye(4, dtype=bool)
+    assert matrix[off_diagonal] == pytest.approx(expected[off_diagonal], abs=1e-9)

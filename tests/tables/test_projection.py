@@ -49,6 +49,9 @@ def test_every_function_equals_itself_on_the_components(rng):
     assert nk.js_divergence(x, y, n_components=3).value == nk.js_divergence(a, b).value
     assert nk.two_sample_test(x, y, n_components=3).statistic == nk.two_sample_test(a, b).statistic
     assert np.array_equal(nk.local_metrics(x, y, n_components=3), nk.local_metrics(a, b))
+    value = nk.kl_divergence(a, b).value
+    assert nk.kl_divergence_batch([(x, y)], n_components=3).values[0] == pytest.approx(value)
+    assert nk.pairwise_divergence([x, y], n_components=3)[0, 1] == pytest.approx(value)
     columns = nk.compare_columns(x, y, n_components=3)
     assert columns.names == ["component 1", "component 2", "component 3"]
     assert np.array_equal(columns.unique, nk.compare_columns(a, b).unique)
