@@ -32,9 +32,8 @@ def column_shares(
         if not columns:
             return 0.0
         # Halves would share only part of a column's values, which is harder to see than all.
-        same = len(columns) == 1 and np.array_equal(
-            *(np.sort(t.rows[:, columns[0]]) for t in tables)
-        )
+        x, y = (table.rows[:, columns[0]] for table in tables)
+        same = len(columns) == 1 and np.array_equal(np.sort(x), np.sort(y))
         used = [tables] if same else pairs
         return sum(divergence([t.select(columns) for t in pair]) for pair in used) / len(used)
 
