@@ -27,7 +27,7 @@ include_directories(cpp)
 pybind11_add_module(_core
   cpp/bindings/bind_batch.cpp
   cpp/bindings/bind_estimate.cpp
-  cpp/bindings/bind_mass.cpp
+  cpp/bindings/bind_corrected.cpp
   cpp/bindings/bind_model.cpp
   cpp/bindings/bind_permutation.cpp
   cpp/bindings/bind_search.cpp
@@ -46,6 +46,7 @@ pybind11_add_module(_core
   cpp/metric/local_metric.cpp
   cpp/metric/model.cpp
   cpp/parallel.cpp
+  cpp/ratio/shrinkage.cpp
   cpp/search/dispatch.cpp
   cpp/search/filter.cpp
   cpp/search/index.cpp

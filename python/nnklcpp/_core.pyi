@@ -65,6 +65,15 @@ def neighbour_terms(
     regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...
+def shrink(
+    information: Floats,
+    score: Floats,
+    sizes: Indices,
+    rivals: Floats,
+    shared: Floats,
+    variances: Floats,
+    rounds: int,
+) -> tuple[Floats, Floats, Floats]: ...
 def log_ball_mass(
     log_weights: Floats,
     means: Floats,

@@ -132,3 +132,13 @@ class DensityReader:
         log_mass = mixtures.log_ball_mass(points, folds, squared, self._threads).mean(axis=1)
         expected = digamma(np.arange(1, k + 1)).mean() - digamma(count + 1)
         return Reading(log_model - log_mass + expected, log_model, log_mass, squared)
+
+
+def mass_spread(log_mass: Floats, k: int) -> float:
+    """The spread of a sample's own `Reading.log_mass`, over what a true model would give.
+
+    The log masses of orders i <= j are those of order statistics, with covariance trigamma(j).
+    """
+    orders = np.arange(1, k + 1)
+    trigamma = np.pi**2 / 6 - np.cumsum(1 / orders**2) + 1 / orders**2
+    return float(log_mass.std() * k / np.sqrt((2 * orders - 1) @ trigamma))

@@ -1,4 +1,10 @@
-"""The corrected KL estimate, as a fit and then terms for any rows."""
+"""The corrected KL estimate, as a fit and then terms for any rows.
+
+Two readings of the log density ratio fail in different ways. The smooth one can miss structure,
+and then it is too low. The one from ball masses sees any structure that neighbours resolve, but it
+is noisier, and biased where rows lie near thin sets. So the estimate starts from the first, and
+moves up towards the second as far as there is evidence that something was missed.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,26 +13,45 @@ from typing import Any
 import numpy as np
 
 from nnklcpp._cluster import map_rows
-from nnklcpp._corrected.densities import Densities, DensityReader, fit_densities
+from nnklcpp._corrected.densities import Densities, DensityReader, fit_densities, mass_spread
 from nnklcpp._corrected.folds import thin
+from nnklcpp._corrected.ratio import SmoothRatio, fit_ratio
 from nnklcpp._parallel import chunks
 from nnklcpp._prepare import Prepared
-from nnklcpp._search import nearest
 from nnklcpp._settings import Estimate, Settings
+from nnklcpp._trust import warn_of_poor_overlap, warn_of_unreliable_rows
 from nnklcpp._types import Floats, Indices
 
-_CHECKED_ROWS = 500
+_PROBED_ROWS = 4000
+_SLOPES = (0.1, 0.6)  # the mixtures' slopes between which the ball masses gain their full weight
+_SIGNIFICANT = 2.0
+# The missing divergence is half the variance of the missing logit, and neighbours are taken to
+# share at least a quarter of that variance.
+_MISSING_PER_COVARIANCE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class KLFit:
-    """All that the terms need. It pickles, so they can be computed anywhere."""
+    """All that the terms need. It pickles, so they can be computed anywhere.
+
+    Attributes
+    ----------
+    densities, twins, k
+        What the ball masses are read from.
+    smooth, by_mass
+        The two readings at each row of x. The second is NaN where it has not been taken yet.
+    weight
+        The share of the second in a term.
+    diagnostics
+        What was chosen and how well it fitted, in plain Python values.
+    """
 
     densities: Densities
     twins: Indices | None
     k: int
-    distrust: float
-    plain: float
+    smooth: Floats
+    by_mass: Floats
+    weight: float
     diagnostics: dict[str, Any]
 
 
@@ -38,51 +63,66 @@ def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
 
 
 def fit_kl(prepared: Prepared, settings: Settings) -> KLFit:
-    """Fit and check the models, on a bounded number of rows."""
-    twins, k = prepared.twins(0, 1), settings.neighbours
+    """Fit both readings and weigh them, with searches from a bounded number of rows."""
+    warn_of_unreliable_rows(prepared)
+    twins, k, threads = prepared.twins(0, 1), settings.neighbours, settings.threads
     ids = None if twins is None else [prepared.records(sample).ids for sample in (0, 1)]
     densities = fit_densities(prepared.samples, ids)
-    checked = thin(densities.orders[0], _CHECKED_ROWS)
-    log_mass = DensityReader(densities, 0, k, settings.threads).read(0, checked).log_mass
-    orders = np.arange(1, k + 1)
-    spread = float(log_mass.std() / np.sqrt(np.mean(_trigamma(np.maximum.outer(orders, orders)))))
-    distrust = float(np.clip((spread - 1.1) / 0.33, 0, 1))
-    plain = _balanced(densities, twins, min(k, 3), settings.threads) if distrust else 0.0
-    diagnostics = densities.diagnostics | {"mass_spread": spread, "distrust": distrust}
-    return KLFit(densities, twins, k, distrust, plain, diagnostics)
+    ratio = fit_ratio(prepared.samples, densities, threads)
+    warn_of_poor_overlap(prepared, ratio.at_x, ratio.at_y)
+
+    probed, by_mass = thin(densities.orders[0], _PROBED_ROWS), np.full(len(ratio.at_x), np.nan)
+    by_mass[probed], log_mass = _read_masses(densities, twins, k, probed, threads)
+    smooth_value, excess = float(ratio.at_x.mean()), float((by_mass - ratio.at_x)[probed].mean())
+    weight = mass_weight(ratio, excess)
+    diagnostics = densities.diagnostics | {
+        "mass_spread": mass_spread(log_mass, k),
+        "smooth_value": smooth_value,
+        "ball_mass_value": smooth_value + excess,
+        "ball_mass_weight": weight,
+        "model_slope": ratio.model_slope,
+        "plane": ratio.has_plane,
+        "residual_score": ratio.agreement.score,
+    }
+    return KLFit(densities, twins, k, ratio.at_x, by_mass, weight, diagnostics)
 
 
 def kl_terms(fit: KLFit, rows: slice, *, threads: int = 1, progress: bool = False) -> Floats:
     """log(p_x / p_y) at a slice of the prepared rows of x."""
-    own, other = (DensityReader(fit.densities, sample, fit.k, threads) for sample in (0, 1))
-    wanted = np.arange(*rows.indices(len(fit.densities.points[0])))
-    terms, seconds = np.empty(len(wanted)), own.seconds_each + other.seconds_each
-    for chunk in chunks(len(wanted), threads, seconds, progress=progress):
-        at = wanted[chunk]
-        terms[chunk] = own.read(0, at).log_density - other.read(0, at, fit.twins).log_density
-    return (1 - fit.distrust) * terms + fit.distrust * fit.plain
+    if not fit.weight:
+        return fit.smooth[rows]
+    by_mass = fit.by_mass[rows].copy()
+    if (unread := np.isnan(by_mass)).any():
+        at = np.arange(*rows.indices(len(fit.smooth)))[unread]
+        by_mass[unread] = _read_masses(fit.densities, fit.twins, fit.k, at, threads, progress)[0]
+    return (1 - fit.weight) * fit.smooth[rows] + fit.weight * by_mass
 
 
-def _trigamma(orders: Indices) -> Floats:
-    return np.pi**2 / 6 - np.append(0, np.cumsum(1 / np.arange(1, orders.max()) ** 2))[orders - 1]
+def mass_weight(ratio: SmoothRatio, excess: float) -> float:
+    """How much to believe of the `excess` of the ball masses' value over the smooth one."""
+    if not excess > 0:
+        return 0.0
+    # The mixtures' log ratio is noisy, so the regression keeps only a part of what they know.
+    by_model = (ratio.model_slope - _SLOPES[0]) / (_SLOPES[1] - _SLOPES[0])
+    score, covariance = ratio.agreement
+    beyond_chance = covariance * (1 - (_SIGNIFICANT / max(score, _SIGNIFICANT)) ** 2)
+    return min(max(0.0, by_model, _MISSING_PER_COVARIANCE * beyond_chance / excess), 1.0)
 
 
-def _balanced(densities: Densities, twins: Indices | None, k: int, threads: int) -> float:
-    """Eq. 3 over equal-sized parts, so that the two samples' biases cancel."""
-    x, y = densities.points
-    size, values = min(len(x), len(y)), []
-    xs, ys = (
-        [order[i :: len(order) // size][:size] for i in range(min(len(order) // size, 8))]
-        for order in densities.orders
-    )
-    for a in xs:
-        own = nearest(x[a], x[a], k, leave_out=np.arange(size), threads=threads)[0]
-        for b in ys:
-            position = np.full(len(y) + 1, -1)
-            position[b] = np.arange(size)
-            left_out = np.full(size, -1) if twins is None else position[twins[a]]
-            other = nearest(y[b], x[a], k, leave_out=left_out, threads=threads)[0]
-            log_ratio = np.log(np.maximum(other, 1e-32) / np.maximum(own, 1e-32)).mean()
-            log_counts = np.log((size - (left_out >= 0)) / (size - 1)).mean()
-            values.append(x.shape[1] / 2 * log_ratio + log_counts)
-    return float(np.mean(values))
+def _read_masses(
+    densities: Densities,
+    twins: Indices | None,
+    k: int,
+    rows: Indices,
+    threads: int,
+    progress: bool = False,
+) -> tuple[Floats, Floats]:
+    """The log ratio from ball masses at `rows` of x, and the log masses under x's own model."""
+    own, other = (DensityReader(densities, sample, k, threads) for sample in (0, 1))
+    log_ratio, log_mass = np.empty((2, len(rows)))
+    seconds = own.seconds_each + other.seconds_each
+    for chunk in chunks(len(rows), threads, seconds, progress=progress):
+        reading = own.read(0, rows[chunk])
+        log_ratio[chunk] = reading.log_density - other.read(0, rows[chunk], twins).log_density
+        log_mass[chunk] = reading.log_mass
+    return log_ratio, log_mass
