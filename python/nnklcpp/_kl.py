@@ -20,6 +20,7 @@ from nnklcpp._types import Floats, Seed
 from nnklcpp._warnings import NNKLWarning, collect_warnings, warn
 
 Estimator = Callable[[Prepared, Settings], Estimate]
+_TELLING_SHARE = 0.05  # of x's rows, below which a part hardly moves the value
 
 
 def kl_divergence(
@@ -165,7 +166,7 @@ def _chain_pointwise(
             part = prepare_for(tables, inner, check_support=False, blind=False, counted=counted)
         with collect_warnings() as raised:
             pointwise, diagnostics = _pointwise(part, inner, estimator)
-        doubts = raised
+        doubts = raised if len(x_rows) >= _TELLING_SHARE * len(terms) else []
         terms[x_rows] += pointwise if tables[0].kept is None else pointwise[tables[0].kept]
     for doubt in doubts:
         warn(doubt)
