@@ -111,10 +111,13 @@ def check_sizes(tables: list[Table], settings: Settings) -> None:
         if dim > limit:
             raise ValueError(
                 f'{table.argument} has {dim} columns, but method="{settings.method}" takes at most '
-                f"{limit}; reduce the dimension first, such as by n_components=10"
+                f"{limit}; reduce the dimension first"
+                + ", such as by n_components=10"
+                * (len(tables) > 1)  # one sample has no such option
             )
         if n_rows < settings.min_rows:
-            asker = f"k={settings.k}" if settings.k else f'method="{settings.method}"'
+            is_for_k = settings.k and not settings.fewest_rows
+            asker = f"k={settings.k}" if is_for_k else f'method="{settings.method}"'
             raise ValueError(
                 f"{table.argument} has {n_rows} usable row{'s' * (n_rows > 1)}, but {asker} needs "
                 f"at least {settings.min_rows}; pass more rows"
@@ -134,7 +137,7 @@ def prepare_for(
     """Project the samples if asked, check their sizes, and prepare them as the method needs."""
     tables, projection = project(tables, settings.n_components)
     check_sizes(tables, settings)
-    if settings.n_components is None:
+    if settings.n_components is None and len(tables) > 1:
         warn_if_wide(tables[0])
     method = METHODS[settings.method]
     prepared = prepare(

@@ -101,7 +101,8 @@ def compare_columns(
     units = make_units(pool, first, second, block)
 
     # One seed for all subsets of columns, so that their noise partly cancels in a difference.
-    inner = replace(settings, rng=int(generator.integers(1 << 63)), progress=False)
+    seed = settings.rng if isinstance(settings.rng, int) else int(generator.integers(1 << 63))
+    inner = replace(settings, rng=seed, progress=False)
 
     def divergence(pair: list[Table]) -> float:
         return (estimate_kl(pair, inner) if is_kl else estimate_js(pair, inner)).value

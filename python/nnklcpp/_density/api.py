@@ -1,6 +1,7 @@
 """Entropy, and the KL divergence from a sample to a known density."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -172,11 +173,11 @@ def _read_numbers(x: Any, nan_policy: str) -> Table:
 
 def _estimate(tables: list[Table], settings: Settings, known: Floats | None) -> DivergenceResult:
     """The entropy, or the divergence from `known`, the log density at each of the user's rows."""
-    with collect_warnings() as caught:
+    with collect_warnings():  # they speak of two samples
         prepared = prepare_for(tables, settings)
-    for warning in caught:
-        if not isinstance(warning, DroppedColumnsWarning):  # those speak of two samples
-            warn(warning)
+        if len(prepared.atoms) and prepared.diagnostics["spread_columns"] == [*prepared.columns]:
+            # On a grid, a frequent row is a full cell and no atom. Needing all rows spreads it too.
+            prepared = prepare_for(tables, replace(settings, fewest_rows=len(tables[0].rows)))
     _warn_of_faults(prepared, "entropy may be minus" if known is None else "KL may be")
     log_density, diagnostics = _log_density(prepared, settings)
     kept = slice(None) if tables[0].kept is None else tables[0].kept
