@@ -11,14 +11,17 @@ namespace {
 constexpr std::uint64_t kBeyondSingle = (1ULL << 29) - 1;  // the bits that a float32 lacks
 constexpr std::uint64_t kEmpty = ~0ULL;                    // a NaN
 
-std::uint64_t bits_of(double value) { return std::bit_cast<std::uint64_t>(value + 0.0); }  // no -0
+// Adding this makes 0, -0 and all values below 2^-124 equal. Such values need preparation too.
+constexpr double kFlush = 0x1p-70;
+
+std::uint64_t bits_of(double value) { return std::bit_cast<std::uint64_t>(value); }
 
 // By open addressing, in a table so sparse that a first probe nearly always finds its slot empty.
 bool repeats_a_value(Rows rows, Int column, SurveyWorkspace& slots) {
   const int width = std::bit_width(static_cast<std::uint64_t>(8 * rows.count));
   slots.assign(std::size_t{1} << width, kEmpty);
   for (Int i = 0; i < rows.count; ++i) {
-    const std::uint64_t bits = bits_of(rows[i][column]);
+    const std::uint64_t bits = bits_of(rows[i][column] + kFlush);
     std::size_t slot = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15 >> (64 - width);
     for (; slots[slot] != kEmpty; slot = (slot + 1) & (slots.size() - 1)) {
       if (slots[slot] == bits) return true;

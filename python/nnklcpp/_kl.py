@@ -14,6 +14,7 @@ from nnklcpp._interval import add_interval
 from nnklcpp._methods import METHODS, prepare_for, read_settings
 from nnklcpp._prepare import Prepared
 from nnklcpp._prepare.edited import warn_if_edited
+from nnklcpp._prepare.scaling import OUT_OF_RANGE
 from nnklcpp._results import DivergenceResult
 from nnklcpp._settings import Estimate, Settings
 from nnklcpp._types import Floats, Seed
@@ -176,8 +177,5 @@ def _chain_pointwise(
 def check_finite(terms: Floats) -> Floats:
     """The last guard against a silent NaN or infinity."""
     if not np.isfinite(terms).all():
-        raise ValueError(
-            "the values span too many orders of magnitude for their distances to fit in float64; "
-            "drop extreme outliers, or take logarithms"
-        )
+        raise ValueError(OUT_OF_RANGE)
     return terms

@@ -118,3 +118,18 @@ def test_signs_of_an_infinite_kl_give_one_warning(pair, message):
         data = prepared(*pair)
     assert len(caught) == 1 and np.std(data.samples, axis=1).min() > 0
     assert_array_equal(prepared(*pair, check_support=False).samples, data.samples)
+
+
+@pytest.mark.parametrize("decimals", [1, 15])
+def test_a_column_beyond_the_range_of_float64_is_refused(decimals):
+    x, y = PAIR.round(decimals)
+    y[3, 1] = 1e80
+    with pytest.raises(ValueError, match=r"column 1 span too many orders of magnitude.* 1e\+80"):
+        prepared(x, y)
+
+
+def test_a_far_code_for_unknown_gets_a_cell_that_float64_can_resolve():
+    x, y = PAIR.copy()
+    x[:50, 0] = y[:50, 0] = -1e30
+    column = np.concatenate([rows[:, 0] for rows in prepared(x, y).samples])
+    assert len(np.unique(column)) == len(column)

@@ -23,6 +23,7 @@ class ColumnScan(NamedTuple):
     high: Floats
     tied_pairs: Indices  # per column, how many pairs of rows hold the same value
     first_column: Floats  # sorted; samples that share none of its values share no row
+    quartiles: Floats  # (2, D), of each column's distinct values
 
 
 class Summary:
@@ -71,6 +72,7 @@ def scan_columns(rows: Floats) -> ColumnScan:
     n_columns = rows.shape[1]
     low, high = np.empty(n_columns), np.empty(n_columns)
     tied_pairs = np.zeros(n_columns, dtype=np.int64)
+    quartiles = np.empty((2, n_columns))
     first_column = np.empty(0)
     for block in row_blocks(rows.T, _CACHED_VALUES):
         columns = rows.T[block].copy()
@@ -84,4 +86,12 @@ def scan_columns(rows: Floats) -> ColumnScan:
             position = np.arange(1, len(rows))
             run_start = np.maximum.accumulate(np.where(tied, 0, position), axis=1)
             tied_pairs[block] = (position - run_start).sum(axis=1)
-    return ColumnScan(low, high, tied_pairs, first_column)
+            rank = np.cumsum(~tied, axis=1)
+            for side, quarters in enumerate((1, 3)):
+                wanted = (rank[:, -1:] * quarters + 1) // 4
+                at = np.count_nonzero(rank < wanted, axis=1) + (wanted[:, 0] > 0)
+                quartiles[side, block] = columns[np.arange(len(columns)), at]
+        else:
+            for side, quarters in enumerate((1, 3)):
+                quartiles[side, block] = columns[:, ((len(rows) - 1) * quarters + 1) // 4]
+    return ColumnScan(low, high, tied_pairs, first_column, quartiles)

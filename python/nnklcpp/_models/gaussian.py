@@ -3,10 +3,12 @@
 import numpy as np
 
 from nnklcpp._models.densities import GaussianMixture
+from nnklcpp._prepare.scaling import OUT_OF_RANGE
 from nnklcpp._types import Floats
 
 # A correlation matrix with a smaller eigenvalue has an inverse of mostly rounding noise.
 _SINGULAR = 1e-12
+_NARROWEST = 1e-145  # a smaller deviation has a precision that may overflow
 
 
 def has_few_rows(n_rows: float | Floats, dim: int) -> bool | np.ndarray:
@@ -22,6 +24,8 @@ def gaussians(means: Floats, covariances: Floats, n_rows: Floats) -> GaussianMix
     """
     dim = means.shape[1]
     deviations = np.sqrt(np.einsum("cjj->cj", covariances))
+    if not deviations.min() > _NARROWEST:
+        raise ValueError(OUT_OF_RANGE)
     values, vectors = np.linalg.eigh(covariances / deviations[:, None] / deviations[:, :, None])
     unstable = (values[:, 0] < _SINGULAR) | has_few_rows(n_rows, dim)
     shrinkage = unstable * dim / (n_rows + dim)

@@ -12,6 +12,9 @@ from nnklcpp._types import Floats, Indices
 
 # A cell reaches half-way to the next value, but not across a gap this many times the usual one.
 _WIDEST_GAP = 3.0
+# A far value, such as a code for "unknown", may always reach this share of its distance from the
+# others. A narrower cell would be lost in rounding.
+_FAR_REACH = 1e-5
 # A spike is this many times as frequent as the values around it, and as dense as the column.
 _SPIKE_RATIO = 4.3
 _SPIKE_MIN_COUNT = 5
@@ -59,6 +62,7 @@ def has_spikes(column: Floats) -> bool:
     values, counts = np.unique(column, return_counts=True)
     if len(values) == 1:
         return False
+    values = values / np.abs(values).max()  # the column may be in any unit
     return bool(_room_for_spikes(values, counts, np.add(*_cell_reach(values, counts))).any())
 
 
@@ -72,6 +76,7 @@ def _cell_reach(values: Floats, counts: Indices) -> tuple[Floats, Floats]:
     # The outermost values have no second gap to show that their first one is a leap.
     nearer[[0, -1]] = np.minimum(nearer[[0, -1]], nearer[[1, -2]])
     limit = _WIDEST_GAP * np.maximum(nearer, usual)
+    limit = np.maximum(limit, _FAR_REACH * np.abs(values - values[len(values) // 2]))
     return np.minimum(below, limit) / 2, np.minimum(above, limit) / 2
 
 

@@ -78,6 +78,7 @@ def _factorise(tables: list[Table], shift: Floats) -> tuple[Floats, Floats]:
     centre, spread = robust_standardiser(
         np.vstack([table.rows[:: 1 + len(table.rows) // _STANDARDISER_ROWS] for table in tables])
     )
+    spread = np.maximum(spread, 1e-100)  # so that no outlier overflows
     size = len(centre) + 1
     triangle, squared_noise = np.zeros((size, size)), np.zeros(size)
     for table in tables:

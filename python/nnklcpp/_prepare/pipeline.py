@@ -14,7 +14,7 @@ from nnklcpp._prepare.columns import dependent_columns, pooled_precision, rows_o
 from nnklcpp._prepare.mixed import find_coded, shuffle_codes
 from nnklcpp._prepare.precision import match_precision
 from nnklcpp._prepare.prepared import Prepared
-from nnklcpp._prepare.scaling import is_well_scaled, pooled_range, rescale
+from nnklcpp._prepare.scaling import check_range, is_well_scaled, pooled_range, rescale
 from nnklcpp._prepare.screen import has_identical_rows, tied_columns
 from nnklcpp._prepare.support import find_lone_level, find_support_fault, warn_of_support
 from nnklcpp._prepare.ties import find_lone_atom, refuse_tied_columns, refuse_ties, resolve_ties
@@ -64,6 +64,7 @@ def prepare(
     """
     check_choice(ties, "ties", TIE_POLICIES)
     rng = check_seed(rng)
+    check_range(tables)
     reduced, columns, scale, precision = _reduce_columns(match_precision(tables), per_column)
     summaries = [table.summary for table in reduced]
     atoms, grouping, spread_columns = np.empty((0, len(columns))), None, []
@@ -116,8 +117,9 @@ def prepare_columns(
         refuse_tied_columns(table, np.array(refused))
     if table.levels:
         table = replace(table, rows=shuffle_codes(table, make_generator(rng)))
+    check_range([table])
     [table], _, _ = rescale([table], per_column=per_column)
-    low, high, tied_pairs, _ = table.summary.scan
+    low, high, tied_pairs = table.summary.scan[:3]
     if not tied_pairs.any():
         return table.rows
     # Noise in a constant column must not drown the columns that do vary.

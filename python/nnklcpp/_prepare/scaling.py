@@ -12,6 +12,12 @@ from nnklcpp._types import Floats
 FAR = 2.0**10
 # Ranges within 2**-60 to 2**60 are safe even in the fourth powers that the metric involves.
 SAFE_EXPONENT = 60
+# The same powers of a range over a typical distance overflow beyond this ratio.
+_WIDEST_RANGE = 1e70
+OUT_OF_RANGE = (
+    "the values span too many orders of magnitude for their distances to fit in float64; "
+    "drop extreme outliers, or take logarithms"
+)
 
 
 def pooled_range(tables: list[Table]) -> tuple[Floats, Floats]:
@@ -21,6 +27,20 @@ def pooled_range(tables: list[Table]) -> tuple[Floats, Floats]:
         scan = table.summary.scan
         low, high = np.minimum(low, scan.low), np.maximum(high, scan.high)
     return low, high
+
+
+def check_range(tables: list[Table]) -> None:
+    """Refuse a column in which no single unit suits both the extremes and the typical values."""
+    low, high = (ends.tolist() for ends in pooled_range(tables))
+    for table in tables:
+        for column, (lower, upper) in enumerate(table.summary.scan.quartiles.T.tolist()):
+            if 0 < upper - lower < high[column] / _WIDEST_RANGE - low[column] / _WIDEST_RANGE:
+                raise ValueError(
+                    f"the values in {table.describe_columns([column])} span too many orders of "
+                    f"magnitude: half of {table.argument}'s lie within {upper - lower:.0e}, but "
+                    f"all range from {low[column]:.3g} to {high[column]:.3g}; drop extreme "
+                    "outliers, or take logarithms"
+                )
 
 
 def is_well_scaled(low: Floats, high: Floats) -> bool:

@@ -1,0 +1,214 @@
+"""On any array, every public function gives a finite result or a clear error.
+
+Warnings are errors in this suite, so a stray one from NumPy fails too. NNKLCPP_EXAMPLES asks for a
+longer search, from a fresh seed.
+"""
+
+import os
+import traceback
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import nnklcpp as nk
+
+LONGER = int(os.environ.get("NNKLCPP_EXAMPLES", 0))
+hostile = settings(
+    max_examples=LONGER or 40,
+    derandomize=not LONGER,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+    report_multiple_bugs=False,
+)
+EXTREMES = [0.0, 5e-324, 1e-300, 1e-20, 1e12, -1e30, 1e160, 1.7e308, -1.7e308, np.inf, np.nan]
+
+
+def spoil(rows, fault, column, value):
+    """Apply one fault in place."""
+    values = rows[:, column]
+    match fault:
+        case "round":
+            rows[:] = rows.round()
+        case "binary":
+            values[:] = values > 0
+        case "constant":
+            values[:] = value
+        case "one cell":
+            values[-1:] = value
+        case "half a column":
+            values[::2] = value
+        case "half the rows":
+            rows[::2] = value
+        case "copies":
+            rows[1::2] = rows[:-1:2]
+        case "one row":
+            rows[:] = rows[:1]
+        case "collinear":
+            values[:] = 3 * rows[:, 0]
+        case "nearly collinear":
+            values[:] = rows[:, 0] + 1e-9 * values
+        case "scale a column":
+            values *= value
+        case "scale":
+            rows *= value
+        case "shift":
+            rows += value
+        case "heavy tails":
+            rows[:] = np.sign(rows) * np.expm1(rows**2 * 9)
+        case "tight cluster":
+            rows[::2] = 1 + 1e-15 * rows[::2]
+        case "float32":
+            rows[:] = rows.astype(np.float32)
+
+
+FAULTS = [
+    "round",
+    "binary",
+    "constant",
+    "one cell",
+    "half a column",
+    "half the rows",
+    "copies",
+    "one row",
+    "collinear",
+    "nearly collinear",
+    "scale a column",
+    "scale",
+    "shift",
+    "heavy tails",
+    "tight cluster",
+    "float32",
+]
+
+
+@st.composite
+def pairs(draw):
+    """A recipe for two samples. It prints shorter than they do."""
+    dim = draw(st.sampled_from([1, 2, 3, 5, 12]))
+    sizes = draw(st.tuples(*[st.sampled_from([90, 40, 13, 8, 6, 3, 2, 1])] * 2))
+    fault = st.tuples(
+        st.sampled_from(["x", "y", "xy"]),
+        st.sampled_from(FAULTS),
+        st.integers(0, dim - 1),
+        st.sampled_from(EXTREMES),
+    )
+    shared = draw(st.sampled_from([0, 0, 0, 1, 30, 90]))
+    return draw(st.integers(0, 9)), sizes, dim, draw(st.lists(fault, max_size=3)), shared
+
+
+def make(recipe):
+    seed, sizes, dim, faults, shared = recipe
+    rng = np.random.default_rng(seed)
+    samples = {name: rng.normal(size=(n, dim)) for name, n in zip("xy", sizes, strict=True)}
+    with np.errstate(all="ignore"):
+        for names, *fault in faults:
+            for name in names:
+                spoil(samples[name], *fault)
+    x, y = samples.values()
+    shared = min(shared, *sizes)
+    y[:shared] = x[:shared]
+    x.flags.writeable = y.flags.writeable = False
+    return x, y
+
+
+def check(call):
+    """`call` gives numbers, or raises an error that this package wrote."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", nk.NNKLWarning)
+        try:
+            numbers = call()
+        except (ValueError, TypeError) as error:
+            last = traceback.extract_tb(error.__traceback__)[-1]
+            is_ours = Path(nk.__file__).parent in Path(last.filename).parents
+            if not (is_ours and last.line.startswith("raise ")):
+                raise
+        else:
+            assert np.isfinite(numbers).all()
+
+
+def stacked(x, y):
+    return np.vstack([x, y]), np.repeat([0, 1], [len(x), len(y)])
+
+
+POLICIES = st.sampled_from(["raise", "omit", "category"])
+PAPER = ["nn", "nng", "nns", "nngm", "gaussian"]
+
+
+@pytest.mark.parametrize("method", ["auto", *PAPER, "wkv", "ratio", "frisk", "kliep"])
+@hostile
+@given(pairs(), POLICIES)
+def test_kl_divergence(method, recipe, policy):
+    check(lambda: nk.kl_divergence(*make(recipe), method=method, nan_policy=policy).value)
+
+
+@pytest.mark.parametrize("method", ["auto", *PAPER])
+@hostile
+@given(pairs(), POLICIES)
+def test_js_divergence(method, recipe, policy):
+    check(lambda: nk.js_divergence(*make(recipe), method=method, nan_policy=policy).value)
+
+
+def comparison(x, y):
+    result = nk.compare_columns(x, y, n_resamples=19)
+    parts = result.marginal, result.unique, result.pvalues, result.x_scores, result.y_scores
+    return np.concatenate(parts)
+
+
+def permutation_test(x, y):
+    result = nk.two_sample_test(x, y, n_resamples=19)
+    assert 0 < result.pvalue <= 1
+    return np.append(result.null_distribution, result.statistic)
+
+
+def change_points(x, y):
+    result = nk.detect_changes(np.vstack([x, y]))
+    return np.append(result.scores, result.change_points)
+
+
+def selection(method):
+    return lambda x, y: nk.select_features(*stacked(x, y), min(2, x.shape[1]), method=method).scores
+
+
+CALLS = {
+    "interval": lambda x, y: nk.kl_divergence(x, y, method="nng", confidence_level=0.9).interval,
+    "n_components": lambda x, y: nk.kl_divergence(x, y, n_components=1).value,
+    "mutual_information": lambda x, y: nk.mutual_information(*stacked(x, y)).pointwise,
+    "local_metrics": nk.local_metrics,
+    "two_sample_test": permutation_test,
+    "compare_columns": comparison,
+    "entropy": lambda x, y: nk.entropy(x).pointwise,
+    "kl_to_density": lambda x, y: nk.kl_to_density(x, lambda z: -np.arcsinh(z).max(axis=1)).value,
+    "pairwise_divergence": lambda x, y: nk.pairwise_divergence([x, y], method="nng"),
+    "change_scores": lambda x, y: nk.change_scores(np.vstack([x, y]), method="nng", step=5).scores,
+    "detect_changes": change_points,
+    "select_features": selection("auto"),
+    "select_features by nng": selection("nng"),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+@hostile
+@given(pairs())
+def test_the_other_functions(name, recipe):
+    check(lambda: CALLS[name](*make(recipe)))
+
+
+@pytest.mark.parametrize("method", ["nn", "nng"])
+@hostile
+@given(pairs())
+def test_a_batch_gives_what_the_single_call_does(method, recipe):
+    x, y = make(recipe)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", nk.NNKLWarning)
+        batch = nk.kl_divergence_batch([(x, y)], method=method, on_error="collect")
+        if batch.errors:
+            with pytest.raises(type(batch.errors[0])):
+                nk.kl_divergence(x, y, method=method)
+        else:
+            single = nk.kl_divergence(x, y, method=method).value
+            assert batch.values[0] == pytest.approx(single, rel=1e-9, abs=1e-9)
