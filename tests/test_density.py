@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import stats
+from scipy import signal, stats
 from scipy.spatial import KDTree
 from scipy.special import digamma
 
@@ -157,6 +157,11 @@ def test_integers_give_the_discrete_entropy(dim):
         nk.entropy(x, ties="raise")
 
 
+def test_the_mode_of_sparse_flags_is_no_point_mass():
+    x = stats.bernoulli(0.1).rvs((3000, 3), random_state=0)
+    assert nk.entropy(x).value == pytest.approx(3 * stats.bernoulli(0.1).entropy(), abs=0.08)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_degenerate_columns_are_dropped(method):
     x = normal(0, 300, 2)
@@ -181,10 +186,16 @@ def test_point_masses_are_called_out(method):
 
 
 def test_few_rows():
-    with pytest.warns(nk.UnreliableEstimateWarning, match="12 distinct rows for 20 columns"):
+    with pytest.warns(nk.UnreliableEstimateWarning, match="12 rows for 20 columns"):
         assert np.isfinite(nk.entropy(normal(0, 12, 20)).value)
     with pytest.raises(ValueError, match=r"x has 4 usable rows.*at least 6"):
         nk.kl_to_density(normal(0, 4), standard)
+
+
+def test_a_slow_chain_is_called_out():
+    chain = signal.lfilter([0.19**0.5], [1, -0.9], normal(0), axis=0)
+    with pytest.warns(nk.UnreliableEstimateWarning, match="autocorrelated"):
+        nk.kl_to_density(chain, standard)
 
 
 def test_a_missing_constant_is_called_out():
@@ -223,6 +234,8 @@ def test_bad_tables_and_options():
     frame.loc[3, "mass"] = np.nan
     with pytest.raises(ValueError, match="missing values in column 'mass'"):
         nk.entropy(frame[["mass"]], nan_policy="category")
+    with pytest.raises(ValueError, match=r"600 columns.*reduce the dimension first$"):
+        nk.entropy(normal(0, 40, 600))
     with pytest.raises(ValueError, match='method must be one of "auto", "corrected", "nn"'):
         nk.entropy(normal(0), method="nng")
 

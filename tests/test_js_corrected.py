@@ -52,6 +52,7 @@ def test_neighbours_find_what_no_model_does():
     assert weights["near votes"] + weights["far votes"] > 3 * weights["mixtures"]
 
 
+@pytest.mark.filterwarnings("ignore::nnklcpp.UnreliableEstimateWarning")
 @pytest.mark.parametrize("seed", range(12))
 def test_no_term_tells_more_than_its_label(seed):
     rng = np.random.default_rng(seed)
@@ -82,6 +83,13 @@ def test_a_mixed_table():
     )
     truth = entr(laws.mean(axis=0)).sum() - entr(laws).sum() / 2
     assert nk.js_divergence(x, y).value == pytest.approx(truth, abs=0.025)
+
+
+def test_few_rows_warn_unless_their_class_hardly_counts():
+    x = np.random.default_rng(0).normal(size=(305, 10))
+    with pytest.warns(nk.UnreliableEstimateWarning, match="y has only 5 rows for 10 columns"):
+        nk.js_divergence(x[:300], x[300:])
+    assert abs(nk.mutual_information(x, np.arange(305) // 150).value) < 0.05
 
 
 def test_too_many_classes():

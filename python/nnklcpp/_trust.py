@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnklcpp._prepare import Prepared
-from nnklcpp._types import Floats
+from nnklcpp._types import Floats, Indices
 from nnklcpp._warnings import SupportWarning, UnreliableEstimateWarning, warn
 
 _FEW_ROWS = 20
@@ -15,9 +15,14 @@ _NEARER_SHARE = 0.61
 _BEYOND_NATS, _BEYOND_SHARE, _BEYOND_ROWS = 3.0, 0.12, 15
 
 
-def warn_of_unreliable_rows(prepared: Prepared) -> None:
-    """Warn once if a sample is too short for its width, or else if its rows are autocorrelated."""
-    for table, rows in zip(prepared.tables, prepared.samples, strict=True):
+def warn_of_unreliable_rows(prepared: Prepared, among: Indices | None = None) -> None:
+    """Warn once if a sample is too short for its width, or else if its rows are autocorrelated.
+
+    `among` are the samples to examine; by default all.
+    """
+    samples = list(zip(prepared.tables, prepared.samples, strict=True))
+    samples = samples if among is None else [samples[at] for at in among]
+    for table, rows in samples:
         count, dim = rows.shape
         if count < (needed := max(_FEW_ROWS, 2 * dim + 2)):
             kind = "rows" if count == len(table.rows) else "distinct rows"
@@ -28,7 +33,7 @@ def warn_of_unreliable_rows(prepared: Prepared) -> None:
                 )
             )
             return
-    for table, rows in zip(prepared.tables, prepared.samples, strict=True):
+    for table, rows in samples:
         if is_autocorrelated(rows) and not _is_sorted(table.rows):
             warn(
                 UnreliableEstimateWarning(

@@ -94,6 +94,7 @@ def test_mixed_frames_print_plot_and_pickle(rng):
     x, y = (table.rename(columns={"group": "$a^$"}) for table in (x, y))
     x.loc[::20, "z1"] = y.loc[::4, "z1"] = np.nan
     result = pickle.loads(pickle.dumps(compare(x, y, nan_policy="category")))
+    assert result.joint == nk.kl_divergence(x, y, nan_policy="category").value
     assert [line.split()[0] for line in str(result).splitlines()[2:]] == ["$a^$", "z1", "z0"]
     assert (result.to_frame()["pvalue"] < 0.01).tolist() == [True, True, False]
     ax = result.plot(top=2)

@@ -138,6 +138,18 @@ def test_the_test_keeps_its_level_and_sees_missingness(rng):
     assert pvalue(draw(0.4)) == 0.01
 
 
+@pytest.mark.filterwarnings("ignore::nnklcpp.DroppedColumnsWarning")
+@pytest.mark.parametrize("one_hot", [False, True])
+def test_codes_that_imply_each_other_are_not_copies(one_hot, rng):
+    def draw(shares):
+        town = rng.choice(20, 1000, p=shares)
+        codes = pd.DataFrame({"town": town, "country": town // 2, "office": 7 * town % 23})
+        return np.eye(20)[town] if one_hot else codes.astype("category")
+
+    x, y = draw(None), draw(rng.permutation(np.tile([0.03, 0.07], 10)))
+    assert nk.two_sample_test(x, y).pvalue == 0.001
+
+
 def test_refusals(pair):
     x, y = pair
     with pytest.raises(TypeError, match=r"'group' of y holds text.*astype\(\"category\"\)"):

@@ -18,6 +18,7 @@ from nnklcpp._prepare.cells import has_spikes
 from nnklcpp._results import DivergenceResult
 from nnklcpp._search import nearest
 from nnklcpp._settings import Estimate, Settings
+from nnklcpp._trust import warn_of_unreliable_rows
 from nnklcpp._types import Floats, Seed
 from nnklcpp._warnings import (
     DroppedColumnsWarning,
@@ -27,7 +28,6 @@ from nnklcpp._warnings import (
     warn,
 )
 
-_ROWS_PER_COLUMN = 3  # below this, a covariance is mostly shrinkage
 _IMPOSSIBLE = 0.5  # nats below zero, beyond the noise, at which a divergence is called out
 
 
@@ -211,7 +211,7 @@ def _log_density(prepared: Prepared, settings: Settings) -> Estimate:
 
 
 def _warn_of_faults(prepared: Prepared, claim: str) -> None:
-    """Warn of a law that has no density, and of too few rows."""
+    """Warn of a law that has no density, and of rows that are too few or not independent."""
     [table], facts = prepared.tables, prepared.diagnostics
     consequence = f"so x has no density and the true {claim} infinite"
     if facts["dropped_columns"]:
@@ -230,11 +230,5 @@ def _warn_of_faults(prepared: Prepared, claim: str) -> None:
     elif spiked := [j for j in facts["spread_columns"] if has_spikes(table.rows[:, j])]:
         fault = f"one value is far more frequent than the rest in {table.describe_columns(spiked)}"
         warn(SupportWarning(f"{fault}, {consequence}"))
-    count, dim = prepared.samples[0].shape
-    if count < _ROWS_PER_COLUMN * dim:
-        warn(
-            UnreliableEstimateWarning(
-                f"x has {count} distinct rows for {dim} columns, so the estimate is unreliable; "
-                "pass more rows or fewer columns"
-            )
-        )
+    if len(prepared.columns):
+        warn_of_unreliable_rows(prepared)

@@ -17,11 +17,13 @@ from nnklcpp._pooled.stack import fit_stack, log_softmax, temper
 from nnklcpp._prepare import Prepared
 from nnklcpp._search import search_seconds
 from nnklcpp._settings import Settings
+from nnklcpp._trust import warn_of_unreliable_rows
 from nnklcpp._types import Floats, Indices
 
 MAX_CLASSES = 1024  # every row is scored for every class
 _STACKED_ROWS = 6000  # that the weights are fitted on
 _MAX_SCORES = 1 << 19  # rows times classes that are held at once
+_NEGLIGIBLE_PRIOR = 0.1  # the rarest classes, up to this much in all, give no warning
 _MAX_INTERCEPTS = 16  # more would cost more in noise than they gain
 
 
@@ -33,6 +35,8 @@ def corrected_estimate(prepared: Prepared, priors: Floats, settings: Settings) -
             f'labels has {classes:,} classes, but method="corrected" takes at most '
             f'{MAX_CLASSES:,}; merge rare classes, or pass method="nng"'
         )
+    rising = priors.argsort()
+    warn_of_unreliable_rows(prepared, np.sort(rising[priors[rising].cumsum() > _NEGLIGIBLE_PRIOR]))
     pooled = pool_rows(prepared, priors)
     has_twins = len(pooled.mixture.rows) < sum(map(len, pooled.places))
     ids = [prepared.records(label).ids for label in range(classes)] if has_twins else None

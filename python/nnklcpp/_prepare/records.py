@@ -87,9 +87,14 @@ def group_rows(pooled: Floats, sizes: list[int], min_rows: int) -> Grouping:
     groups = np.split(group_of, np.cumsum(sizes)[:-1])
     counts = [np.bincount(group, minlength=len(keys)) for group in groups]
     total = np.bincount(group_of)
-    expected = _expected_by_chance(pooled, _representatives(group_of), total)
+    first = _representatives(group_of)
+    expected = _expected_by_chance(pooled, first, total)
     is_atom = _find_atoms(counts, total, expected)
-    is_chance = (expected >= _CROWDED) & ~is_atom
+    is_chance = expected >= _CROWDED
+    # Codes that imply each other, such as a town and its country, crowd into very few cells.
+    if (is_large := total >= _ATOM_MIN_COUNT).any() and all(map(_holds_codes, pooled[first].T)):
+        is_chance |= is_large
+    is_chance &= ~is_atom
     for count, size in zip(counts, sizes, strict=True):
         remaining = np.where(is_chance, count, count > 0)[~is_atom].sum()
         if remaining < min(min_rows, size):
@@ -154,6 +159,12 @@ def _is_crowded_grid(values: Floats) -> Mask:
     starts = np.minimum(np.arange(0, len(values), length), len(gaps) - length)
     runs = np.sort(gaps[starts[:, None] + np.arange(length)])
     return np.repeat(runs[:, 0] >= _GRID_RATIO * runs[:, length // 2], length)[: len(values)]
+
+
+def _holds_codes(column: Floats) -> bool:
+    """Whether the values are evenly spaced with none skipped, as those of a category are."""
+    gaps = np.diff(np.unique(column))
+    return bool(np.allclose(gaps, gaps[:1], rtol=1e-6, atol=0))
 
 
 def _find_atoms(counts: list[Indices], total: Indices, expected: Floats) -> Mask:
