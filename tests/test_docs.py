@@ -1,7 +1,9 @@
 """The manual's code runs: guide pages, docstrings and examples."""
 
+import dataclasses
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import runpy
@@ -55,3 +57,12 @@ def test_an_example_runs(script, capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", [str(script)])
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
+
+
+def test_the_api_page_has_every_public_name_option_and_field():
+    words = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text("utf-8")))
+    names = {*nk.__all__, *nk.plot.__all__, *nk.reference.__all__} - {"__version__"}
+    for item in (getattr(nk, name) for name in nk.__all__):
+        if inspect.isfunction(item) or dataclasses.is_dataclass(item):
+            names |= set(inspect.signature(item).parameters)
+    assert names - words == set()

@@ -14,7 +14,9 @@ namespace {
 // measured on Gaussian rows, the tree's worst case.
 bool tree_is_faster(Rows rows, bool euclidean) {
   if (rows.dim > kTreeMaxDim) return false;
-  return rows.count > (euclidean ? 400 * std::pow(1.5, rows.dim) : 200 * std::pow(1.5, rows.dim));
+  // The Euclidean scan has D terms a row and not D^2 / 2, so it stays ahead longer as D grows.
+  const double factor = euclidean ? 400 * std::pow(1.6, std::max<Int>(0, rows.dim - 10)) : 200;
+  return rows.count > factor * std::pow(1.5, rows.dim);
 }
 
 }  // namespace
