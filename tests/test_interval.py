@@ -37,6 +37,15 @@ def test_asking_for_an_interval_leaves_the_value_alone(function, method):
     assert result.interval[0] < plain.value < result.interval[1]
 
 
+@pytest.mark.parametrize("method", ["nn", "gaussian"])
+def test_intervals_reach_towards_the_truth_where_the_estimate_is_biased(method):
+    """In 20 columns neighbours see too little of a shift, and fitted Gaussians too much."""
+    x, y = np.random.default_rng(0).normal(size=(2, 300, 20))
+    result = nk.kl_divergence(x, y + 1, method=method, confidence_level=0.95)
+    low, high = result.interval
+    assert abs((low + high) / 2 - 10) < abs(result.value - 10) - 0.1
+
+
 def test_intervals_repeat_and_grow_with_the_level():
     low, again, high = (
         nk.kl_divergence(*pair(0), method="nn", confidence_level=level).interval

@@ -3,10 +3,14 @@
 A bootstrap would not do, because its repeated rows lie at distance zero. Estimates a and b from
 disjoint halves are independent, and each has about twice the whole estimate's variance, so
 (a - b)^2 / 4 estimates that variance with one degree of freedom.
+
+The halves also show bias: an estimate that moved when its rows doubled has further to go. The
+interval reaches out on that side.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import hypot
 from typing import NoReturn
 
 import numpy as np
@@ -23,6 +27,7 @@ from nnklcpp._warnings import collect_warnings
 Estimator = Callable[[list[Table], Settings], DivergenceResult]
 
 _SPLITS = 10
+_BIAS_PER_DRIFT = 1 / (2**0.5 - 1)  # for a bias that falls as the root of the rows
 _MIN_HALF = 5  # rows; smaller halves say nothing about the spread, whatever the method takes
 
 
@@ -45,10 +50,12 @@ def add_interval(
     halves = half_estimates(tables, settings, estimator)
     error = float(np.sqrt(np.mean(np.diff(halves) ** 2) / 4 + extra_variance))
     margin = -float(stdtrit(_SPLITS, (1 - settings.confidence_level) / 2)) * error
+    drift = result.value - float(halves.mean())
+    below, above = (hypot(margin, _BIAS_PER_DRIFT * max(way * drift, 0)) for way in (-1, 1))
     return replace(
         result,
-        interval=(result.value - margin, result.value + margin),
-        diagnostics=result.diagnostics | {"standard_error": error},
+        interval=(result.value - below, result.value + above),
+        diagnostics=result.diagnostics | {"standard_error": error, "drift": drift},
     )
 
 
