@@ -49,7 +49,8 @@ NULLS: dict[str, tuple[Callable[[Generator], Pair], int | None]] = {
     "rounded to 0.1, D = 1": (twice(lambda r: normal(r, dim=1).round(1)), None),
     "20% of rows copied": (twice(copied), None),
     "x resampled with replacement": (lambda r: (r.choice(normal(r), 200), normal(r)), None),
-    "rounded to whole numbers, D = 2, and copied": (
+    "copied and rounded to 0.1, D = 5": (twice(lambda r: copied(r).round(1)), None),
+    "copied and rounded to whole numbers, D = 2": (
         twice(lambda r: copied(r)[:, :2].round()),
         None,
     ),

@@ -7,7 +7,7 @@ from bench.common import command_line
 from bench.paper.common import save_figure
 from bench.paper.sweeps import ROWS, SIZES, Panel, Problem, run
 
-METHODS = ["nng", "nn", "ratio", "frisk"]
+METHODS = ["corrected", "nng", "nn", "ratio", "frisk"]
 
 
 def gaussians(
@@ -32,14 +32,14 @@ PANELS = [
     Panel("isotropic and correlated, D = 5", ROWS, SIZES, partial(correlated, dim=5)),
     Panel("isotropic and correlated, D = 20", ROWS, SIZES, partial(correlated, dim=20)),
     Panel(
-        "means part, D = 10",
+        "growing shift, D = 10",
         "distance between the means",
         (0, 1, 2, 3, 4),
         lambda distance: gaussians(500, 10, distance=distance),
         log_axis=False,
     ),
     Panel(
-        "covariances part, D = 10",
+        "growing correlation, D = 10",
         "correlation of adjacent columns of y",
         (0, 0.2, 0.4, 0.6, 0.7),
         lambda correlation: gaussians(500, 10, correlation=correlation),
@@ -49,4 +49,4 @@ PANELS = [
 
 if __name__ == "__main__":
     args = command_line(__doc__).parse_args()
-    save_figure(run(PANELS, METHODS, draws=10, quick=args.quick, columns=3), "fig1", args.out)
+    save_figure(run(PANELS, METHODS, draws=20, quick=args.quick, columns=3), "fig1", args.out)

@@ -7,7 +7,7 @@ from bench.paper.common import save_figure
 from bench.paper.sweeps import ROWS, SIZES, Panel, Problem, run
 from scipy import stats
 
-METHODS = ["nns", "nng", "nn", "ratio", "gaussian"]
+METHODS = ["corrected", "nns", "nng", "nn", "ratio", "gaussian"]
 DIM, SHIFT = 5, 1.0
 
 
@@ -28,4 +28,4 @@ PANELS = [
 
 if __name__ == "__main__":
     args = command_line(__doc__).parse_args()
-    save_figure(run(PANELS, METHODS, draws=20, quick=args.quick, columns=2), "fig2", args.out)
+    save_figure(run(PANELS, METHODS, draws=40, quick=args.quick, columns=2), "fig2", args.out)
