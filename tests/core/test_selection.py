@@ -1,0 +1,105 @@
+"""The loops over candidate columns, against brute force and the reference."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+from nnklcpp import _core, reference
+from nnklcpp._selection.votes import to_tiles
+
+
+@pytest.mark.parametrize("n_chosen", [0, 1, 4])
+@pytest.mark.parametrize("n_values", [3, 1000])
+@pytest.mark.parametrize("k", [1, 7, 59])
+def test_counts_equal_brute_force(n_chosen, n_values, k):
+    rng = np.random.default_rng(0)
+    # Whole numbers are exact in float32, and few values make distances tie.
+    x = rng.integers(n_values, size=(60, n_chosen + 19)).astype(float)
+    chosen, candidates, codes = x[:, :n_chosen], x[:, n_chosen:], rng.integers(3, size=60)
+    tiles = to_tiles(candidates.astype(np.float32))
+    voters, own_class = _core.count_votes(chosen, tiles, codes, np.arange(60), k, threads=2)
+    for column in range(19):
+        rows = np.column_stack([chosen, candidates[:, column]])
+        squared = cdist(rows, rows, "sqeuclidean") + np.diag(np.full(60, np.inf))
+        inside = squared <= np.sort(squared)[:, [k - 1]]
+        assert_array_equal(voters[:, column], inside.sum(axis=1))
+        assert_array_equal(own_class[:, column], (inside & (codes == codes[:, None])).sum(axis=1))
+
+
+@pytest.mark.parametrize("simd", _core.supported_simd())
+def test_instruction_sets_agree_where_rounding_decides(simd):
+    rng = np.random.default_rng(1)
+    x = rng.integers(9, size=(200, 34)) / 7
+    arguments = x[:, :2], to_tiles(x[:, 2:].astype(np.float32)), rng.integers(2, size=200)
+    results = [_core.count_votes(*arguments, np.arange(200), 9, simd=s) for s in (simd, "baseline")]
+    assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("n_chosen", [0, 3])
+@pytest.mark.parametrize(("method", "k"), [("nn", 1), ("nn", 11), ("nng", 1), ("nng", 3)])
+def test_candidate_information_equals_the_reference(n_chosen, method, k):
+    rng = np.random.default_rng(2)
+    sizes = np.array([12, 31, 17])
+    labels = np.repeat(np.arange(3), sizes)
+    x = rng.normal(size=(60, n_chosen + 5)) * (1 + labels[:, None])
+    sets = [x[:, [*range(n_chosen), column]] for column in range(n_chosen, x.shape[1])]
+    classes = [rows[labels == label] for rows in sets for label in range(3)]
+    precisions = np.linalg.inv([np.atleast_2d(np.cov(rows.T, bias=True)) for rows in classes])
+    means = np.array([rows.mean(axis=0) for rows in classes])
+    gaussians = np.linalg.slogdet(precisions / (2 * np.pi))[1] / 2, means, precisions
+    values = _core.candidate_information(
+        x[:, :n_chosen],
+        x[:, n_chosen:].T,
+        sizes,
+        k,
+        gaussians=gaussians if method == "nng" else None,
+        threads=2,
+    )
+    expected = [reference.mutual_information(rows, labels, method=method, k=k) for rows in sets]
+    assert_allclose(values, [result.value for result in expected], atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"chosen": np.zeros((4, 1))},
+        {"chosen": np.zeros(5)},
+        {"candidates": np.zeros((1, 5, 3))},
+        {"candidates": np.zeros((5, _core.VOTE_TILE))},
+        {"classes": np.zeros(4)},
+        {"rows": [5]},
+        {"rows": [-1]},
+        {"k": 0},
+        {"k": 5},
+    ],
+)
+def test_count_votes_refuses(changes):
+    tiles = np.zeros((1, 5, _core.VOTE_TILE))
+    sound = dict(chosen=np.zeros((5, 1)), candidates=tiles, classes=np.zeros(5), rows=[4], k=4)
+    assert_array_equal(_core.count_votes(**sound), 4)
+    with pytest.raises(ValueError, match=r"shape|range|k must"):
+        _core.count_votes(**sound | changes)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"chosen": np.zeros((4, 0))},
+        {"candidates": np.arange(5.0)},
+        {"class_sizes": [2, 2]},
+        {"class_sizes": [1, 4]},
+        {"class_sizes": [7, -2]},
+        {"class_sizes": []},
+        {"k": 0},
+        {"k": 2},
+        {"gaussians": (np.zeros(1), np.zeros((2, 1)), np.ones((2, 1, 1)))},
+        {"gaussians": (np.zeros(2), np.zeros((2, 2)), np.ones((2, 1, 1)))},
+        {"gaussians": (np.zeros(2), np.zeros((2, 1)), np.ones((2, 1)))},
+    ],
+)
+def test_candidate_information_refuses(changes):
+    sound = dict(chosen=np.zeros((5, 0)), candidates=[[0, 1, 3, 7, 15]], class_sizes=[2, 3], k=1)
+    assert np.isfinite(_core.candidate_information(**sound))
+    with pytest.raises(ValueError, match=r"shape|matrix|range|k must|add up|more than k"):
+        _core.candidate_information(**sound | changes)
