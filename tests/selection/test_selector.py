@@ -4,6 +4,8 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.model_selection import cross_val_score
@@ -30,6 +32,20 @@ def test_pipeline_keeps_names_and_classifies():
     assert (selector.method_, selector.k_) == (expected.method, expected.k)
     pipeline = make_pipeline(selector, StandardScaler(), KNeighborsClassifier())
     assert cross_val_score(pipeline, x, labels, cv=3).mean() > 0.9
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_category_columns_are_candidates(library):
+    rng = np.random.default_rng(0)
+    towns = rng.choice(list("uvwxyz"), 200)
+    columns = {"noise": rng.normal(size=200), "town": towns.tolist()}
+    if library == "pandas":
+        x = pd.DataFrame(columns).astype({"town": "category"})
+    else:
+        x = pl.DataFrame(columns, schema_overrides={"town": pl.Categorical})
+    selector = nk.JSFeatureSelector(1).fit(x, np.isin(towns, list("uxz")))
+    assert selector.get_feature_names_out().tolist() == selector.result_.names == ["town"]
+    assert selector.transform(x)[:, 0].tolist() == towns.tolist()
 
 
 def test_caps_with_a_warning():

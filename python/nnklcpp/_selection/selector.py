@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nnklcpp._input.convert import is_instance
 from nnklcpp._input.options import check_integer, check_seed
 from nnklcpp._selection.methods import exceeded_k_limit, read_selection_settings
 from nnklcpp._selection.select import read_candidates, select
@@ -87,21 +88,21 @@ class JSFeatureSelector(SelectorMixin, BaseEstimator):
             rng=self._seed(),
             progress=self.progress,
         )
-        X, y = validate_data(self, X, y, ensure_min_samples=2)
+        # A frame is read as it is, because an array would lose its names and categories.
+        is_frame = any(is_instance(X, library, "DataFrame") for library in ("pandas", "polars"))
+        dtype = None if is_frame else "numeric"
+        array, y = validate_data(self, X, y, ensure_min_samples=2, dtype=dtype)
         check_classification_targets(y)
-        data = read_candidates(X, y, settings)
-        if hasattr(self, "feature_names_in_"):
-            data = replace(data, table=replace(data.table, names=tuple(self.feature_names_in_)))
+        data = read_candidates(X if is_frame else array, y, settings)
 
-        if wanted > X.shape[1]:
-            warn(
-                NNKLWarning(f"n_features_to_select={wanted}, but X has {X.shape[1]}; all are kept")
-            )
+        width = array.shape[1]
+        if wanted > width:
+            warn(NNKLWarning(f"n_features_to_select={wanted}, but X has {width}; all are kept"))
         if limit := exceeded_k_limit(settings, data.sizes):
             warn(NNKLWarning(f"k={settings.k} is more than the rows allow; k={limit} is used"))
             settings = replace(settings, k=limit)
 
-        self.result_ = select(data, min(wanted, X.shape[1]), settings)
+        self.result_ = select(data, min(wanted, width), settings)
         self.indices_, self.scores_ = self.result_.indices, self.result_.scores
         self.method_, self.k_ = self.result_.method, self.result_.k
         return self
