@@ -5,9 +5,9 @@ from functools import partial
 from itertools import islice, product
 
 import numpy as np
-
-from bench.accuracy_cases import TABLES, Case, laws, tilted
+from bench.accuracy_cases import Case, real, synthetic
 from bench.common import command_line, print_table
+
 from nnklcpp._baselines.frisk import frisk_terms
 from nnklcpp._baselines.kliep import kliep_terms
 from nnklcpp._baselines.ratio import ratio_terms
@@ -52,11 +52,11 @@ def mean_rmse(terms: Terms, suite: Suite) -> str:
 if __name__ == "__main__":
     args = command_line(__doc__).parse_args()
     cases = {
-        "100 rows": laws((2, 5, 10), 100, 100),
-        "500 rows": laws((2, 5, 10, 20), 500, 500),
+        "100 rows": synthetic((2, 5, 10), 100, 100),
+        "500 rows": synthetic((2, 5, 10, 20), 500, 500),
     }
     if args.data:
-        cases["real, 600 rows"] = tilted(args.data, TABLES, 600, 600)
+        cases["real, 600 rows"] = real(args.data)
     rng = np.random.default_rng(0)
     most, draws = (2, 1) if args.quick else (None, 3)
     suites = [draw(islice(own, most), draws, rng) for own in cases.values()]

@@ -1,5 +1,6 @@
 """Level, power and cost of `two_sample_test`, beside energy distance, MMD and per-column KS."""
 
+import warnings
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -155,6 +156,7 @@ if __name__ == "__main__":
     parser = command_line(__doc__)
     parser.add_argument("--only", choices=parts, help="run one part")
     args = parser.parse_args()
+    warnings.filterwarnings("ignore", ".* are autocorrelated")  # one null leaves out `block`
     for part, (run, size) in parts.items():
         if args.only in (None, part):
             run(3 if args.quick else size)

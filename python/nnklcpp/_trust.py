@@ -34,7 +34,7 @@ def warn_of_unreliable_rows(prepared: Prepared, among: Indices | None = None) ->
             )
             return
     for table, rows in samples:
-        if is_autocorrelated(rows) and not _is_sorted(table.rows):
+        if is_autocorrelated(rows) and not is_sorted(table.rows):
             warn(
                 UnreliableEstimateWarning(
                     f"the rows of {table.argument} are autocorrelated, which inflates the "
@@ -75,7 +75,7 @@ def warn_of_poor_overlap(prepared: Prepared, at_x: Floats, at_y: Floats) -> None
         )
 
 
-def _is_sorted(rows: Floats) -> bool:
+def is_sorted(rows: Floats) -> bool:
     """Sorting independent rows by a column makes them look autocorrelated, and does no harm."""
     earlier, later = rows[:_EXAMINED_ROWS][:-1], rows[1:_EXAMINED_ROWS]
     return bool(((earlier < later).any(axis=0) != (earlier > later).any(axis=0)).any())

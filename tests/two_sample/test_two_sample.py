@@ -67,6 +67,14 @@ def test_blocks_keep_their_power():
     assert nk.two_sample_test(x, y + 1.5, block=30).pvalue < 0.01
 
 
+def test_a_series_without_blocks_gets_a_warning():
+    x, y = np.random.default_rng(0).normal(size=(2, 300, 2))
+    with pytest.warns(nk.UnreliableEstimateWarning, match="rows of y are autocorrelated.*block="):
+        nk.two_sample_test(x, signal.lfilter([1], [1, -0.8], y, axis=0))
+    for independent in (np.repeat(y, 3, axis=0), y[y[:, 0].argsort()]):
+        assert nk.two_sample_test(x, independent).pvalue > 0.05
+
+
 def test_the_frequency_of_a_default_row_counts():
     x, y = np.random.default_rng(0).normal(size=(2, 400, 3))
     x[:120], y[:4] = 0, 0
