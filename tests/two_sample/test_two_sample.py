@@ -62,6 +62,12 @@ def test_changes_are_found_and_named(change, component):
     assert result.components[component] > 5
 
 
+def test_a_change_between_nearly_equal_columns_is_found():
+    x, y = np.random.default_rng(0).normal(size=(2, 400, 6))
+    x[:, 1], y[:, 1] = x[:, 0], y[:, 0] + 0.05 * y[:, 1]
+    assert nk.two_sample_test(x, y).pvalue < 0.01
+
+
 def test_blocks_keep_their_power():
     x, y = signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(2, 600, 2)), axis=1)
     assert nk.two_sample_test(x, y + 1.5, block=30).pvalue < 0.01

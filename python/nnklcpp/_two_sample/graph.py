@@ -12,7 +12,8 @@ _MOST_NEIGHBOURS, _FEWEST_NEIGHBOURS = 64, 8
 _EDGE_BUDGET = 1 << 24
 # Whitening needs many rows for each column: with few, it makes all rows equally far apart.
 _WHITENED_ROWS_PER_COLUMN, _MOST_WHITENED_COLUMNS = 5, 512
-_RIDGE = 0.01
+# A larger ridge hides changes between nearly equal columns; a smaller one magnifies rank noise.
+_RIDGE = 0.001
 # Products of columns are quadratic in number. Beyond this, only the edges see correlation.
 _MOST_PAIRED_COLUMNS = 50
 
