@@ -177,7 +177,7 @@ def main() -> None:
         tables = microarrays(args.data) if args.data else generated_microarray(500)
         wide_tables(tables, *((2, 1) if args.quick else (5, 4)))
     if "other" in args.only:
-        other_tables(methods, *((1, 1) if args.quick else (5, None)))
+        other_tables(methods, *((1, 1) if args.quick else (3, None)))
     if "speed" in args.only and args.quick:
         speed(["nng"], (100, 300), count=3, sampled=2)
     elif "speed" in args.only:

@@ -44,9 +44,10 @@ def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("--rows", type=int, default=100, help="training rows in each class")
     parser.add_argument("--draws", type=int, default=5, help="realisations to average")
+    parser.add_argument("--distances", type=float, nargs="+", default=DISTANCES, help="of means")
     args = parser.parse_args()
     dim, rows, count, draws = (50, 40, 3, 1) if args.quick else (1000, args.rows, 10, args.draws)
-    distances = DISTANCES[::3] if args.quick else DISTANCES
+    distances = DISTANCES[::3] if args.quick else args.distances
 
     shortlist = 4 if args.quick else SHORTLIST
     choosers = figure_choosers(lambda x, labels: rank_singly(x, labels)[:shortlist])

@@ -25,14 +25,14 @@ SHORTLIST = 30
 def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("--mat", type=Path, nargs="+", default=[], help="files with X and Y")
-    parser.add_argument("--repeats", type=int, default=1, help="of the 5-fold cross-validation")
+    parser.add_argument("--repeats", type=int, default=1, help="of the 3-fold cross-validation")
     args = parser.parse_args()
     tables = {path.stem: load(path) for path in args.mat}
     tables |= microarrays(args.data) if args.data else {}
     if not tables and not args.quick:
         parser.error("pass --data, --mat or --quick")
     tables = tables or generated_microarray(60)
-    counts, folds = (range(1, 3), 2) if args.quick else (range(1, 11), 5)
+    counts, folds = (range(1, 3), 2) if args.quick else (range(1, 11), 3)
 
     shortlist = 4 if args.quick else SHORTLIST
     choosers = figure_choosers(lambda x, labels: chooser("tscore")(x, labels, shortlist))
