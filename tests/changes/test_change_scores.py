@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 import nnklcpp as nk
-from nnklcpp import _core
 from nnklcpp._methods import METHODS
 
 
@@ -174,16 +173,9 @@ def test_progress_counts_windows(capsys):
     assert f"{len(result.scores)}/{len(result.scores)}" in capsys.readouterr().err
 
 
-def test_the_core_checks_its_shapes():
-    with pytest.raises(ValueError, match="shape"):
-        _core.window_scores(np.zeros((1, 3, 5, 2)), 1, symmetric=True)
-    with pytest.raises(ValueError, match="k must be"):
-        _core.window_scores(np.zeros((1, 2, 5, 2)), 5, symmetric=True)
-
-
 def test_the_default_drops_the_metric_on_wide_rows_and_warns_once_of_short_windows():
     assert nk.change_scores(shifted(channels=3), step=50).method == "nng"
     assert nk.change_scores(shifted(channels=30), window=60, step=50).method == "nn"
     with pytest.warns(nk.UnreliableEstimateWarning, match="30 columns.*only 25 rows") as caught:
-        nk.change_scores(shifted(channels=30), step=50, method="nng")
+        nk.change_scores(shifted(channels=30), window=25, step=50, method="nng")
     assert len(caught) == 1

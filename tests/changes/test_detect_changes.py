@@ -79,7 +79,7 @@ def test_n_changes_takes_the_largest():
 def test_a_coarse_search_still_gives_exact_points_and_true_scores():
     series = noise(600) + 20 * (np.arange(600) >= 317)
     result, every = nk.detect_changes(series, step=10), nk.change_scores(series)
-    assert result.change_points.tolist() == [every.positions[every.scores.argmax()]]
+    assert result.change_points.tolist() == [317]
     shared = np.isin(every.positions, result.positions)
     np.testing.assert_array_equal(result.scores, every.scores[shared])
 

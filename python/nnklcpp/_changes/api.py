@@ -1,15 +1,16 @@
 """The public functions of change detection."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nnklcpp._changes.defaults import AUTO_METHOD, auto_settings, default_step
-from nnklcpp._changes.peaks import find_candidates
+from nnklcpp._changes.defaults import AUTO_METHOD, auto_settings
+from nnklcpp._changes.detection import Search, View, best_search
+from nnklcpp._changes.locate import locate_changes
 from nnklcpp._changes.results import ChangePoints, ChangeScores
 from nnklcpp._changes.scoring import score_positions
-from nnklcpp._changes.series import Series, check_width, read_series
-from nnklcpp._changes.threshold import chance_threshold
+from nnklcpp._changes.series import Series, check_width, read_series, shorten_window
 from nnklcpp._input.options import check_flag, check_integer, check_real
 from nnklcpp._methods import read_settings
 from nnklcpp._settings import Settings
@@ -46,11 +47,11 @@ def change_scores(
         One time step a row and one channel a column, in time order. A pandas index gives times.
     window : int, optional
         The rows on each side. Longer windows see weaker changes, but not changes that are less
-        than a window apart. The default is 3 times the root of the length, at most an eighth of
+        than a window apart. The default is 3 times the root of the length, at most a sixth of
         the length, and from 10 to 1,000.
     embed : int, optional
         The observations in a row: 1 compares only their distribution, and more also the dynamics.
-        The default grows with the window, up to 10 values a row.
+        The default gives up to 10 values a row if the series shows dynamics, and else about 3.
     step : int
         Score every `step`-th position.
     symmetric : bool
@@ -83,7 +84,7 @@ def change_scores(
     400
     """
     step, symmetric = check_integer(step, "step"), check_flag(symmetric, "symmetric")
-    embedded, settings = _read_input(
+    (embedded, settings), *_ = _read_input(
         series,
         window=window,
         embed=embed,
@@ -126,20 +127,21 @@ def detect_changes(
     """Find where the distribution or the dynamics of a series change, if anywhere.
 
     Changes are the peaks of `change_scores` that exceed a threshold, which is found by resampling
-    blocks of the series. They lie about a window or more from each other and from the ends.
+    blocks of the series. Each is then moved to the most likely split nearby.
 
     Parameters
     ----------
     series, window, embed
-        As in `change_scores`.
+        As in `change_scores`. Without `window`, a third of the default is tried too, and is kept
+        if it finds more changes.
     n_changes : int, optional
         Take this many peaks, the most prominent, and use no threshold.
     alpha : float
         The approximate chance that a stationary series raises any alarm. It holds while the
         series' memory is short beside the window.
     step : int, optional
-        Search every `step`-th position, by default 12 to a window. Every position is then scored
-        around each change.
+        Search every `step`-th position, by default 8 to a window. A change point can still be at
+        any position.
     symmetric, method, k, standardize, regularization, df, ties, nan_policy, n_jobs, rng, progress
         As in `change_scores`.
 
@@ -161,7 +163,7 @@ def detect_changes(
     n_changes = None if n_changes is None else check_integer(n_changes, "n_changes", 0)
     step = None if step is None else check_integer(step, "step")
     alpha, symmetric = check_real(alpha, "alpha", 0, 1), check_flag(symmetric, "symmetric")
-    embedded, settings = _read_input(
+    views = _read_input(
         series,
         window=window,
         embed=embed,
@@ -176,61 +178,50 @@ def detect_changes(
         rng=rng,
         progress=progress,
     )
-    step = min(step or default_step(embedded.window), len(embedded.positions))
-    positions = np.array(embedded.positions[::step])
-    scores = score_positions(embedded, positions, symmetric, settings)
-    peaks = find_candidates(scores, embedded.window / step)
-    threshold = None
-    if n_changes is None:
-        # Scores less than a window apart share rows, so they count as fewer tests.
-        tests = 2 + len(scores) * min(1, step / embedded.window) ** 0.5
-        threshold = chance_threshold(embedded, positions[peaks], tests, alpha, symmetric, settings)
-        peaks = peaks[scores[peaks] > threshold]
-    elif len(peaks) < n_changes:
-        _warn_of_few_peaks(len(peaks), n_changes, embedded.window)
-    points, positions, scores = _pinpoint(
-        embedded, positions[peaks[:n_changes]], step, positions, scores, symmetric, settings
-    )
+    search = best_search(views, step, n_changes, alpha, symmetric)
+    peaks = search.significant if n_changes is None else search.peaks[:n_changes]
+    if n_changes is not None and len(peaks) < n_changes:
+        _warn_of_few_peaks(len(peaks), n_changes, search.series.window)
+    points = locate_changes(search.series, search.positions[peaks], search.settings.threads)
     return ChangePoints(
-        **vars(_describe(embedded, positions, scores, settings)),
-        change_points=embedded.input_positions(points),
-        change_times=embedded.times(points),
-        threshold=threshold,
+        **vars(_describe(search.series, *_scores_with(points, search, symmetric), search.settings)),
+        change_points=search.series.input_positions(points),
+        change_times=search.series.times(points),
+        threshold=search.threshold if n_changes is None else None,
     )
 
 
 def _read_input(
     data: Any, *, window: Any, embed: Any, method: Any, standardize: Any, **options: Any
-) -> tuple[Series, Settings]:
+) -> list[View]:
+    """The series with its window; if that was left open, also with a shorter one that fits."""
     is_auto = isinstance(method, str) and method == "auto"
     settings = read_settings(method=AUTO_METHOD if is_auto else method, **options)
     standardize = is_auto if standardize is None else check_flag(standardize, "standardize")
     series = read_series(data, window, embed, standardize, settings)
-    if is_auto:
-        settings = auto_settings(settings, options["k"], series.window, series.dim)
-    check_width(series, settings)
-    return series, settings
+    versions = [series]
+    if window is None and (short := shorten_window(series, embed is None, settings)):
+        versions.append(short)
+    views = [
+        (
+            each,
+            auto_settings(settings, options["k"], each.window, each.dim) if is_auto else settings,
+        )
+        for each in versions
+    ]
+    check_width(*views[0])
+    return views
 
 
-def _pinpoint(
-    series: Series,
-    points: Indices,
-    step: int,
-    positions: Indices,
-    scores: Floats,
-    symmetric: bool,
-    settings: Settings,
-) -> tuple[Indices, Indices, Floats]:
-    """Move each point to the highest score within a step; also give all scores known by then."""
-    reach = min(step - 1, series.window)
-    near = points[:, None] + np.arange(-reach, reach + 1)
-    near = near.clip(series.positions[0], series.positions[-1])
-    if len(added := np.setdiff1d(near, positions)):
-        scores = np.append(scores, score_positions(series, added, symmetric, settings))
-        positions, order = np.unique(np.append(positions, added), return_index=True)
-        scores = scores[order]
-    highest = scores[np.searchsorted(positions, near)].argmax(axis=1)
-    return np.unique(near[np.arange(len(near)), highest]), positions, scores
+def _scores_with(points: Indices, search: Search, symmetric: bool) -> tuple[Indices, Floats]:
+    """The search's positions and scores, with those of the points that have room for a score."""
+    room = search.series.positions
+    added = np.setdiff1d(points[(points >= room.start) & (points < room.stop)], search.positions)
+    scores = score_positions(
+        search.series, added, symmetric, replace(search.settings, progress=False)
+    )
+    places = np.searchsorted(search.positions, added)
+    return np.insert(search.positions, places, added), np.insert(search.scores, places, scores)
 
 
 def _describe(

@@ -51,7 +51,7 @@ class ChangePoints(ChangeScores):
     change_times : pandas.Index or None
         The input's index at `change_points`, if it had one.
     threshold : float or None
-        The score that a change had to exceed, or None if `n_changes` was given.
+        What the scores had to exceed around a change, or None if `n_changes` was given.
     """
 
     change_points: Indices

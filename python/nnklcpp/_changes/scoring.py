@@ -62,7 +62,7 @@ def score_pairs(
 def _score_in_core(pairs: Floats, symmetric: bool, settings: Settings) -> Floats:
     parameters = None
     if settings.method == "nng":
-        models = _fit_gaussians(pairs)
+        models = fit_gaussians(pairs)
         parameters = models.log_weights, models.means, models.precisions
     return _core.window_scores(
         pairs,
@@ -77,7 +77,7 @@ def _score_in_core(pairs: Floats, symmetric: bool, settings: Settings) -> Floats
 def _score_gaussians(pairs: Floats, symmetric: bool, settings: Settings) -> Floats:
     """Eq. 2, as the fitted log density ratio's mean over a window."""
     count, _, _, dim = pairs.shape
-    models = _fit_gaussians(pairs)
+    models = fit_gaussians(pairs)
     # The axes are pair, model, window, row and column.
     centred = pairs[:, None] - models.means.reshape(count, 2, 1, 1, dim)
     squared = (centred @ models.precisions.reshape(count, 2, 1, dim, dim) * centred).sum(axis=4)
@@ -85,8 +85,9 @@ def _score_gaussians(pairs: Floats, symmetric: bool, settings: Settings) -> Floa
     return fit[:, 0, 0] - fit[:, 1, 0] + symmetric * (fit[:, 1, 1] - fit[:, 0, 1])
 
 
-def _fit_gaussians(pairs: Floats) -> GaussianMixture:
-    windows = pairs.reshape(-1, *pairs.shape[2:])
+def fit_gaussians(stack: Floats) -> GaussianMixture:
+    """One component for each window, whose rows and columns are the last two axes."""
+    windows = stack.reshape(-1, *stack.shape[-2:])
     count, n_rows, _ = windows.shape
     means = np.ones(n_rows) @ windows / n_rows
     centred = windows - means[:, None]

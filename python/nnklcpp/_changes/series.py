@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nnklcpp._changes.defaults import default_embed, default_window
+from nnklcpp._changes.defaults import default_embed, default_window, short_window
 from nnklcpp._input.convert import is_instance
 from nnklcpp._input.options import check_integer
 from nnklcpp._input.tables import Table, read_tables
@@ -84,8 +84,19 @@ def read_series(
     values = _prepare_channels(table, standardize, settings)
     if embed is None:
         room = (len(values) + 1) // 2 - window
-        embed = min(default_embed(window, values.shape[1]), room)
+        embed = min(default_embed(values, window), room)
     return Series(values, standardize, window, embed, table, pandas_index(data))
+
+
+def shorten_window(series: Series, choose_embed: bool, settings: Settings) -> Series | None:
+    """The series with a window for changes that lie close together, if its rows leave room."""
+    window = short_window(series.window)
+    embed = (
+        min(series.embed, default_embed(series.values, window)) if choose_embed else series.embed
+    )
+    short = replace(series, window=window, embed=embed)
+    fits = settings.min_rows <= window < series.window and not has_few_rows(window, short.dim)
+    return short if fits else None
 
 
 def check_width(series: Series, settings: Settings) -> None:

@@ -16,10 +16,10 @@ from nnklcpp._types import Floats, Indices
 
 _DEALS = 200
 _BLOCK = 0.4  # in windows
-# The next three were set by simulation of stationary series; `bench.changes` checks them on others.
-_TAIL = 0.7  # the scale of the scores' exponential tail, in units of their spread
-_PERSISTENCE_GAIN = 1.1
-_MAX_PERSISTENCE = 1.3
+# The scale of the scores' exponential tail, in units of their spread, grows with the series'
+# persistence and with the share of the series that a window takes, as the spread is then less sure.
+# These were set by simulation of stationary series; `bench.changes` checks them on other draws.
+_TAIL, _TAIL_PER_PERSISTENCE, _TAIL_PER_SHARE = 0.72, 3.5, 0.8
 
 
 def chance_threshold(
@@ -38,9 +38,10 @@ def chance_threshold(
     # The scores are skewed, so only the upper half tells of the tail.
     centre = np.median(null)
     spread = np.sqrt(2 * np.mean(np.maximum(null - centre, 0) ** 2))
+    tail = _TAIL + _TAIL_PER_SHARE * series.window / len(series.values)
     # Adjacent blocks of a persistent series are more alike than whole windows.
-    widening = np.exp(_PERSISTENCE_GAIN * min(persistence(series, candidates), _MAX_PERSISTENCE))
-    return float(centre + _TAIL * widening * spread * (np.log(tests) - np.log(alpha)))
+    tail += _TAIL_PER_PERSISTENCE * persistence(series, candidates)
+    return float(centre + tail * spread * (np.log(tests) - np.log(alpha)))
 
 
 def deal_windows(series: Series, cuts: Indices, generator: np.random.Generator) -> Indices:
@@ -64,21 +65,19 @@ def deal_windows(series: Series, cuts: Indices, generator: np.random.Generator) 
 def persistence(series: Series, cuts: Indices) -> float:
     """How far a level or a spread drifts from block to block, beside the variation within one.
 
-    It is near 0 for independent observations, and above 1 for a random walk.
+    It is 0 for independent observations, and near its limit of 1 for a random walk.
     """
-    block = max(2, series.window // 6)
+    # A cycle can mimic drift at one block length, but cancels at another.
+    blocks = np.maximum(2, np.round(series.window * np.array([0.22, 0.35, 0.5]))).astype(int)
     drifts = []
     for channel in series.values.T:
         # Ranks, so that no outlier decides.
         level = channel.argsort().argsort() / len(channel) - 0.5
-        # A cycle can mimic drift at one block length, but cancels at twice that.
         drifts.append(
-            [
-                min(_drift(feature, cuts, block), 3 * _drift(feature, cuts, 2 * block))
-                for feature in (level, np.abs(level))
-            ]
+            [[_drift(feature, cuts, b) for b in blocks] for feature in (level, abs(level))]
         )
-    return float(np.mean(drifts, axis=0).max())
+    excess = (np.mean(drifts, axis=0) - 1 / blocks) * np.sqrt(3 * blocks / series.window)
+    return float(excess.min(axis=1).max().clip(0, 1))
 
 
 def _drift(values: Floats, cuts: Indices, block: int) -> float:
