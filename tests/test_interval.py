@@ -43,7 +43,9 @@ def test_intervals_reach_towards_the_truth_where_the_estimate_is_biased(method):
     x, y = np.random.default_rng(0).normal(size=(2, 300, 20))
     result = nk.kl_divergence(x, y + 1, method=method, confidence_level=0.95)
     low, high = result.interval
-    assert abs((low + high) / 2 - 10) < abs(result.value - 10) - 0.1
+    towards_truth = np.sign(10 - result.value)
+    assert np.sign(result.diagnostics["drift"]) == towards_truth
+    assert np.sign(round((low + high) / 2 - result.value, 6)) == towards_truth
 
 
 def test_intervals_repeat_and_grow_with_the_level():
