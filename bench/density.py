@@ -49,9 +49,12 @@ def main() -> None:
     means = {}
     for dim, n in sizes:
         table = errors(dim, n, draws, args.seed)
-        if not means:
+        size = f"{dim}, {n:,}"
+        means[size] = np.mean([*table.values()], axis=0)
+        if (dim, n) == sizes[0]:
             print_table(f"RMSE at D = {dim}, {n:,} rows", ["family", *HEADER], rows(table))
-        means[f"{dim}, {n:,}"] = np.mean([*table.values()], axis=0)
+            del table["units"]  # where "nn" fails worst, and standardising would help it
+            means[f'{size}, without "units"'] = np.mean([*table.values()], axis=0)
     print_table(f"Mean RMSE of the families, {draws} draws each", ["D, rows", *HEADER], rows(means))
 
 

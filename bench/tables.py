@@ -54,17 +54,22 @@ def shuffles(table: pd.DataFrame, n: int, columns: list[str]) -> Rows:
 def row_scores(n: int, draws: int) -> Rows:
     """A twentieth of x's rows are odd; the AUC says how well each score puts them first."""
     is_odd = np.arange(n) < n // 20
-    changes = {"one column moves by 3": [3], "four move by 1.5": [1.5] * 4}
-    for name, shift in changes.items():
+    changes = {
+        "one column moves by 3": (1, 3.0, 1.0),
+        "four move by 1.5": (4, 1.5, 1.0),
+        "three gather in a tight cluster": (3, 0.5, 0.1),
+    }
+    for name, (count, shift, spread) in changes.items():
         aucs = []
         for draw in range(draws):
             x, y = np.random.default_rng(draw).normal(size=(2, n, 10))
-            x[is_odd, : len(shift)] += shift
-            ideal = x[:, : len(shift)] @ shift
+            changed = x[:, :count]
+            changed[is_odd] = shift + spread * changed[is_odd]
+            ideal = (changed**2 - ((changed - shift) / spread) ** 2).sum(axis=1)
             smoothed = nk.compare_columns(x, y, n_resamples=99).x_scores
-            scores = smoothed, nk.kl_divergence(x, y).pointwise, ideal
-            aucs.append([roc_auc_score(is_odd, score) for score in scores])
-        yield [name, *np.mean(aucs, axis=0)]
+            raw = (nk.kl_divergence(x, y, method=method).pointwise for method in ("auto", "nn"))
+            aucs.append([roc_auc_score(is_odd, score) for score in (smoothed, *raw, ideal)])
+        yield [name, *map("{:.2f}".format, np.mean(aucs, axis=0))]
 
 
 def main() -> None:
@@ -78,7 +83,7 @@ def main() -> None:
         cases = {f"noise {s}": partial(embeddings, noise=s) for s in (0.0, 0.05, 0.5)}
         rows = accuracy(cases, n, draws, n_components=count)
         print_table(f"10 dimensions inside 768, n_components={count}: {title}", header, rows)
-    header = ["change", "x_scores", "pointwise", "true ratio"]
+    header = ["change", "x_scores", 'pointwise, "auto"', 'pointwise, "nn"', "true ratio"]
     print_table(f"AUC of row scores, 10 columns: {title}", header, row_scores(n, draws))
     if args.data:
         names = MAGIC_COLUMNS.split()

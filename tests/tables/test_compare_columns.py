@@ -89,6 +89,12 @@ def test_scores_rank_the_responsible_rows_of_both_samples(rng):
     assert roc_auc_score(is_odd, result.y_scores) > 0.95
 
 
+def test_scores_find_rows_that_moved_a_little_in_many_columns(rng):
+    x, y = rng.normal(size=(2, 600, 8))
+    x[:90] += 1
+    assert roc_auc_score(np.arange(600) < 90, compare(x, y).x_scores) > 0.9
+
+
 def test_mixed_frames_print_plot_and_pickle(rng):
     x, y, _ = groups(rng, 500, 400, (0.5, 0.5), (0.1, 0.9), dim=2, moved=0.0)
     x, y = (table.rename(columns={"group": "$a^$"}) for table in (x, y))

@@ -1,19 +1,23 @@
 """Smoothed log density ratios that rank the rows responsible for a difference.
 
-A row's score weighs the two samples among its neighbours and their neighbours, never counting the
-row itself. Columns that did not change only blur that. So several sets of the leading columns and
-several widths are tried, and blended by how well they predict each row's own sample.
+A score is the mean of two readings. The regression of "corrected" sees broad changes. The other
+sees small clusters: it weighs the two samples among a row's neighbours and their neighbours, never
+counting the row itself. Columns that did not change only blur that. So several sets of the leading
+columns and several widths are tried, and blended by how well they predict each row's own sample.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from nnklcpp._corrected import fit_densities
+from nnklcpp._corrected.ratio import fit_ratio
 from nnklcpp._two_sample.graph import build_graph, default_k
 from nnklcpp._types import Floats, Indices
 
 # The columns of each set, by rank; None stands for the last.
 _COLUMN_SETS = ((0, 1), (1, 2), (2, 3), (0, 2), (0, 3), (0, 5), (0, 8), (0, None))
+_REGRESSED_COLUMNS, _FEWEST_ROWS = 32, 20
 _LEAST_WEIGHT = 1e-3  # rows are still ranked where nothing predicts their sample
 
 
@@ -21,6 +25,20 @@ def node_scores(
     nodes: Floats, masses: Floats, ranking: Indices, generator: np.random.Generator, threads: int
 ) -> Floats:
     """log(p_x / p_y) near each node. `masses` has its shares of x and of y, shaped (2, nodes)."""
+    scores = _by_neighbours(nodes, masses, ranking, generator, threads)
+    members = [np.flatnonzero(own) for own in masses]
+    if min(map(len, members)) < _FEWEST_ROWS:
+        return scores
+    samples = [nodes[np.ix_(own, np.sort(ranking[:_REGRESSED_COLUMNS]))] for own in members]
+    ratio = fit_ratio(samples, fit_densities(samples, members), threads)
+    smooth = np.zeros(len(nodes))
+    smooth[members[0]], smooth[members[1]] = ratio.at_x, ratio.at_y
+    return (scores + smooth) / 2
+
+
+def _by_neighbours(
+    nodes: Floats, masses: Floats, ranking: Indices, generator: np.random.Generator, threads: int
+) -> Floats:
     from scipy.optimize import nnls
 
     candidates: list[Floats] = []
