@@ -49,7 +49,7 @@ def sliding(series: np.ndarray, count: int | None, penalty: float) -> list[int]:
 
 
 def false_alarms(quick: bool) -> None:
-    draws = {100: 2} if quick else {100: 200, 300: 100, 1000: 60, 5000: 10}
+    draws = {100: 2} if quick else {100: 100, 300: 50, 1000: 30, 4000: 10}
 
     def rows() -> Rows:
         for seed, (name, law) in enumerate(cases.STATIONARY.items()):
@@ -57,7 +57,7 @@ def false_alarms(quick: bool) -> None:
             for length, count in draws.items():
                 batch = [law(rng, length) for _ in range(count)]
                 rates.append(f"{np.mean([bool(ours(series, None)) for series in batch]):.0%}")
-            peer = [bool(kernel_cpd(law(rng, 1000), None)) for _ in range(2 if quick else 60)]
+            peer = [bool(kernel_cpd(law(rng, 1000), None)) for _ in range(2 if quick else 30)]
             yield [name, *rates, f"{np.mean(peer):.0%}"]
 
     header = [f"{length:,} steps ({count} draws)" for length, count in draws.items()]
@@ -101,8 +101,8 @@ def hasc(data: Path) -> None:
             ("gaussian", None),
             ("corrected", None),
         ]:
-            detect = partial(ours, window=300, embed=5, method=method, k=k)
-            name = f"window=300, embed=5, {method}" + f", k={k}" * bool(k)
+            detect = partial(ours, window=300, embed=5, step=75, method=method, k=k)
+            name = f"window=300, embed=5, step=75, {method}" + f", k={k}" * bool(k)
             yield [name, mean_f1(detect, True), mean_f1(detect, False)]
         for name, peer in {"KernelCPD, rbf": kernel_cpd, "Window, normal": sliding}.items():
             tried = {each: mean_f1(partial(peer, penalty=each), False) for each in (1, 3, 10, 30)}

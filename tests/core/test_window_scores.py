@@ -46,7 +46,7 @@ def test_no_pairs_give_no_scores():
 
 @pytest.mark.parametrize("shape", [(2, 5, 2), (1, 3, 5, 2), (1, 2, 0, 2), (1, 2, 5, 0)])
 def test_bad_shapes_are_refused(shape):
-    with pytest.raises(ValueError, match="must"):
+    with pytest.raises(ValueError, match=r"must have the shape|needs rows and columns"):
         _core.window_scores(np.zeros(shape), 1, symmetric=True)
 
 

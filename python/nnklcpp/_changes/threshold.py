@@ -14,7 +14,7 @@ from nnklcpp._input.options import make_generator
 from nnklcpp._settings import Settings
 from nnklcpp._types import Floats, Indices
 
-_DEALS = 200
+_DEALS = 120
 _BLOCK = 0.4  # in windows
 # The scale of the scores' exponential tail, in units of their spread, grows with the series'
 # persistence and with the share of the series that a window takes, as the spread is then less sure.
