@@ -7,7 +7,7 @@ import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from time import perf_counter, process_time
+from time import process_time
 
 import numpy as np
 import ruptures
@@ -94,16 +94,6 @@ def hasc(data: Path) -> None:
 
     def rows() -> Rows:
         yield ["defaults", mean_f1(ours, True), mean_f1(ours, False)]
-        for method, k in [
-            ("nng", 1),
-            ("nng", 8),
-            ("nn", 8),
-            ("gaussian", None),
-            ("corrected", None),
-        ]:
-            detect = partial(ours, window=300, embed=5, step=75, method=method, k=k)
-            name = f"window=300, embed=5, step=75, {method}" + f", k={k}" * bool(k)
-            yield [name, mean_f1(detect, True), mean_f1(detect, False)]
         for name, peer in {"KernelCPD, rbf": kernel_cpd, "Window, normal": sliding}.items():
             tried = {each: mean_f1(partial(peer, penalty=each), False) for each in (1, 3, 10, 30)}
             best = max(tried, key=tried.__getitem__)
@@ -113,6 +103,26 @@ def hasc(data: Path) -> None:
     print_table(
         "HASC: mean F1 at a margin of 100", ["detector", "count given", "not given"], rows()
     )
+
+
+def methods(data: Path) -> None:
+    batch = [(series, gaps.sum(axis=1) // 2) for series, gaps in cases.activities(data)]
+
+    def rows() -> Rows:
+        for method, k in [
+            ("nng", 1),
+            ("nng", 8),
+            ("nn", 8),
+            ("gaussian", None),
+            ("corrected", None),
+        ]:
+            detect = partial(ours, window=300, embed=5, step=100, method=method, k=k)
+            began = process_time()
+            scores = [cases.f1(detect(series, len(truth)), truth, 100) for series, truth in batch]
+            yield [method, k, float(np.mean(scores)), process_time() - began]
+
+    title = "HASC by method: window=300, embed=5, step=100, count given"
+    print_table(title, ["method", "k", "mean F1 at a margin of 100", "CPU seconds"], rows())
 
 
 def collections(data: Path) -> None:
@@ -179,10 +189,10 @@ def scale(quick: bool) -> None:
         for name in ["mean, by 1 sd", "period, 20 to 10"]:
             for length in [500] if quick else [1_000, 10_000, 100_000]:
                 series, truth = cases.alternating(cases.CHANGING[name], rng, length, 4)
-                began, began_cpu = perf_counter(), process_time()
+                began = process_time()
                 found = ours(series, None, n_jobs=1)
-                times = perf_counter() - began, process_time() - began_cpu
-                yield [name, length, cases.f1(found, truth, 20), *times]
+                seconds = process_time() - began
+                yield [name, length, cases.f1(found, truth, 20), seconds]
 
     windows, lengths = (100, 1000), [5_000] if quick else [100_000, 400_000]
     print_table(
@@ -190,13 +200,13 @@ def scale(quick: bool) -> None:
         ["length", *(f"window={window}" for window in windows)],
         ([length, *(peak_megabytes(length, window) for window in windows)] for length in lengths),
     )
-    header = ["change", "length", "F1 at a margin of 20", "seconds", "CPU seconds"]
+    header = ["change", "length", "F1 at a margin of 20", "CPU seconds"]
     print_table("detect_changes with its defaults on one thread", header, long_series())
 
 
 def main() -> None:
     drawn = {"alarms": false_alarms, "simulated": simulated, "speed": speed, "scale": scale}
-    real = {"hasc": hasc, "collections": collections}
+    real = {"hasc": hasc, "methods": methods, "collections": collections}
     parser = command_line(__doc__)
     parser.add_argument("--only", nargs="+", choices=[*drawn, *real], help="the parts to run")
     args = parser.parse_args()

@@ -104,9 +104,61 @@ def test_counts_steps_categories_and_gaps():
     assert_near(nk.detect_changes(gappy, nan_policy="category"), [300], 15)
 
 
-def test_a_constant_series_has_no_change():
+def test_changes_closer_than_the_default_window_get_a_shorter_one():
+    series = noise(600) + 6 * (np.arange(600) // 40 % 2)
+    for n_changes in (None, 14):
+        assert_near(nk.detect_changes(series, n_changes=n_changes), np.arange(40, 600, 40), 1)
+    assert nk.detect_changes(series, window=70).window == 70
+
+
+@pytest.mark.parametrize("point", [35, 365])
+def test_a_change_within_a_window_of_an_end_is_placed_there(point):
+    assert_near(
+        nk.detect_changes(noise(400) + 9 * (np.arange(400) >= point), window=60), [point], 0
+    )
+
+
+def test_the_default_embedding_is_long_only_where_there_are_dynamics():
+    levels, cycle = noise(1000) + np.repeat([0, 9, 3, 7], 250), np.sin(np.arange(1000) / 3)
+    embeds = [nk.change_scores(each, step=999).embed for each in (levels, levels + 3 * cycle)]
+    assert embeds == [3, 10]
+
+
+@pytest.mark.parametrize("length", [21, 24, 40, 70])
+@pytest.mark.parametrize("method", ["auto", "gaussian"])
+def test_short_series(length, method):
+    series = noise(length) + 50 * (np.arange(length) >= length // 2)
+    assert_near(nk.detect_changes(series, n_changes=1, method=method), [length // 2], 0)
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e150])
+@pytest.mark.parametrize("method", ["auto", "nng"])
+def test_scale_moves_no_change(scale, method):
+    series = (noise(200) + np.repeat([0, 9], 100)) * scale
+    assert_near(nk.detect_changes(series, method=method), [100], 0)
+
+
+def test_an_outlier_is_no_change_and_hides_none():
+    series = noise(600) + np.repeat([0, 4], 300)
+    series[[120, 320]] = 1e12
+    assert_near(nk.detect_changes(series), [300], 2)
+
+
+def test_a_flat_stretch_begins_and_ends():
+    series = noise(600)
+    series[200:400] = 0
+    assert_near(nk.detect_changes(series), [200, 400], 5)
+
+
+def test_progress_is_shown(capsys):
+    nk.detect_changes(noise(60), progress=True)
+    assert "window/s" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("length", [100, 1000])
+def test_a_constant_series_has_no_change(length):
     with pytest.warns(nk.DroppedColumnsWarning):
-        result = nk.detect_changes(np.ones(100))
+        result = nk.detect_changes(np.ones(length))
     assert result.change_points.size == 0
     assert not result.scores.any()
 

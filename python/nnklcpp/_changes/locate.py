@@ -18,6 +18,7 @@ from nnklcpp._types import Floats, Indices, Mask
 _ROUNDS = 2
 _MAX_VOTERS = 30
 _MAX_GAUSSIAN_RATIO = 4.0  # so that no outlier decides
+_FENCE = 2.0  # in ranges of the middle 90% of the values
 _MOVING_COST = 10.0  # in nats a window: the peak is evidence too
 
 
@@ -60,15 +61,19 @@ def _voted_ratios(voters: Indices, is_after: Mask) -> Floats:
 def _autoregressive_ratios(stretch: Series, is_after: Mask) -> Floats:
     """For the last observation of each row, given the others."""
     rows, is_after = stretch.rows, is_after[stretch.embed - 1 :]
-    if has_few_rows(stretch.window, stretch.dim) or not 1 < is_after.sum() < len(rows) - 1:
+    if has_few_rows(stretch.window, stretch.dim):
         return np.zeros(len(rows))
-    ratios = _gaussian_ratios(rows, is_after)
-    if stretch.embed > 1:
-        ratios -= _gaussian_ratios(rows[:, : -stretch.values.shape[1]], is_after)
-    return ratios.clip(-_MAX_GAUSSIAN_RATIO, _MAX_GAUSSIAN_RATIO)
+    # One outlier would spoil a Gaussian for all rows.
+    low, high = np.quantile(rows, [0.05, 0.95], axis=0, method="nearest")
+    is_usual = (np.abs(rows - (low + high) / 2) <= _FENCE * (high - low)).all(axis=1)
+    sides = [rows[is_usual & ~is_after], rows[is_usual & is_after]]
+    if min(map(len, sides)) < 2:
+        return np.zeros(len(rows))
 
+    def ratios(width: int) -> Floats:
+        before, after = (fit_gaussians(side[:, :width]) for side in sides)
+        return after.log_density(rows[:, :width]) - before.log_density(rows[:, :width])
 
-def _gaussian_ratios(rows: Floats, is_after: Mask) -> Floats:
-    before, after = (fit_gaussians(side[None]) for side in (rows[~is_after], rows[is_after]))
-    ratios: Floats = after.log_density(rows) - before.log_density(rows)
-    return ratios
+    earlier = stretch.dim - stretch.values.shape[1]
+    given_earlier = ratios(stretch.dim) - (ratios(earlier) if earlier else 0)
+    return given_earlier.clip(-_MAX_GAUSSIAN_RATIO, _MAX_GAUSSIAN_RATIO)
