@@ -46,6 +46,7 @@ pybind11_add_module(_core
   cpp/metric/local_metric.cpp
   cpp/metric/model.cpp
   cpp/parallel.cpp
+  cpp/ratio/cuts.cpp
   cpp/ratio/shrinkage.cpp
   cpp/search/dispatch.cpp
   cpp/search/filter.cpp

@@ -91,6 +91,24 @@ def unequal(data: Path | None) -> list[Case]:
     return cases
 
 
+@dataclass(frozen=True)
+class Parity:
+    """A standard normal law, tilted so that the first three columns' product is mostly positive."""
+
+    dim: int
+    share: float = 0.95
+
+    def rvs(self, size: int, random_state: Generator) -> np.ndarray:
+        x = random_state.normal(size=(size, self.dim))
+        wanted = np.where(random_state.random(size) < self.share, 1, -1)
+        x[:, 0] *= wanted * np.sign(x[:, :3].prod(axis=1))
+        return x
+
+    def logpdf(self, x: np.ndarray) -> np.ndarray:
+        shares = np.where(x[:, :3].prod(axis=1) > 0, self.share, 1 - self.share)
+        return stats.norm.logpdf(x).sum(axis=1) + np.log(2 * shares)
+
+
 def awkward_families(dim: int) -> dict[str, tuple[Law, Law]]:
     """Pairs that no single Gaussian or sum of per-column terms describes, and large divergences."""
     normal, student, rng = stats.multivariate_normal, stats.multivariate_t, np.random.default_rng(7)
@@ -122,6 +140,7 @@ def awkward_families(dim: int) -> dict[str, tuple[Law, Law]]:
         "collinear": mapped(thin, standard, normal(1.5 * unit, 1.2 * eye)),
         "turned-skew": mapped(turn, each(stats.expon()), each(stats.expon(0, 1 + 2 / dim**0.5))),
         "cross": (Mixture(crossed(0.9), crossed(-0.9)), standard),
+        "parity": (Parity(dim), standard),
         "five-blobs": (
             Mixture(*(normal(5 * c, eye) for c in centres)),
             Mixture(*(normal(5 * c + 1.5 * v, eye) for c, v in zip(centres, moves, strict=True))),

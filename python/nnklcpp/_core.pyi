@@ -65,6 +65,22 @@ def neighbour_terms(
     regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...
+def log_mixture_density(
+    log_weights: Floats,
+    means: Floats,
+    variances: Floats,
+    axes: Floats,
+    rows: Floats,
+    mixture: Indices,
+) -> Floats: ...
+def find_cuts(
+    bins: NDArray[np.uint8],
+    levels: int,
+    residuals: Floats,
+    variances: Floats,
+    threshold: float,
+    most: int,
+) -> list[list[int]]: ...
 def shrink(
     information: Floats,
     score: Floats,

@@ -17,7 +17,9 @@ _MAX_LEVELS = 8192  # ranks are rounded to this many
 _MAX_CURVES = 320  # of all columns together
 _MAX_PRODUCTS = 70
 _SCREENED_PRODUCTS = 20
+_RADIAL_CURVES = 4
 _LINE_BUMPS, _PLANE_BUMPS = 10, 5
+_NO_CUTS = np.empty((0, 2, 2), dtype=np.int64)
 
 
 class Family(NamedTuple):
@@ -30,16 +32,19 @@ class Family(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Curves of single columns, products of two, and bumps over a plane.
+    """Curves of single columns, products of two, quadrants of two, and bumps over a plane.
 
     Attributes
     ----------
     ranks
-        Each value's rank in its column, as a row of `curves`.
+        Each value's rank in its column, as a row of `curves`. An added last column holds the rank
+        of the row's distance from the centre, in which samples with unlike tails differ.
     curves
         Orthonormal functions of the rank, from smooth to rough. The first is the normal score.
     pairs
         The columns whose normal scores are multiplied, shaped (2, products).
+    cuts
+        Pairs of columns, each with the ranks at which it is cut, shaped (cuts, 2, 2).
     plane
         Two directions among the normal scores, shaped (D, 2), or None for no bumps.
     """
@@ -47,17 +52,23 @@ class Features:
     ranks: NDArray[np.int16]
     curves: Floats
     pairs: Indices
+    cuts: Indices
     plane: Floats | None = None
 
     def scores(self, rows: Indices) -> Floats:
         """The normal scores of some pooled rows."""
-        return self.curves[:, 0][self.ranks[rows]]
+        return self.curves[:, 0][self.ranks[rows, :-1]]
 
     def __call__(self, rows: Indices) -> list[Floats]:
         """Blocks of features in the order of `families`, with one feature a row."""
-        values = self.curves.T.take(self.ranks[rows].T, axis=1)
+        ranks = self.ranks[rows].T
+        values = self.curves.T.take(ranks[:-1], axis=1)
         scores = values[0]
         blocks = [values.reshape(-1, len(rows)), scores[self.pairs[0]] * scores[self.pairs[1]]]
+        blocks.append(self.curves.T[:_RADIAL_CURVES].take(ranks[-1], axis=1))
+        if len(self.cuts):
+            sides = np.where(ranks[self.cuts[:, 0]] >= self.cuts[:, 1, :, None], 1.0, -1.0)
+            blocks += [sides[:, 0], sides[:, 1], sides[:, 0] * sides[:, 1]]
         if self.plane is not None:
             along, across = self.plane.T @ scores
             grid = _bumps(along, _PLANE_BUMPS)[:, None] * _bumps(across, _PLANE_BUMPS)
@@ -66,7 +77,7 @@ class Features:
 
     @property
     def families(self) -> list[Family]:
-        dim, orders, products = self.ranks.shape[1], self.curves.shape[1], self.pairs.shape[1]
+        dim, orders, products = self.ranks.shape[1] - 1, self.curves.shape[1], self.pairs.shape[1]
         all_products, rough = dim * (dim - 1) // 2, dim * max(orders - 2, 0)
         families = [
             Family(dim, 0.1, dim),
@@ -74,19 +85,23 @@ class Features:
             Family(rough, 0.01, rough),
             # Screened products are no fair sample of all, so they count only one by one.
             Family(products, 0.01 * (products == all_products), all_products),
+            Family(min(orders, _RADIAL_CURVES), 0.03, 1e9),
+            Family(3 * len(self.cuts), 0.1, 1e9),
         ]
         if self.plane is not None:
             families += [Family(_LINE_BUMPS, 0.3, 1e9), Family(_PLANE_BUMPS**2, 0.3, 1e9)]
         return [family for family in families if family.size]
 
 
-def make_features(samples: Sequence[Floats], rows: Indices, labels: Floats) -> Features:
+def make_features(
+    samples: Sequence[Floats], radii: Floats, rows: Indices, labels: Floats
+) -> Features:
     """As many features as the `rows` that will be fitted, with these labels, can support."""
     dim, balanced_size = samples[0].shape[1], 4 * len(labels) * labels.var()
     orders = max(1, min(max(round(1.1 * balanced_size**0.25), 2), 12, _MAX_CURVES // dim))
     levels = min(sum(map(len, samples)), _MAX_LEVELS)
     pairs = np.array(np.nonzero(np.arange(dim)[:, None] < np.arange(dim)))
-    features = Features(_ranks(samples, levels), _curves(levels, orders), pairs)
+    features = Features(_ranks(samples, radii, levels), _curves(levels, orders), pairs, _NO_CUTS)
     if pairs.shape[1] <= _MAX_PRODUCTS:
         return features
     scores = features.scores(rows)
@@ -94,12 +109,15 @@ def make_features(samples: Sequence[Floats], rows: Indices, labels: Floats) -> F
     return replace(features, pairs=pairs[:, np.argsort(-contrasts)[:_SCREENED_PRODUCTS]])
 
 
-def _ranks(samples: Sequence[Floats], levels: int) -> NDArray[np.int16]:
+def _ranks(samples: Sequence[Floats], radii: Floats, levels: int) -> NDArray[np.int16]:
     """Equal values, which twins have, get equal ranks."""
     count, dim = sum(map(len, samples)), samples[0].shape[1]
-    ranks, positions = np.empty((count, dim), dtype=np.int16), np.arange(count) * levels // count
-    for column in range(dim):
-        values = np.concatenate([rows[:, column] for rows in samples])
+    ranks, positions = (
+        np.empty((count, dim + 1), dtype=np.int16),
+        np.arange(count) * levels // count,
+    )
+    for column in range(dim + 1):
+        values = np.concatenate([rows[:, column] for rows in samples]) if column < dim else radii
         order = values.argsort()
         ordered, first_of_run = values[order], positions.copy()
         first_of_run[1:] *= ordered[1:] > ordered[:-1]

@@ -81,6 +81,7 @@ def fit_kl(prepared: Prepared, settings: Settings) -> KLFit:
         "ball_mass_value": smooth_value + excess,
         "ball_mass_weight": weight,
         "model_slope": ratio.model_slope,
+        "cuts": ratio.cuts,
         "plane": ratio.has_plane,
         "residual_score": ratio.agreement.score,
     }

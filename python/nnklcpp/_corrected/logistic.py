@@ -20,33 +20,34 @@ def probabilities(logits: Floats) -> Floats:
 
 
 def fit_logistic(
-    design: Floats, labels: Floats, families: Sequence[Family]
+    blocks: Sequence[Floats], labels: Floats, families: Sequence[Family]
 ) -> tuple[Floats, Floats]:
     """The coefficients and the fitted logits, by Newton's method.
 
-    The rows of `design` are a constant, a model's held-out log ratio, and the families' features.
+    Side by side, the `blocks` are the design matrix. Its rows are a constant, a model's held-out
+    log ratio, and the families' features.
     """
     sizes = np.array([family.size for family in families])
     shared = np.array([family.variance for family in families])
     rivals = np.array([family.rivals for family in families], dtype=np.float64)
     variances = np.append([100, _SLOPE_VARIANCE], np.repeat(np.maximum(shared, _PINNED), sizes))
-    prior, share = np.zeros(len(design)), labels.mean()
+    prior, share = np.zeros(len(variances)), labels.mean()
     prior[:2] = np.log(share / (1 - share)), _SLOPE_MEAN
     coefficients = prior.copy()
     coefficients[1] = 0.2
-    logits = coefficients @ design
+    logits = np.concatenate([coefficients @ block for block in blocks])
     fit = _log_likelihood(logits, labels)
     for count in range(1, _MAX_STEPS + 1):
-        p = probabilities(logits)
-        weighted = design * np.sqrt(p * (1 - p))
-        information, away = weighted @ weighted.T, coefficients - prior
-        score = design @ (labels - p) + information @ away
+        gradient, information = _derivatives(blocks, labels, probabilities(logits))
+        away = coefficients - prior
+        score = gradient + information @ away
         rounds = _ROUNDS * (count <= _TUNING_STEPS)
         target, shared, variances = _core.shrink(
             information, score, sizes, rivals, shared, variances, rounds
         )
         step = target - away
-        change, before = step @ design, fit - away @ (away / variances) / 2
+        change = np.concatenate([step @ block for block in blocks])
+        before = fit - away @ (away / variances) / 2
         for _ in range(20):
             fit = _log_likelihood(logits + change, labels)
             if fit - (away + step) @ ((away + step) / variances) / 2 >= before - 1e-6:
@@ -60,6 +61,18 @@ def fit_logistic(
         elif count >= _TUNING_STEPS and np.abs(change).mean() < 0.02:
             break
     return coefficients, logits
+
+
+def _derivatives(blocks: Sequence[Floats], labels: Floats, p: Floats) -> tuple[Floats, Floats]:
+    """The log likelihood's gradient, and its Hessian with the sign changed."""
+    residuals, spreads, start = labels - p, np.sqrt(p * (1 - p)), 0
+    gradient, information = np.zeros(len(blocks[0])), np.zeros((len(blocks[0]),) * 2)
+    for block in blocks:
+        at = slice(start, start := start + block.shape[1])
+        weighted = block * spreads[at]
+        gradient += block @ residuals[at]
+        information += weighted @ weighted.T
+    return gradient, information
 
 
 def _log_likelihood(logits: Floats, labels: Floats) -> float:

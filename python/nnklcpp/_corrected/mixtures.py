@@ -11,6 +11,7 @@ import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._corrected.folds import FOLDS
+from nnklcpp._parallel import chunks
 from nnklcpp._types import Floats, Indices
 
 EM_STEPS = 6
@@ -28,15 +29,13 @@ class Mixtures:
 
     def log_density(self, z: Floats, folds: Indices) -> Floats:
         """The log density at each row, under the mixture of the fold given for it."""
-        scaled_axes = self.axes / np.sqrt(self.variances)[..., None]
-        peaks = self.log_weights - 0.5 * np.log(2 * np.pi * self.variances).sum(axis=-1)
-        parts = np.empty((self.means.shape[1], len(z)))
-        for fold in range(FOLDS):
-            at = np.flatnonzero(folds == fold)
-            scores = scaled_axes[fold] @ (z[at].T - self.means[fold, :, :, None])
-            parts[:, at] = peaks[fold, :, None] - 0.5 * np.einsum("cdn,cdn->cn", scores, scores)
-        top = parts.max(axis=0)
-        return top + np.log(np.exp(parts - top).sum(axis=0))
+        densities, stack = (
+            np.empty(len(z)),
+            (self.log_weights, self.means, self.variances, self.axes),
+        )
+        for at in chunks(len(z), 1, 2e-9 * self.axes[0].size + 2e-7):
+            densities[at] = _core.log_mixture_density(*stack, z[at], folds[at])
+        return densities
 
     def log_ball_mass(self, z: Floats, folds: Indices, squared: Floats, threads: int = 1) -> Floats:
         """The log probability of the balls around each row whose squared radii are given."""
