@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._corrected.folds import deal, thin
+from nnklcpp._corrected.folds import deal, slices_of, thin
 from nnklcpp._corrected.mixtures import Mixtures, fit_samples, grow_regions
+from nnklcpp._corrected.normality import looks_normal
 from nnklcpp._corrected.warp import fit_warp, fit_whitening, standardise
 from nnklcpp._search import search_seconds
 from nnklcpp._types import Floats, Indices
@@ -48,48 +49,65 @@ class Densities:
     diagnostics: dict[str, Any]
 
 
+class _Choice(NamedTuple):
+    """Models in a whitened space, and their held-out log likelihood a row."""
+
+    fit: float
+    centre: Floats
+    matrix: Floats
+    log_determinant: float
+    mixtures: list[Mixtures]
+
+
 def fit_densities(samples: Sequence[Floats], ids: Sequence[Indices] | None = None) -> Densities:
     """Choose a space and models for one or more prepared samples, by held-out likelihood.
 
     `ids` are the rows' record numbers, which are needed only if the samples have twins.
     """
-    cuts = np.cumsum([len(rows) for rows in samples])[:-1]
-    standard, log_scale = standardise(np.vstack(samples))
-    orders, folds = deal(np.split(standard, cuts), ids)
+    parts = slices_of([len(rows) for rows in samples])
+    z, log_scale = standardise(np.concatenate(samples))
+    orders, folds = deal([z[part] for part in parts], ids)
     chosen = [thin(order, max(_FITTED_ROWS // len(samples), 100)) for order in orders]
-    fitted = np.concatenate([at + start for at, start in zip(chosen, [0, *cuts], strict=True)])
-    sizes, fitted_folds = [len(at) for at in chosen], np.concatenate(folds)[fitted]
-    fitted_cuts, dim = np.cumsum(sizes)[:-1], standard.shape[1]
+    fitted = np.concatenate([at + part.start for at, part in zip(chosen, parts, strict=True)])
+    fitted_parts = slices_of([len(at) for at in chosen])
+    fitted_folds, rows = np.concatenate(folds)[fitted], z[fitted]
 
-    warp = fit_warp(np.split(standard, cuts))
-    spaces = [(standard, np.zeros(len(standard)))]
-    if warp.curves.any():
-        spaces.append(warp(standard))
-    choices = []
-    for is_warped, (z, log_slopes) in enumerate(spaces):
-        matrix, log_determinant = fit_whitening(np.split(z[fitted], fitted_cuts))
-        centre = np.median(z[fitted], axis=0)
-        white, previous = (z[fitted] - centre) @ matrix, -np.inf
-        for shares in grow_regions(white, fitted_folds, np.eye(dim)):
-            mixtures, components = fit_samples(white, shares, sizes), shares.shape[1]
-            parts = np.split(white, fitted_cuts), np.split(fitted_folds, fitted_cuts)
-            fit = sum(m.log_density(*part).sum() for m, *part in zip(mixtures, *parts, strict=True))
-            fit = (fit + log_slopes[fitted].sum()) / len(fitted) + log_determinant
-            fit -= _MIXTURE_COST * (components > 1)
-            choices.append((fit, is_warped, centre, matrix, log_determinant, mixtures))
-            if fit < previous or components >= _MAX_COMPONENTS or dim > _MAX_MIXTURE_COLUMNS:
-                break
-            previous = fit
-    _, is_warped, centre, matrix, log_determinant, mixtures = max(choices, key=lambda c: c[0])
-    z, log_slopes = spaces[is_warped]
+    is_normal = all(looks_normal(rows[part]) for part in fitted_parts)
+    most = 1 if is_normal or z.shape[1] > _MAX_MIXTURE_COLUMNS else _MAX_COMPONENTS
+    best = _choose_mixtures(rows, fitted_parts, fitted_folds, most)
+    log_slopes, is_warped = np.zeros(len(z)), False
+    if not is_normal and (warp := fit_warp([z[part] for part in parts])).curves.any():
+        warped, slopes = warp(z)
+        rival = _choose_mixtures(warped[fitted], fitted_parts, fitted_folds, most)
+        if is_warped := bool(rival.fit + slopes[fitted].mean() > best.fit):
+            best, z, log_slopes = rival, warped, slopes
+    points = (z - best.centre) @ best.matrix
+    log_jacobians = log_slopes + (log_scale + best.log_determinant)
     return Densities(
-        np.split((z - centre) @ matrix, cuts),
-        np.split(log_slopes + log_scale + log_determinant, cuts),
+        [points[part] for part in parts],
+        [log_jacobians[part] for part in parts],
         orders,
         folds,
-        mixtures,
-        {"warped": bool(is_warped), "components": mixtures[0].means.shape[1]},
+        best.mixtures,
+        {"warped": is_warped, "components": best.mixtures[0].means.shape[1]},
     )
+
+
+def _choose_mixtures(z: Floats, parts: list[slice], folds: Indices, most: int) -> _Choice:
+    """Whiten the stacked samples, and double the components while that helps, up to `most`."""
+    matrix, log_determinant = fit_whitening([z[part] for part in parts])
+    centre = np.sort(z, axis=0)[len(z) // 2]
+    white = (z - centre) @ matrix
+    choices: list[_Choice] = []
+    for shares in grow_regions(white, folds):
+        mixtures, components = fit_samples(white, shares, parts), shares.shape[1]
+        pieces = zip(mixtures, parts, strict=True)
+        total = sum(own.log_density(white[part], folds[part]).sum() for own, part in pieces)
+        fit = total / len(z) + log_determinant - _MIXTURE_COST * (components > 1)
+        choices.append(_Choice(fit, centre, matrix, log_determinant, mixtures))
+        if components >= most or (components > 1 and fit < choices[-2].fit):
+            break
+    return max(choices, key=lambda choice: choice.fit)
 
 
 class Reading(NamedTuple):

@@ -1,6 +1,7 @@
 """Folds and subsamples that depend on the rows' values, never on their order."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -29,6 +30,11 @@ def deal(
         if ids is not None:
             dealt[ids[sample]] = fold
     return orders, folds
+
+
+def slices_of(sizes: Sequence[int]) -> list[slice]:
+    """Where samples of these sizes lie when they are stacked."""
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
 
 def thin(order: Indices, limit: int) -> Indices:

@@ -16,6 +16,7 @@ from nnklcpp._cluster import map_rows
 from nnklcpp._corrected.densities import Densities, DensityReader, fit_densities, mass_spread
 from nnklcpp._corrected.folds import thin
 from nnklcpp._corrected.ratio import SmoothRatio, fit_ratio
+from nnklcpp._corrected.warp import pull_in_outliers
 from nnklcpp._parallel import chunks
 from nnklcpp._prepare import Prepared
 from nnklcpp._settings import Estimate, Settings
@@ -67,7 +68,7 @@ def fit_kl(prepared: Prepared, settings: Settings) -> KLFit:
     warn_of_unreliable_rows(prepared)
     twins, k, threads = prepared.twins(0, 1), settings.neighbours, settings.threads
     ids = None if twins is None else [prepared.records(sample).ids for sample in (0, 1)]
-    densities = fit_densities(prepared.samples, ids)
+    densities = fit_densities(pull_in_outliers(prepared.samples), ids)
     ratio = fit_ratio(prepared.samples, densities, threads)
     warn_of_poor_overlap(prepared, ratio.at_x, ratio.at_y)
 

@@ -16,6 +16,7 @@ from nnklcpp._types import Floats, Indices
 
 EM_STEPS = 6
 RIDGE = 1e-3  # on the pooled components' variances, in whitened units
+_CACHED_CELLS = 16_384
 
 
 @dataclass(frozen=True)
@@ -50,18 +51,18 @@ def _moments(z: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
     means = shares @ z / counts[..., None]
     scatters = np.empty((*means.shape, z.shape[1]))
     columns = np.ascontiguousarray(z.T)
-    for fold in range(FOLDS):
-        centred = columns - means[fold, :, :, None]
-        scatters[fold] = (centred * shares[fold, :, None]) @ centred.swapaxes(1, 2)
+    together = max(_CACHED_CELLS // (z.size * shares.shape[1]), 1)
+    for first in range(0, FOLDS, together):
+        at = slice(first, first + together)
+        centred = columns - means[at, :, :, None]
+        scatters[at] = (centred * shares[at, :, None]) @ centred.swapaxes(2, 3)
     return counts, means, scatters
 
 
-def fit_samples(z: Floats, shares: Floats, sizes: list[int]) -> list[Mixtures]:
+def fit_samples(z: Floats, shares: Floats, parts: list[slice]) -> list[Mixtures]:
     """Each sample's mixtures, from the stacked samples and their rows' shares in the regions."""
-    dim, cuts = z.shape[1], np.cumsum(sizes)[:-1]
-    pieces = zip(np.split(z, cuts), np.split(shares, cuts, axis=-1), strict=True)
-    moments = [_moments(*piece) for piece in pieces]
-    counts, means, scatters = (np.stack(part) for part in zip(*moments, strict=True))
+    dim, moments = z.shape[1], [_moments(z[part], shares[..., part]) for part in parts]
+    counts, means, scatters = (np.array(part) for part in zip(*moments, strict=True))
     total = counts.sum(axis=0)
     pooled_mean = (counts[..., None] * means).sum(axis=0) / total[..., None]
     need = dim + 2
@@ -84,7 +85,7 @@ def fit_samples(z: Floats, shares: Floats, sizes: list[int]) -> list[Mixtures]:
     return [Mixtures(*part) for part in zip(np.log(weights), means, variances, axes, strict=True)]
 
 
-def grow_regions(z: Floats, folds: Indices, directions: Floats) -> Iterator[Floats]:
+def grow_regions(z: Floats, folds: Indices) -> Iterator[Floats]:
     """Training rows' shares in 1, 2, 4, ... regions, with shape (fold, component, row)."""
     training = (folds != np.arange(FOLDS)[:, None])[:, None]
     shares = training.astype(float)
@@ -95,8 +96,8 @@ def grow_regions(z: Floats, folds: Indices, directions: Floats) -> Iterator[Floa
     lifted = np.vstack([np.ones(len(z)), z.T])
     monomials = lifted[first] * lifted[second]
     twice = np.where(first == second, 1.0, 2.0)
-    along = np.clip(z @ directions, -1e3, 1e3).T
-    powers = np.cumprod([along] * 4, axis=0, dtype=np.float64).reshape(-1, len(z))
+    along, squares = lifted[1:], lifted[1:] ** 2
+    powers = np.concatenate([along, squares, along * squares, squares**2])
     ridge = np.diag(np.r_[0.0, np.ones(dim)])
     while True:
         shares = _split(shares, along, powers)
@@ -119,7 +120,7 @@ def grow_regions(z: Floats, folds: Indices, directions: Floats) -> Iterator[Floa
 
 
 def _split(shares: Floats, along: Floats, powers: Floats) -> Floats:
-    """Halve each region across the direction in which it looks most like two groups."""
+    """Halve each region across the column in which it looks most like two groups."""
     raw = shares @ powers.T / (shares.sum(axis=-1, keepdims=True) + 1e-9)
     m1, m2, m3, m4 = np.split(raw, 4, axis=-1)
     variance = np.maximum(m2 - m1**2, 1e-6)

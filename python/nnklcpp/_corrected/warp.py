@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnklcpp._corrected.folds import slices_of
 from nnklcpp._types import Floats, Indices
 
 # A column's candidate curves: itself, asinh(stretch z) for heavy tails, and for skew a Box-Cox
@@ -13,6 +14,7 @@ _STRETCHES = np.array([0.5, 1.0, 2.0])
 _SIDES, _GAPS, _POWERS = (
     grid.ravel() for grid in np.meshgrid([1.0, -1.0], [0.01, 0.03, 0.1, 0.3, 1.0], [0.0, 0.33, 0.6])
 )
+_WILD_SPANS = 3.0  # beyond a column's middle 99%, in units of their span
 _QUANTILES = 128  # per sample and column, on which the curves are compared
 
 
@@ -80,6 +82,29 @@ def fit_warp(samples: Sequence[Floats]) -> ColumnWarp:
         likelihood += counts @ log_slopes - counts.sum() / 2 * np.log(variance + floor)
     likelihood[0] += np.log(sum(map(len, samples)))  # A curve must pay for its parameters.
     return ColumnWarp(likelihood.argmax(axis=0), low, high)
+
+
+def pull_in_outliers(samples: Sequence[Floats]) -> Sequence[Floats]:
+    """Move a column's few wild values, in their order, to just beyond the others.
+
+    One such value would otherwise own a covariance, even after a warp.
+    """
+    pooled = np.concatenate(samples)
+    ordered, few = np.sort(pooled, axis=0), max(len(pooled) // 200, 2)
+    low, high = ordered[few], ordered[-1 - few]
+    reach = np.where(high > low, _WILD_SPANS * (high - low), np.inf)
+    wild = np.flatnonzero((ordered[0] < low - reach) | (ordered[-1] > high + reach))
+    if not wild.size:
+        return samples
+    for column in wild:
+        values, unit = pooled[:, column], reach[column] / (10 * _WILD_SPANS)
+        tame = values[
+            (values >= low[column] - reach[column]) & (values <= high[column] + reach[column])
+        ]
+        edges = values.clip(tame.min(), tame.max())
+        beyond = np.log1p(np.log1p(np.abs(values - edges) / unit))
+        pooled[:, column] = edges + unit * np.copysign(beyond, values - edges)
+    return [pooled[part] for part in slices_of([len(rows) for rows in samples])]
 
 
 def standardise(pooled: Floats) -> tuple[Floats, float]:
