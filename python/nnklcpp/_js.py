@@ -11,13 +11,13 @@ from nnklcpp._input.labels import read_classes
 from nnklcpp._input.options import check_choice
 from nnklcpp._input.tables import Table, read_tables
 from nnklcpp._interval import add_interval
-from nnklcpp._kl import check_finite
 from nnklcpp._methods import prepare_for, read_settings
 from nnklcpp._pooled.corrected import corrected_estimate
 from nnklcpp._pooled.estimators import ClassEstimate, gaussian_estimate, neighbour_estimate
 from nnklcpp._pooled.masses import atom_terms
 from nnklcpp._prepare import Prepared
 from nnklcpp._prepare.edited import warn_if_edited
+from nnklcpp._prepare.scaling import check_finite
 from nnklcpp._results import DivergenceResult
 from nnklcpp._settings import Settings
 from nnklcpp._types import Floats, Seed

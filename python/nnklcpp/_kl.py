@@ -14,7 +14,7 @@ from nnklcpp._interval import add_interval
 from nnklcpp._methods import METHODS, prepare_for, read_settings
 from nnklcpp._prepare import Prepared
 from nnklcpp._prepare.edited import warn_if_edited
-from nnklcpp._prepare.scaling import OUT_OF_RANGE
+from nnklcpp._prepare.scaling import check_finite
 from nnklcpp._results import DivergenceResult
 from nnklcpp._settings import Estimate, Settings
 from nnklcpp._types import Floats, Seed
@@ -172,10 +172,3 @@ def _chain_pointwise(
     for doubt in doubts:
         warn(doubt)
     return prepared.tables[0].expand(terms), diagnostics | {"strata": len(parts)}
-
-
-def check_finite(terms: Floats) -> Floats:
-    """The last guard against a silent NaN or infinity."""
-    if not np.isfinite(terms).all():
-        raise ValueError(OUT_OF_RANGE)
-    return terms

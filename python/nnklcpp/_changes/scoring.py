@@ -9,10 +9,11 @@ from nnklcpp import _core
 from nnklcpp._changes.series import Series
 from nnklcpp._estimators.neighbours import metric_seconds
 from nnklcpp._input.tables import Table
-from nnklcpp._kl import check_finite, estimate_kl
+from nnklcpp._kl import estimate_kl
 from nnklcpp._models import GaussianMixture
 from nnklcpp._models.gaussian import gaussians
 from nnklcpp._parallel import chunks
+from nnklcpp._prepare.scaling import check_finite
 from nnklcpp._search import search_seconds
 from nnklcpp._settings import Settings
 from nnklcpp._types import Floats, Indices

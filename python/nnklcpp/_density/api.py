@@ -11,10 +11,10 @@ from nnklcpp._density.estimators import ESTIMATORS
 from nnklcpp._density.known import evaluate_logpdf
 from nnklcpp._input.tables import Table, read_table
 from nnklcpp._interval import add_interval
-from nnklcpp._kl import check_finite
 from nnklcpp._methods import check_sizes, prepare_for, read_settings
 from nnklcpp._prepare import Prepared
 from nnklcpp._prepare.cells import has_spikes
+from nnklcpp._prepare.scaling import check_finite
 from nnklcpp._results import DivergenceResult
 from nnklcpp._search import nearest
 from nnklcpp._settings import Estimate, Settings

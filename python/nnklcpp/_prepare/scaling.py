@@ -92,3 +92,10 @@ def _transformed(rows: Floats, shift: Floats, scale: Floats) -> Floats:
     for block in row_blocks(rows):
         np.multiply(rows[block] - shift, scale, out=result[block])
     return result
+
+
+def check_finite(terms: Floats) -> Floats:
+    """The last guard against a silent NaN or infinity."""
+    if not np.isfinite(terms).all():
+        raise ValueError(OUT_OF_RANGE)
+    return terms

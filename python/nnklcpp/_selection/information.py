@@ -9,10 +9,10 @@ import numpy as np
 from nnklcpp import _core
 from nnklcpp._estimators.neighbours import metric_seconds
 from nnklcpp._js import estimate_information
-from nnklcpp._kl import check_finite
 from nnklcpp._models import GaussianMixture
 from nnklcpp._models.gaussian import gaussians
 from nnklcpp._prepare import prepare_columns
+from nnklcpp._prepare.scaling import check_finite
 from nnklcpp._search import search_seconds
 from nnklcpp._selection.criterion import Criterion
 from nnklcpp._settings import Settings
