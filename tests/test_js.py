@@ -196,3 +196,10 @@ def test_bad_labels_and_options(labels, options, message):
 def test_bad_priors():
     with pytest.raises(ValueError, match='priors must be one of "equal", "sizes"'):
         nk.js_divergence(normal(0, 40), normal(1, 40), priors="uniform")
+
+
+def test_classes_that_hold_the_same_records_edited_get_a_warning():
+    x = np.tile(np.random.default_rng(0).normal(size=(100, 4)), (2, 1))
+    x[100:, 0] += np.linspace(0.001, 0.01, 100)
+    with pytest.warns(nk.UnreliableEstimateWarning, match="same records"):
+        nk.mutual_information(x, np.repeat([0, 1], 100), method="nn")

@@ -112,3 +112,13 @@ def test_the_stack_finds_the_constrained_optimum():
     weights = fit_stack(scores, labels, np.full(300, 1 / 300), np.zeros(3))
     np.testing.assert_allclose(weights, expected, atol=1e-4)
     assert weights[1] == 0
+
+
+def test_one_wild_row_hardly_moves_the_estimate():
+    shifts = []
+    for seed in range(4):
+        x, y = np.random.default_rng(seed).normal(size=(2, 500, 5))
+        y[:, 1] = 0.9 * y[:, 0] + 0.19**0.5 * y[:, 1]
+        wild = np.vstack([x, np.full(5, 1e9)])
+        shifts.append(nk.js_divergence(wild, y).value - nk.js_divergence(x, y).value)
+    assert abs(np.mean(shifts)) < 0.004

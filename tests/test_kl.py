@@ -160,3 +160,13 @@ def test_bad_options_are_refused(options, message):
 def test_too_many_columns_are_refused():
     with pytest.raises(ValueError, match=r"513 columns.*at most 512.*n_components"):
         nk.kl_divergence(np.ones((5, 513)), np.ones((5, 513)), method="nng")
+
+
+@pytest.mark.parametrize("options", [{"nan_policy": "category"}, {"n_components": 2}])
+def test_reference_metrics_have_the_same_axes(options):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 100, 4))
+    if "nan_policy" in options:
+        x[::5, 0] = y[::4, 0] = np.nan
+    fast, slow = (module.local_metrics(x, y + 1, **options) for module in (nk, nk.reference))
+    np.testing.assert_allclose(fast, slow, atol=1e-6)

@@ -1,6 +1,6 @@
 """The Jensen-Shannon divergence of two samples, and the mutual information of rows and labels."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,7 +20,7 @@ from nnklcpp._prepare.edited import warn_if_edited
 from nnklcpp._prepare.scaling import check_finite
 from nnklcpp._results import DivergenceResult
 from nnklcpp._settings import Settings
-from nnklcpp._types import Floats, Seed
+from nnklcpp._types import Floats, Indices, Seed
 
 ClassEstimator = Callable[[Prepared, Floats, Settings], ClassEstimate]
 
@@ -169,7 +169,7 @@ def mutual_information(
         rng=rng,
         progress=progress,
     )
-    return estimate_information(x, labels, settings)
+    return estimate_information(*read_classes(x, labels, nan_policy, settings.min_rows), settings)
 
 
 def read_js_settings(
@@ -199,13 +199,18 @@ def estimate_js(
 
 
 def estimate_information(
-    x: Any, labels: Any, settings: Settings, estimator: ClassEstimator | None = None
+    table: Table,
+    codes: Indices,
+    classes: list[Hashable],
+    settings: Settings,
+    estimator: ClassEstimator | None = None,
 ) -> DivergenceResult:
-    """Validate labelled rows, and estimate the divergence of their classes."""
-    table, codes, classes = read_classes(x, labels, settings.nan_policy, settings.min_rows)
+    """The divergence of the classes of validated rows, as `read_classes` gives them."""
     tables = [table.subset(codes == code, f"class {name!r}") for code, name in enumerate(classes)]
     estimate = partial(_estimate, priors="sizes", estimator=estimator)
     result = estimate(tables, settings)
+    if len(tables) == 2:
+        warn_if_edited(tables, result.value)
     # Labels are drawn too. A class's share moves the value in proportion to its mean term.
     sizes = np.bincount(codes)
     means = np.add.reduceat(result.pointwise, np.cumsum(sizes) - sizes) / sizes

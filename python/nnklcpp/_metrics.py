@@ -70,8 +70,7 @@ def local_metrics(
     )
     tables = read_tables({"x": x, "y": y}, nan_policy)
     prepared = prepare_for(tables, settings)
-    columns = prepared.columns
-    dim = max(prepared.tables[0].rows.shape[1], columns.max(initial=0) + 1)
+    dim, columns = prepared.width, prepared.columns
     metrics = np.zeros((len(prepared.points()), dim, dim))
     if settings.method == "nn":
         metrics[:, columns, columns] = 1

@@ -245,3 +245,13 @@ def test_pairwise_names_a_bad_sample():
     with pytest.warns(nk.NNKLWarning, match="4 of 6 pairs failed"):
         matrix = nk.pairwise_divergence(groups, method="nng", on_error="collect")
     assert np.isnan(matrix).sum() == 4 and np.isfinite(matrix[:2, :2]).all()
+
+
+@pytest.mark.parametrize("method", ["nn", "nng"])
+def test_edited_records_get_the_single_call_s_warning(method):
+    x, y = normal_pair(0, 100, 100, 4)
+    edited = x.copy()
+    edited[:, 0] += 0.01 * y[:, 0]
+    with pytest.warns(nk.UnreliableEstimateWarning, match="same records"):
+        result = nk.kl_divergence_batch([(x, y), (x, edited)], method=method)
+    assert result.warnings[nk.UnreliableEstimateWarning].tolist() == [1]

@@ -138,3 +138,22 @@ def test_ctrl_c_stops_a_long_call(x, method):
         timer.start()
         nk.select_features(large, np.arange(3000) % 2, 300, method=method)
     assert nk.select_features(x, LABELS, 1, method=method).indices == [1]
+
+
+@pytest.mark.parametrize("method", ["auto", "corrected", "gaussian"])
+def test_a_noise_category_does_not_give_away_sorted_labels(method):
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1], 200)
+    x = pd.DataFrame({"id": pd.Categorical(rng.integers(400, size=400))})
+    x["signal"] = rng.normal(labels)
+    assert nk.select_features(x, labels, 1, method=method).names == ["signal"]
+
+
+def test_a_looped_method_scores_a_category_as_mutual_information_does():
+    rng = np.random.default_rng(0)
+    level = rng.integers(12, size=600)
+    labels = (level % 2) ^ (rng.random(600) < 0.15)
+    x = pd.DataFrame({"z": rng.normal(0.7 * labels), "level": pd.Categorical(level)})
+    result = nk.select_features(x, labels, 1, method="gaussian")
+    alone = nk.mutual_information(x[["level"]], labels, method="gaussian")
+    assert result.names == ["level"]
+    assert result.scores[0] == pytest.approx(alone.value, abs=0.03)

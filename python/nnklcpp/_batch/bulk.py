@@ -16,6 +16,7 @@ from nnklcpp._batch.reading import Pair, Sample
 from nnklcpp._estimators.neighbours import query_seconds
 from nnklcpp._models.gaussian import gaussians, has_few_rows
 from nnklcpp._parallel import chunks
+from nnklcpp._prepare.edited import may_be_edited
 from nnklcpp._prepare.scaling import FAR, SAFE_EXPONENT
 from nnklcpp._prepare.support import DISTANT_SQUARED
 from nnklcpp._settings import Settings
@@ -72,7 +73,10 @@ def bulk_values(pairs: list[Pair], settings: Settings) -> Floats:
     values = np.full(len(pairs), np.nan)
     for dim, members in by_dim.items():
         places, xs, ys = zip(*members, strict=True)
-        values[list(places)] = _values(xs + ys, dim, seconds, settings)
+        found = _values(xs + ys, dim, seconds, settings).tolist()
+        for at, first, second, value in zip(places, xs, ys, found, strict=True):
+            if not may_be_edited(first.table, second.table, value):
+                values[at] = value
     return values
 
 

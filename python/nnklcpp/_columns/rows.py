@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nnklcpp._corrected import fit_densities
+from nnklcpp._corrected import fit_densities, pull_in_outliers
 from nnklcpp._corrected.ratio import fit_ratio
 from nnklcpp._two_sample.graph import build_graph, default_k
 from nnklcpp._types import Floats, Indices
@@ -30,7 +30,7 @@ def node_scores(
     if min(map(len, members)) < _FEWEST_ROWS:
         return scores
     samples = [nodes[np.ix_(own, np.sort(ranking[:_REGRESSED_COLUMNS]))] for own in members]
-    ratio = fit_ratio(samples, fit_densities(samples, members), threads)
+    ratio = fit_ratio(samples, fit_densities(pull_in_outliers(samples), members), threads)
     smooth = np.zeros(len(nodes))
     smooth[members[0]], smooth[members[1]] = ratio.at_x, ratio.at_y
     return (scores + smooth) / 2

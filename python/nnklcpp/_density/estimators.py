@@ -7,7 +7,7 @@ from math import lgamma
 import numpy as np
 
 from nnklcpp._corrected import Densities, DensityReader, fit_densities
-from nnklcpp._corrected.folds import FOLDS
+from nnklcpp._corrected.folds import FOLDS, thin
 from nnklcpp._corrected.warp import standardise
 from nnklcpp._density.bends import straighten
 from nnklcpp._density.maps import (
@@ -59,7 +59,7 @@ def corrected_log_density(rows: Floats, settings: Settings) -> Estimate:
     spaces = [_Space("none", given, settings)]
     if (simpler := _most_normal(given, settings)) is not None:
         spaces.append(_Space(*simpler, settings))
-    compared = spaces[0].order[:: -(-len(rows) // _COMPARED_ROWS)]
+    compared = thin(spaces[0].order, _COMPARED_ROWS)
     readings = []
     for space in spaces:
         held_out = space.read(compared)

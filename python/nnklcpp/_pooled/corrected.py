@@ -8,7 +8,7 @@ tell more than the labels' entropy.
 
 import numpy as np
 
-from nnklcpp._corrected import fit_densities
+from nnklcpp._corrected import fit_densities, pull_in_outliers
 from nnklcpp._parallel import chunks
 from nnklcpp._pooled.estimators import ClassEstimate
 from nnklcpp._pooled.experts import Expert, Marginals, Means, Models, Votes, label_rows
@@ -40,7 +40,7 @@ def corrected_estimate(prepared: Prepared, priors: Floats, settings: Settings) -
     pooled = pool_rows(prepared, priors)
     has_twins = len(pooled.mixture.rows) < sum(map(len, pooled.places))
     ids = [prepared.records(label).ids for label in range(classes)] if has_twins else None
-    densities = fit_densities(prepared.samples, ids)
+    densities = fit_densities(pull_in_outliers(prepared.samples), ids)
     data = label_rows(pooled, densities)
     outside_atoms = priors * [each.masses.sum() for each in pooled.classes]
     outside_atoms /= outside_atoms.sum()

@@ -23,10 +23,19 @@ _OVER_CHANCE = 4
 _SUSPECT_ESTIMATE = -0.05  # the search is not worth its time above this
 
 
+def may_be_edited(x: Table, y: Table, estimate: float) -> bool:
+    """A quick screen: the estimate is well below zero, and some value occurs twice."""
+    if not estimate < _SUSPECT_ESTIMATE:
+        return False
+    values = np.concatenate([x.rows, y.rows], axis=None)
+    values.sort()
+    return bool((values[1:] == values[:-1]).any())
+
+
 def warn_if_edited(tables: list[Table], estimate: float) -> None:
     """Explain an estimate that is well below zero, if edited records are the cause."""
     x, y = tables
-    if estimate < _SUSPECT_ESTIMATE and edited_records(x, y) is not None:
+    if may_be_edited(x, y, estimate) and edited_records(x, y) is not None:
         warn(
             UnreliableEstimateWarning(
                 f"{x.argument} and {y.argument} hold the same records with some columns changed, "

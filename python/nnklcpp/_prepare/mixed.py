@@ -7,17 +7,18 @@ samples alike, so they lose nothing; and they leave laws that smooth models fit.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnklcpp._input.options import make_generator
 from nnklcpp._input.tables import Table
 from nnklcpp._prepare.cells import spread_ties
 from nnklcpp._prepare.filling import fill_missing
 from nnklcpp._prepare.records import Grouping
 from nnklcpp._prepare.scaling import robust_standardiser
 from nnklcpp._prepare.screen import hash_rows
-from nnklcpp._types import Floats, Indices, Mask
+from nnklcpp._types import Floats, Indices, Mask, Seed
 
 # Sorting levels by the samples' shares also lines up their noise, so it is done only where
 # Pearson's statistic is this many times what chance gives.
@@ -76,15 +77,20 @@ def spread_mixed(
     return np.column_stack([records, unit * _spread_levels(patterns, members, generator)])
 
 
-def shuffle_codes(table: Table, generator: np.random.Generator) -> Floats:
-    """The rows with each category column renumbered at random.
+def shuffle_codes(table: Table, rng: Seed) -> Table:
+    """The table with each category column renumbered at random.
 
-    Codes come in order of appearance, which in a series would look like a trend.
+    Codes come in order of appearance. Taken as numbers, they would look like a trend in a series,
+    and would give away the labels of rows that are sorted by class.
     """
-    rows = table.rows.copy()
+    if not table.levels:
+        return table
+    rows, levels, generator = table.rows.copy(), {}, make_generator(rng)
     for column, labels in table.levels.items():
-        rows[:, column] = generator.permutation(len(labels))[rows[:, column].astype(np.int64)]
-    return rows
+        codes = generator.permutation(len(labels))
+        rows[:, column] = codes[rows[:, column].astype(np.int64)]
+        levels[column] = tuple(labels[old] for old in codes.argsort())
+    return replace(table, rows=rows, levels=levels)
 
 
 def _spread_levels(

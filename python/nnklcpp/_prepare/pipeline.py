@@ -115,8 +115,7 @@ def prepare_columns(
     rng = check_seed(rng)
     if ties == "raise" and (refused := tied_columns(table)):
         refuse_tied_columns(table, np.array(refused))
-    if table.levels:
-        table = replace(table, rows=shuffle_codes(table, make_generator(rng)))
+    table = shuffle_codes(table, rng)
     check_range([table])
     [table], _, _ = rescale([table], per_column=per_column)
     low, high, tied_pairs = table.summary.scan[:3]

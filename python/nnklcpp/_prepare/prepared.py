@@ -57,6 +57,11 @@ class Prepared:
         """What rescaling added to the entropy."""
         return float(np.log(self.scale).sum())
 
+    @property
+    def width(self) -> int:
+        """How many columns `columns` is a choice of."""
+        return max(self.tables[0].rows.shape[1], int(self.columns.max(initial=0)) + 1)
+
     def records(self, sample: int) -> Records:
         """A sample's counts, atoms and groups of copies, also when it has no ties."""
         if self.grouping is not None:

@@ -1,6 +1,5 @@
 """The paper's selection: add the column that gives the largest estimate of Eq. 34."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 
@@ -28,7 +27,7 @@ class LoopedInformation(Criterion):
     """One call of `mutual_information` for each candidate, by any of its methods."""
 
     def prepare(self) -> None:
-        self.rows = self.data.table.rows
+        self.table = self.data.table
 
     def choose(self, chosen: list[int], offered: Indices) -> tuple[int, float]:
         with collect_warnings():  # only those about the final choice are of use
@@ -46,11 +45,8 @@ class LoopedInformation(Criterion):
         self._value(chosen)
 
     def _value(self, columns: list[int]) -> float:
-        return estimate_information(self.rows[:, columns], self._labels, self._quiet).value
-
-    @cached_property
-    def _labels(self) -> list[Hashable]:
-        return [self.data.names[code] for code in self.data.codes.tolist()]
+        table, data = self.table.select(columns), self.data
+        return estimate_information(table, data.codes, data.names, self._quiet).value
 
     @cached_property
     def _quiet(self) -> Settings:
@@ -63,6 +59,7 @@ class CoreInformation(LoopedInformation):
     def prepare(self) -> None:
         self.merge_copies()
         self.rows = prepare_columns(self.data.table, rng=self.settings.rng)
+        self.table = replace(self.data.table, rows=self.rows, levels={}, stand_ins={})
 
     def values(self, chosen: list[int], offered: Indices) -> Floats:
         settings, sizes, dim = self.settings, self.data.sizes, len(chosen) + 1

@@ -11,6 +11,7 @@ import numpy as np
 from nnklcpp._input.labels import read_classes
 from nnklcpp._input.options import check_integer
 from nnklcpp._methods import METHODS
+from nnklcpp._prepare.mixed import shuffle_codes
 from nnklcpp._prepare.screen import tied_columns
 from nnklcpp._prepare.ties import refuse_tied_columns
 from nnklcpp._selection.criterion import Labelled
@@ -48,8 +49,8 @@ def select_features(
     labels : sequence
         One hashable label a row, in two or more classes of at least two rows.
     n_features : int
-        How many columns to choose. Constant columns, and exact linear functions of the chosen
-        ones, come only when nothing else is left.
+        How many columns to choose. Constant columns come only when nothing else is left. So do
+        exact linear functions of the chosen ones, except with "tscore" and "mimr".
     method : str
         "auto" is "hybrid": a regression proposes a column, and nearest neighbours overrule it
         where they see significantly more information in another. It ignores units, skew and
@@ -98,7 +99,7 @@ def read_candidates(x: Any, labels: Any, settings: Settings) -> Labelled:
     table, codes, names = read_classes(x, labels, settings.nan_policy, settings.min_rows)
     if settings.ties == "raise" and (tied := tied_columns(table)):
         refuse_tied_columns(table, np.array(tied))
-    order = codes.argsort(kind="stable")
+    table, order = shuffle_codes(table, settings.rng), codes.argsort(kind="stable")
     return Labelled(replace(table, rows=table.rows[order], kept=None), codes[order], names)
 
 

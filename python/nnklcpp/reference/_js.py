@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nnklcpp._input.labels import read_classes
 from nnklcpp._input.options import check_choice
 from nnklcpp._input.tables import read_tables
 from nnklcpp._js import PRIORS, ClassEstimator, estimate_information, estimate_js, read_js_settings
@@ -42,7 +43,9 @@ def mutual_information(
     x: Any, labels: Any, *, method: str = "nng", **options: Any
 ) -> DivergenceResult:
     """`nnklcpp.mutual_information` for the same methods as `js_divergence`, with its options."""
-    return estimate_information(x, labels, *_choose(method, options))
+    settings, estimator = _choose(method, options)
+    labelled = read_classes(x, labels, settings.nan_policy, settings.min_rows)
+    return estimate_information(*labelled, settings, estimator)
 
 
 def _choose(method: str, options: dict[str, Any]) -> tuple[Settings, ClassEstimator | None]:

@@ -39,7 +39,7 @@ def local_metrics(x: Any, y: Any, *, method: str = "nng", **options: Any) -> Flo
     settings = _read_settings(method, options, MODEL_METHODS)
     tables = read_tables({"x": x, "y": y}, settings.nan_policy)
     prepared = prepare_for(tables, settings)
-    dim, columns = tables[0].rows.shape[1], prepared.columns
+    dim, columns = prepared.width, prepared.columns
     metrics = np.zeros((len(prepared.points()), dim, dim))
     if len(columns):
         models = fit_models(prepared, method, settings.df, settings.rng)
