@@ -55,7 +55,7 @@ def accuracy(table: Labelled, n_train: int, choose: Chooser, count: int) -> floa
 def madelon(data: Path, methods: list[str]) -> None:
     table = load(data / "featsel" / "madelon.npz")
     print_table(
-        "madelon: accuracy of 7-NN on 6 columns (target for the default: 0.86)",
+        "madelon: accuracy of 7-NN on 6 columns",
         ["method", "accuracy"],
         ([method, accuracy(table, 2000, CHOOSERS[method], 6)] for method in methods),
     )
@@ -73,7 +73,7 @@ def wide_tables(tables: dict[str, Labelled], folds: int, repeats: int) -> None:
     }
     aucs["mean"] = np.mean(list(aucs.values()), axis=0)
     print_table(
-        "Microarrays: cross-validated AUC on 10 columns (target: default no worse than tscore)",
+        "Microarrays: cross-validated AUC on 10 columns",
         ["data", *(f"{method}, {classifier}" for method in CHEAP for classifier in CLASSIFIERS)],
         ([name, *row] for name, row in aucs.items()),
     )
@@ -142,8 +142,7 @@ def speed(methods: list[str], shape: tuple[int, int], count: int, sampled: int) 
         *seconds, looped = best_seconds([*jobs, reference], budget=0, rounds=1)
     looped *= shape[1] / sampled
     print_table(
-        f"{count} of {shape[1]:,} columns on {shape[0]} rows, one thread (target for nng: 20x, and "
-        f"memory of the order of the input). The reference is timed on "
+        f"{count} of {shape[1]:,} columns on {shape[0]} rows, one thread. The reference is timed on "
         f"{sampled} candidates a step.",
         ["method", "seconds", "speed against the looped reference", "added peak memory / input"],
         (
