@@ -142,8 +142,8 @@ def speed(methods: list[str], shape: tuple[int, int], count: int, sampled: int) 
         *seconds, looped = best_seconds([*jobs, reference], budget=0, rounds=1)
     looped *= shape[1] / sampled
     print_table(
-        f"{count} of {shape[1]:,} columns on {shape[0]} rows, one thread. The reference is timed on "
-        f"{sampled} candidates a step.",
+        f"{count} of {shape[1]:,} columns on {shape[0]} rows, one thread. The reference is "
+        f"timed on {sampled} candidates a step.",
         ["method", "seconds", "speed against the looped reference", "added peak memory / input"],
         (
             [method, taken, looped / taken, memory(shape, count, method)]

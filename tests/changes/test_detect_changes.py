@@ -187,3 +187,15 @@ def test_ctrl_c_stops_hours_of_work():
         threading.Timer(0.3, _thread.interrupt_main).start()
         nk.detect_changes(series, window=2000, step=1, method="nng")
     assert nk.detect_changes(series[:100], n_changes=1).change_points.size == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_huge_step_in_one_of_many_channels_is_found(seed):
+    series = noise(800, 40, seed=seed)
+    series[400:, 7] += 100
+    assert_near(nk.detect_changes(series), [400], 3)
+
+
+def test_a_step_longer_than_the_window_warns():
+    with pytest.warns(nk.UnreliableEstimateWarning, match="step=200 is longer"):
+        nk.detect_changes(noise(1000), window=40, step=200)

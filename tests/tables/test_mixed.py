@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from bench.table_cases import MIXED, frame, gaps, groups
 from scipy.special import rel_entr
@@ -173,3 +174,30 @@ def test_batches_equal_single_calls(method, pair):
     assert batch.values == pytest.approx(expected[:, 1], abs=1e-9)
     off_diagonal = ~np.eye(4, dtype=bool)
     assert matrix[off_diagonal] == pytest.approx(expected[off_diagonal], abs=1e-9)
+
+
+@pytest.mark.parametrize("count", [100, 600])
+def test_js_of_many_disjoint_levels_is_near_its_bound(rng, count):
+    x, y = (
+        pd.DataFrame(rng.normal(size=(2000, 3))).assign(
+            shop=pd.Categorical(start + rng.integers(count, size=2000))
+        )
+        for start in (0, count)
+    )
+    assert nk.js_divergence(x, y).value == pytest.approx(np.log(2), abs=0.05)
+
+
+def test_arrow_tables_are_matched_by_name(pair):
+    x, y = pair
+    tables = pa.Table.from_pandas(x), pa.Table.from_pandas(y[y.columns[::-1]])
+    assert kl(*tables).value == kl(x, y).value
+
+
+def test_a_rare_flag_that_one_sample_lacks_by_chance_is_no_fault(rng, recwarn):
+    x, y = rng.normal(size=(50, 3)), rng.normal(size=(2000, 3))
+    x[:, 2], y[:, 2] = 0, np.arange(2000) < 10
+    kl(x, y)
+    assert not recwarn
+    y[:, 2] = np.arange(2000) < 600
+    with pytest.warns(nk.SupportWarning, match="x is constant"):
+        kl(x, y)

@@ -166,3 +166,23 @@ def test_too_few_rows_or_blocks():
         nk.two_sample_test(x, y[:1])
     with pytest.warns(nk.NNKLWarning, match="only 2 and 2 blocks"):
         nk.two_sample_test(x, y, block=10)
+
+
+def with_category(rng, levels, n=300):
+    return pd.DataFrame(normal(rng, n, 5)).assign(shop=pd.Categorical(rng.choice(levels, n)))
+
+
+@pytest.mark.parametrize("count", [50, 300])
+def test_drift_among_many_levels_is_seen(count):
+    rng = np.random.default_rng(0)
+    x, y = (with_category(rng, np.arange(count) + start) for start in (0, count))
+    result = nk.two_sample_test(x, y)
+    assert result.pvalue == 0.001
+    assert result.components["levels"] > 5
+
+
+def test_many_levels_keep_the_level():
+    rng = np.random.default_rng(0)
+    pairs = ([with_category(rng, 30, n) for n in (40, 120)] for _ in range(150))
+    pvalues = [nk.two_sample_test(*pair, n_resamples=99).pvalue for pair in pairs]
+    assert stats.kstest(pvalues, "uniform").pvalue > 0.01

@@ -178,6 +178,8 @@ def detect_changes(
         rng=rng,
         progress=progress,
     )
+    if step is not None and step > views[0][0].window:
+        _warn_of_long_step(step, views[0][0].window)
     search = best_search(views, step, n_changes, alpha, symmetric)
     peaks = search.significant if n_changes is None else search.peaks[:n_changes]
     if n_changes is not None and len(peaks) < n_changes:
@@ -244,5 +246,14 @@ def _warn_of_few_peaks(found: int, wanted: int, window: int) -> None:
         UnreliableEstimateWarning(
             f"n_changes={wanted}, but the scores have only {found} peak{'s' * (found != 1)} a "
             f"window ({window}) apart; pass a smaller window to find more"
+        )
+    )
+
+
+def _warn_of_long_step(step: int, window: int) -> None:
+    warn(
+        UnreliableEstimateWarning(
+            f"step={step} is longer than the window ({window}), so changes between the scored "
+            "positions are missed; pass a smaller step or a longer window"
         )
     )

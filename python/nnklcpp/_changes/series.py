@@ -82,6 +82,8 @@ def read_series(
     embed = None if embed is None else check_integer(embed, "embed")
     _check_length(table, window, embed or 1, settings)
     values = _prepare_channels(table, standardize, settings)
+    if standardize and values.size:
+        values = _standardized(values, window)
     if embed is None:
         room = (len(values) + 1) // 2 - window
         embed = min(default_embed(values, window), room)
@@ -151,8 +153,12 @@ def _prepare_channels(table: Table, standardize: bool, settings: Settings) -> Fl
         # Messages about ties must still name the user's columns.
         names = table.names or range(table.rows.shape[1])
         table = replace(table, names=tuple(names)).select(columns)
-    values = prepare_columns(table, ties=settings.ties, rng=settings.rng, per_column=per_column)
-    if standardize:
-        centre, spread = robust_standardiser(values)
-        values = (values - centre) / spread
-    return values
+    return prepare_columns(table, ties=settings.ties, rng=settings.rng, per_column=per_column)
+
+
+def _standardized(values: Floats, window: int) -> Floats:
+    """Channels in units of their spread within windows, or a large step would shrink itself."""
+    blocks = values[: len(values) // window * window].reshape(-1, window, values.shape[1])
+    residuals = blocks - np.median(blocks, axis=1, keepdims=True)
+    _, spread = robust_standardiser(residuals.reshape(-1, values.shape[1]))
+    return (values - np.median(values, axis=0)) / spread

@@ -68,6 +68,8 @@ def to_matrix(data: Any, argument: str) -> Matrix:
         return _from_columns(list(data.items()), len(data), argument)
     if is_instance(data, "polars", "DataFrame"):
         return _from_columns([(column.name, column) for column in data], len(data), argument)
+    if is_instance(data, "pyarrow", "Table") or is_instance(data, "pyarrow", "RecordBatch"):
+        return to_matrix(data.to_pandas(), argument)
     if any(is_instance(data, *kind) for kind in _SERIES):
         rows, labels = _from_series(data, argument)
         return Matrix(rows, None, {} if labels is None else {0: labels})

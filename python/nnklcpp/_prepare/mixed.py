@@ -20,9 +20,6 @@ from nnklcpp._prepare.scaling import robust_standardiser
 from nnklcpp._prepare.screen import hash_rows
 from nnklcpp._types import Floats, Indices, Mask, Seed
 
-# Sorting levels by the samples' shares also lines up their noise, so it is done only where
-# Pearson's statistic is this many times what chance gives.
-_CLEAR_DIFFERENCE = 4.0
 _NORMAL_MAD = 0.6745
 
 
@@ -117,7 +114,10 @@ def _leaning(counts: Indices) -> Floats:
     totals = np.maximum(counts.sum(axis=0), 1)
     expected = np.outer(counts.sum(axis=1) / counts.sum(), totals)
     _, strengths, axes = np.linalg.svd((counts - expected) / np.sqrt(expected), full_matrices=False)
-    if strengths[0] ** 2 <= _CLEAR_DIFFERENCE * sum(size - 1 for size in counts.shape):
+    # Sorting also lines up the noise, which adds `chance` to Pearson's statistic. It pays where
+    # the signal is clearly the larger part.
+    chance = sum(size - 1 for size in counts.shape)
+    if strengths[0] ** 2 <= 2 * chance + 3 * np.sqrt(chance):
         return np.zeros(len(totals))
     axis = axes[0] * np.copysign(1, axes[0] @ (counts[0] - expected[0]))
     return (axis / np.sqrt(totals)).round(12)

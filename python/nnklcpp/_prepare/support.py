@@ -28,7 +28,7 @@ def find_support_fault(
     """
     ranges = [(table.summary.scan.low, table.summary.scan.high) for table in tables]
     for table, (low, high) in zip(tables, ranges, strict=True):
-        if len(constant := columns[low == high]):
+        if (low == high).any() and len(constant := columns[_is_stuck(table, tables)]):
             return (
                 f"{table.argument} is constant in {table.describe_columns(constant)}, where "
                 "another sample has other values"
@@ -69,6 +69,16 @@ def find_lone_level(tables: list[Table]) -> str | None:
                     f"{x.argument} but never in {y.argument}"
                 )
     return None
+
+
+def _is_stuck(table: Table, tables: list[Table]) -> Mask:
+    """Which columns are constant in `table`, unless other values are too rare to be expected."""
+    low, high = table.summary.scan[:2]
+    others = [other.rows for other in tables if other is not table]
+    differing = sum(np.count_nonzero(rows != low, axis=0) for rows in others)
+    total = sum(map(len, others))
+    by_chance = (total / (total + len(table.rows))) ** differing > _FALSE_LONE_LEVELS / len(low)
+    return (low == high) & ~(by_chance & (differing < total / 2))
 
 
 def _plane_separates(tables: list[Table], precision: Floats) -> bool:

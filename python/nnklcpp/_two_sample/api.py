@@ -10,6 +10,7 @@ from nnklcpp._input.tables import read_tables
 from nnklcpp._parallel import thread_count
 from nnklcpp._prepare.projection import project, warn_if_wide
 from nnklcpp._two_sample.graph import build_graph, default_k, unlink_close_in_time
+from nnklcpp._two_sample.levels import level_indicators
 from nnklcpp._two_sample.permutation import (
     MAX_RESAMPLES,
     MIN_ROWS,
@@ -66,7 +67,8 @@ def two_sample_test(
 
     One neighbour graph is built from the pooled rows, and the labels are permuted over it. The
     statistic asks whether neighbours share their sample too often, whether one sample lies in
-    denser places, and whether means or covariances differ. It uses each column's ranks only.
+    denser places, and whether means, covariances or categories' shares differ. It uses each
+    column's ranks only.
 
     Parameters
     ----------
@@ -153,9 +155,10 @@ def permutation_test(
     graph = build_graph(pool.rows, k, generator, threads)
     if block is not None:
         unlink_close_in_time(graph, pool.first_row, block)
+    levels = level_indicators(pool.codes) if pool.codes.size else None
     statistics, scores = combine(
         permuted_components(
-            graph, units, n_resamples, generator, threads=threads, progress=progress
+            graph, units, n_resamples, generator, threads=threads, progress=progress, levels=levels
         )
     )
     return TwoSampleResult(

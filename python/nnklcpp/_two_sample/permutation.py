@@ -37,12 +37,15 @@ class Pool:
         Each node's first place among the rows of x, then y.
     columns
         The input columns that are left.
+    codes
+        Each node's levels in the category columns.
     """
 
     rows: Floats
     node_of: Indices
     first_row: Indices
     columns: Indices
+    codes: Floats
 
 
 def stack_samples(x: Table, y: Table) -> Table:
@@ -66,7 +69,8 @@ def pool_samples(x: Table, y: Table, ties: str, generator: np.random.Generator) 
     order = generator.permutation(len(first_row))
     first_row = first_row[order]
     node_of = np.argsort(order)[record_of]
-    return Pool(prepared.points()[position[first_row]], node_of, first_row, prepared.columns)
+    points, codes = prepared.points()[position[first_row]], rows[:, list(pooled.levels)][first_row]
+    return Pool(points, node_of, first_row, prepared.columns, codes)
 
 
 @dataclass(frozen=True, eq=False)

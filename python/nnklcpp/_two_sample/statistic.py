@@ -1,15 +1,18 @@
 """The test's statistic under the observed labels and under permutations."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import logsumexp
 
 from nnklcpp import _core
 from nnklcpp._parallel import chunks
 from nnklcpp._two_sample.graph import Graph
+from nnklcpp._two_sample.levels import level_contrast
 from nnklcpp._two_sample.permutation import Units
 from nnklcpp._types import Floats, Singles
 
-COMPONENTS = ("neighbours", "density", "means", "one_mean", "one_covariance")
+COMPONENTS = ("neighbours", "density", "means", "one_mean", "one_covariance", "levels")
 # Means get a head start in the soft maximum: the maxima over columns have longer tails under the
 # null, and would crowd out the commonest kind of change.
 _HEAD_STARTS = np.array([name == "means" for name in COMPONENTS], dtype=float)
@@ -26,17 +29,20 @@ def permuted_components(
     *,
     threads: int,
     progress: bool,
+    levels: Any = None,
 ) -> Floats:
     """Rows of `COMPONENTS`: first for the observed labels, then for each permutation."""
     nodes, lanes = len(graph.neighbours), _core.LABELLINGS_IN_GROUP
     threads = max(1, min(threads, _MOST_LABELS_AT_ONCE // (lanes * nodes)))
     group_seconds = 1e-8 * nodes * (graph.work_per_node + 50)
-    components = np.empty((n_resamples + 1, len(COMPONENTS)))
+    components = np.zeros((n_resamples + 1, len(COMPONENTS)))
     for chunk in chunks(
         len(components), lanes * threads, group_seconds, progress=progress, unit="resample"
     ):
         labels = units.labellings(chunk, generator, threads)
-        components[chunk] = _components(_label_sums(graph, labels, threads), graph)
+        components[chunk, :-1] = _components(_label_sums(graph, labels, threads), graph)
+        if levels is not None:
+            components[chunk, -1] = level_contrast(levels, labels)
     return components
 
 
