@@ -28,4 +28,6 @@ PANELS = [
 
 if __name__ == "__main__":
     args = command_line(__doc__).parse_args()
-    save_figure(run(PANELS, METHODS, draws=40, quick=args.quick, columns=2), "fig2", args.out)
+    figure = run(PANELS, METHODS, draws=40, quick=args.quick, columns=2)
+    figure.axes[1].set_ylim(0.8, 2.6)  # GP's spread at 2 degrees of freedom would hide the rest
+    save_figure(figure, "fig2", args.out)
