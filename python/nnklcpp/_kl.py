@@ -49,7 +49,8 @@ def kl_divergence(
         One observation a row; shape (n,) is one column. Frames are matched by column name,
         and their category columns by label.
     method : str
-        "auto" is the best that this release has; pin ``result.method`` to keep it. "nn" is the
+        "auto" is the best that this release has; pin ``result.method`` to keep it. It is now
+        "corrected", a smooth log density ratio that neighbours' ball masses check. "nn" is the
         plain nearest-neighbour estimator (Eq. 3 of [1]_). "nng", "nns" and "nngm" search under a
         local metric (Algorithm 1) from Gaussian, Student-t or Gaussian-mixture models. "gaussian"
         is the parametric estimate (Eq. 2). "wkv", "ratio", "frisk" and "kliep" are baselines to

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._estimators.neighbours import metric_seconds
 from nnklcpp._input.tables import read_tables
 from nnklcpp._methods import prepare_for, read_settings
 from nnklcpp._models import MODEL_METHODS, fit_models
 from nnklcpp._parallel import chunks
 from nnklcpp._prepare import Prepared
+from nnklcpp._search import metric_seconds
 from nnklcpp._settings import Settings
 from nnklcpp._types import Floats, Seed
 

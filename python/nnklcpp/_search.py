@@ -1,4 +1,4 @@
-"""Exact Euclidean neighbours from the core."""
+"""Exact Euclidean neighbours from the core, and what searches cost."""
 
 from collections.abc import Callable
 
@@ -31,3 +31,15 @@ def nearest(
 def search_seconds(n_rows: int, n_terms: int, k: int) -> float:
     """A pessimistic cost of one query: a slow scan with `n_terms` products a row."""
     return 2e-10 * n_rows * (n_terms + 4) + k * (2e-8 * n_terms + 2e-9 * k) + 1e-6
+
+
+def query_seconds(n_rows: int, dim: int, k: int, *, local: bool) -> float:
+    """A pessimistic cost of one point's term, with `n_rows` rows to search in all."""
+    if not local:
+        return search_seconds(n_rows, dim, k)
+    return search_seconds(n_rows, dim * (dim + 3) // 2, k) + metric_seconds(dim)
+
+
+def metric_seconds(dim: int) -> float:
+    """A pessimistic cost of building one point's metric."""
+    return 2e-7 * dim**2 + 4e-9 * dim**3

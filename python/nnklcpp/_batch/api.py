@@ -9,7 +9,7 @@ import numpy as np
 from nnklcpp._batch.evaluate import Job
 from nnklcpp._batch.reading import Pair, Sample, SampleReader
 from nnklcpp._batch.tally import BatchResult, run_batch
-from nnklcpp._input.convert import is_instance
+from nnklcpp._input.convert import is_frame
 from nnklcpp._input.options import check_choice
 from nnklcpp._input.tables import read_table
 from nnklcpp._js import PRIORS, read_js_settings
@@ -200,8 +200,7 @@ def _read_job(measure: Any, on_error: Any, priors: Any, **options: Any) -> Job:
 
 
 def _check_collection(items: Any, argument: str, content: str) -> None:
-    is_table = any(is_instance(items, module, "DataFrame") for module in ("pandas", "polars"))
-    if is_table or isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+    if is_frame(items) or isinstance(items, str | Mapping) or not isinstance(items, Iterable):
         raise TypeError(
             f"{argument} must be a list or an iterable of {content}; got {type(items).__name__}"
         )

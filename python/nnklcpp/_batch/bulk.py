@@ -13,12 +13,12 @@ import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._batch.reading import Pair, Sample
-from nnklcpp._estimators.neighbours import query_seconds
 from nnklcpp._models.gaussian import gaussians, has_few_rows
 from nnklcpp._parallel import chunks
 from nnklcpp._prepare.edited import may_be_edited
 from nnklcpp._prepare.scaling import FAR, SAFE_EXPONENT
 from nnklcpp._prepare.support import DISTANT_SQUARED
+from nnklcpp._search import query_seconds
 from nnklcpp._settings import Settings
 from nnklcpp._types import Floats, Indices, Mask
 

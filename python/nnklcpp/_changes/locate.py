@@ -9,9 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnklcpp._changes.scoring import fit_gaussians
 from nnklcpp._changes.series import Series
-from nnklcpp._models.gaussian import has_few_rows
+from nnklcpp._models.gaussian import fit_gaussians, has_few_rows
 from nnklcpp._search import nearest
 from nnklcpp._types import Floats, Indices, Mask
 

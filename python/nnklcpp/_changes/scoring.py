@@ -7,14 +7,12 @@ import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._changes.series import Series
-from nnklcpp._estimators.neighbours import metric_seconds
 from nnklcpp._input.tables import Table
 from nnklcpp._kl import estimate_kl
-from nnklcpp._models import GaussianMixture
-from nnklcpp._models.gaussian import gaussians
+from nnklcpp._models.gaussian import fit_gaussians
 from nnklcpp._parallel import chunks
 from nnklcpp._prepare.scaling import check_finite
-from nnklcpp._search import search_seconds
+from nnklcpp._search import query_seconds
 from nnklcpp._settings import Settings
 from nnklcpp._types import Floats, Indices
 from nnklcpp._warnings import collect_warnings
@@ -86,15 +84,6 @@ def _score_gaussians(pairs: Floats, symmetric: bool, settings: Settings) -> Floa
     return fit[:, 0, 0] - fit[:, 1, 0] + symmetric * (fit[:, 1, 1] - fit[:, 0, 1])
 
 
-def fit_gaussians(stack: Floats) -> GaussianMixture:
-    """One component for each window, whose rows and columns are the last two axes."""
-    windows = stack.reshape(-1, *stack.shape[-2:])
-    count, n_rows, _ = windows.shape
-    means = np.ones(n_rows) @ windows / n_rows
-    centred = windows - means[:, None]
-    return gaussians(means, centred.swapaxes(1, 2) @ centred / n_rows, np.full(count, n_rows))
-
-
 def _score_one_by_one(pairs: Floats, symmetric: bool, settings: Settings) -> Floats:
     settings = replace(settings, progress=False, ties="auto")
     scores = np.empty(len(pairs))
@@ -110,7 +99,5 @@ def _score_one_by_one(pairs: Floats, symmetric: bool, settings: Settings) -> Flo
 
 def _pair_seconds(window: int, dim: int, settings: Settings) -> float:
     """A pessimistic cost of both directions of one pair, in the core."""
-    k = settings.k or 1
-    if settings.method == "nn":
-        return 2 * window * search_seconds(2 * window, dim, k)
-    return 2 * window * (search_seconds(2 * window, dim * (dim + 3) // 2, k) + metric_seconds(dim))
+    local = settings.method != "nn"
+    return 2 * window * query_seconds(2 * window, dim, settings.k or 1, local=local)

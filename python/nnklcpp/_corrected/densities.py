@@ -114,9 +114,7 @@ class Reading(NamedTuple):
     """One sample's log density at some rows, in the space of `Densities.points`."""
 
     log_density: Floats  # the corrected estimate
-    log_model: Floats  # the model's alone
     log_mass: Floats  # the model's mass of the neighbour balls, averaged over their orders
-    squared_radii: Floats  # of those balls
 
 
 class DensityReader:
@@ -149,7 +147,7 @@ class DensityReader:
         log_model = mixtures.log_density(points, folds)
         log_mass = mixtures.log_ball_mass(points, folds, squared, self._threads).mean(axis=1)
         expected = digamma(np.arange(1, k + 1)).mean() - digamma(count + 1)
-        return Reading(log_model - log_mass + expected, log_model, log_mass, squared)
+        return Reading(log_model - log_mass + expected, log_mass)
 
 
 def mass_spread(log_mass: Floats, k: int) -> float:

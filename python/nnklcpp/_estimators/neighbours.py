@@ -13,7 +13,7 @@ from nnklcpp._input.summary import Summary
 from nnklcpp._models import MODEL_METHODS, Model, fit_models
 from nnklcpp._parallel import chunks
 from nnklcpp._prepare import Prepared
-from nnklcpp._search import search_seconds
+from nnklcpp._search import query_seconds
 from nnklcpp._settings import Estimate, Settings
 from nnklcpp._types import Floats, Indices
 
@@ -70,15 +70,3 @@ def index_of(sample: Summary, *, euclidean: bool, threads: int) -> _core.Index:
     """The sample's index, built on first use."""
     build = partial(_core.Index, sample.rows, euclidean=euclidean, threads=threads)
     return sample.once(("index", euclidean), build)
-
-
-def query_seconds(n_rows: int, dim: int, k: int, *, local: bool) -> float:
-    """A pessimistic cost of one point's term, with `n_rows` rows to search in all."""
-    if not local:
-        return search_seconds(n_rows, dim, k)
-    return search_seconds(n_rows, dim * (dim + 3) // 2, k) + metric_seconds(dim)
-
-
-def metric_seconds(dim: int) -> float:
-    """A pessimistic cost of building one point's metric."""
-    return 2e-7 * dim**2 + 4e-9 * dim**3

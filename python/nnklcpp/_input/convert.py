@@ -53,6 +53,10 @@ def is_instance(data: Any, module: str, name: str) -> bool:
     return isinstance(data, getattr(sys.modules.get(module), name, ()))
 
 
+def is_frame(data: Any) -> bool:
+    return is_instance(data, "pandas", "DataFrame") or is_instance(data, "polars", "DataFrame")
+
+
 def is_missing(value: Any) -> bool:
     """Whether one Python object stands for a missing value."""
     if value is None or value is np.ma.masked or type(value).__name__ == "NAType":

@@ -4,14 +4,13 @@ To the core a model is two functions: its log density, and its Hessian over its 
 """
 
 from nnklcpp._models.densities import GaussianMixture, Model, StudentMixture, pool
-from nnklcpp._models.fit import MODEL_METHODS, fit_model, fit_models
+from nnklcpp._models.fit import MODEL_METHODS, fit_models
 
 __all__ = [
     "MODEL_METHODS",
     "GaussianMixture",
     "Model",
     "StudentMixture",
-    "fit_model",
     "fit_models",
     "pool",
 ]

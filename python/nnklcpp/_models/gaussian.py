@@ -33,3 +33,12 @@ def gaussians(means: Floats, covariances: Floats, n_rows: Floats) -> GaussianMix
     factors = vectors / np.sqrt(values)[:, None] / deviations[:, :, None]
     log_weights = -0.5 * np.log(2 * np.pi * values * deviations**2).sum(axis=1)
     return GaussianMixture(log_weights, means, factors @ factors.swapaxes(1, 2), shrinkage)
+
+
+def fit_gaussians(stack: Floats) -> GaussianMixture:
+    """One component for each sample of a stack, whose rows and columns are the last two axes."""
+    samples = stack.reshape(-1, *stack.shape[-2:])
+    count, n_rows, _ = samples.shape
+    means = np.ones(n_rows) @ samples / n_rows
+    centred = samples - means[:, None]
+    return gaussians(means, centred.swapaxes(1, 2) @ centred / n_rows, np.full(count, n_rows))

@@ -11,7 +11,7 @@ import numpy as np
 from nnklcpp._corrected import fit_densities, pull_in_outliers
 from nnklcpp._parallel import chunks
 from nnklcpp._pooled.estimators import ClassEstimate
-from nnklcpp._pooled.experts import Expert, Marginals, Means, Models, Votes, label_rows
+from nnklcpp._pooled.experts import Expert, Marginals, Means, Models, NeighbourShares, label_rows
 from nnklcpp._pooled.masses import Pooled, pool_rows
 from nnklcpp._pooled.stack import fit_stack, log_softmax, temper
 from nnklcpp._prepare import Prepared
@@ -44,7 +44,7 @@ def corrected_estimate(prepared: Prepared, priors: Floats, settings: Settings) -
     data = label_rows(pooled, densities)
     outside_atoms = priors * [each.masses.sum() for each in pooled.classes]
     outside_atoms /= outside_atoms.sum()
-    votes = Votes(data, outside_atoms, settings.neighbours, settings.threads)
+    votes = NeighbourShares(data, outside_atoms, settings.neighbours, settings.threads)
     experts: list[Expert] = [Models(data, densities), Means(data), Marginals(data), votes]
     names = [name for expert in experts for name in expert.names]
     count, dim = data.rows.shape

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._estimators.neighbours import metric_seconds
 from nnklcpp._models import MODEL_METHODS, GaussianMixture, Model, fit_models, pool
 from nnklcpp._parallel import chunks
 from nnklcpp._pooled.masses import Pooled, pool_rows
 from nnklcpp._pooled.strata import Strata
 from nnklcpp._prepare import Prepared
-from nnklcpp._search import search_seconds
+from nnklcpp._search import query_seconds
 from nnklcpp._settings import Settings
 from nnklcpp._types import Floats, Indices
 
@@ -61,10 +60,8 @@ def class_terms(pooled: Pooled, models: list[Model], settings: Settings) -> list
         for at, each in zip(pooled.places, pooled.classes, strict=True)
     ]
     mixture_model = pool(models, pooled.priors).to_core() if models else None
-    seconds = search_seconds(
-        2 * n_rows, dim * (dim + 3) // 2 if models else dim, k * len(mixture.indices)
-    )
-    seconds += (metric_seconds(dim) + 1e-8 * len(models) * dim**2) if models else 0
+    seconds = query_seconds(2 * n_rows, dim, k * len(mixture.indices), local=bool(models))
+    seconds += 1e-8 * len(models) * dim**2
 
     terms = [np.empty(len(each.rows)) for each in pooled.classes]
     for label, rows in class_chunks([own.order() for own in classes], seconds, settings):

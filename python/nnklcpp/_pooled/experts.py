@@ -20,7 +20,7 @@ _BINS = 48
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class ClassRows:
     """The distinct rows of all classes, as given and in the space of the fitted densities.
 
     `shares` is a sparse (rows, classes) matrix of each row's probability within each class.
@@ -38,7 +38,7 @@ class Labelled:
         return np.asarray(self.shares[at].T.toarray())
 
 
-def label_rows(pooled: Pooled, densities: Densities) -> Labelled:
+def label_rows(pooled: Pooled, densities: Densities) -> ClassRows:
     """Join the classes' rows, with twins as one row."""
     from scipy.sparse import csr_array
 
@@ -48,16 +48,16 @@ def label_rows(pooled: Pooled, densities: Densities) -> Labelled:
     shares = [each.masses / each.masses.sum() for each in pooled.classes]
     labels = np.repeat(np.arange(len(shares)), [len(own) for own in shares])
     matrix = csr_array((np.concatenate(shares), (places, labels)))
-    return Labelled(rows, points, folds, matrix, np.array([[1 / (own @ own)] for own in shares]))
+    return ClassRows(rows, points, folds, matrix, np.array([[1 / (own @ own)] for own in shares]))
 
 
 class Expert(Protocol):
-    """Scores rows of a `Labelled` in one way for each of `names`."""
+    """Scores rows of a `ClassRows` in one way for each of `names`."""
 
     names: tuple[str, ...]
 
     def __call__(self, at: Indices, own: Floats) -> list[Floats]:
-        """`own` is `Labelled.own_shares(at)`."""
+        """`own` is `ClassRows.own_shares(at)`."""
 
 
 class Models:
@@ -65,7 +65,7 @@ class Models:
 
     names: tuple[str, ...] = ("mixtures",)
 
-    def __init__(self, data: Labelled, densities: Densities) -> None:
+    def __init__(self, data: ClassRows, densities: Densities) -> None:
         self._data, self._mixtures = data, densities.mixtures
 
     def __call__(self, at: Indices, own: Floats) -> list[Floats]:
@@ -79,7 +79,7 @@ class Means:
 
     names: tuple[str, ...] = ("means",)
 
-    def __init__(self, data: Labelled) -> None:
+    def __init__(self, data: ClassRows) -> None:
         z = np.clip(data.points, -_CLIP, _CLIP)
         (count, dim), means = z.shape, data.shares.T @ z
         weights = data.shares @ data.sizes[:, 0]
@@ -103,7 +103,7 @@ class Marginals:
     names: tuple[str, ...] = ("fine marginals", "coarse marginals")
     _WIDTHS = (0.12, 0.4)  # of the kernels, in normal scores of the pooled column
 
-    def __init__(self, data: Labelled) -> None:
+    def __init__(self, data: ClassRows) -> None:
         from scipy.special import ndtr, ndtri
 
         count, dim = data.rows.shape
@@ -131,7 +131,7 @@ class Marginals:
         return list(scores)
 
 
-class Votes:
+class NeighbourShares:
     """Each class's probability among the nearest pooled rows, which needs no model to be right.
 
     All classes are counted in the same ball, so its volume cancels, and with it the dimension.
@@ -140,7 +140,7 @@ class Votes:
     names: tuple[str, ...] = ("near votes", "far votes")
     _FAR = 10  # times k
 
-    def __init__(self, data: Labelled, priors: Floats, k: int, threads: int) -> None:
+    def __init__(self, data: ClassRows, priors: Floats, k: int, threads: int) -> None:
         self._data, self._priors, self._threads = data, priors, threads
         self.reaches = [max(min(reach, len(data.rows) // 3), 1) for reach in (k, self._FAR * k)]
         self._index = _core.Index(data.points, threads=threads)

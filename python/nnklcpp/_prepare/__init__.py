@@ -5,10 +5,10 @@
 1. `precision`: match float32 values with their float64 originals.
 2. `scaling`: shift and rescale where squares would overflow or lose their digits.
 3. `columns`: drop constant columns and exact linear combinations.
-4. `support`: warn when a sample lies where another has no rows.
-5. `records`: decide which identical rows are chance, copies of one record, or atoms.
-6. `cells`: spread tied values over their cells.
-7. `mixed`: spread category codes likewise, and draw numbers for missing values (`filling`).
+4. `records`: decide which identical rows are chance, copies of one record, or atoms.
+5. `cells`: spread tied values over their cells.
+6. `mixed`: spread category codes likewise, and draw numbers for missing values (`filling`).
+7. `support`: warn when a sample lies where another has no rows.
 
 Wide samples may go through `projection` first.
 

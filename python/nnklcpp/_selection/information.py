@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._estimators.neighbours import metric_seconds
 from nnklcpp._js import estimate_information
 from nnklcpp._models import GaussianMixture
 from nnklcpp._models.gaussian import gaussians
 from nnklcpp._prepare import prepare_columns
 from nnklcpp._prepare.scaling import check_finite
-from nnklcpp._search import search_seconds
+from nnklcpp._search import query_seconds
 from nnklcpp._selection.criterion import Criterion
 from nnklcpp._settings import Settings
 from nnklcpp._types import Floats, Indices
@@ -64,9 +63,7 @@ class CoreInformation(LoopedInformation):
     def values(self, chosen: list[int], offered: Indices) -> Floats:
         settings, sizes, dim = self.settings, self.data.sizes, len(chosen) + 1
         has_metric, n_rows = settings.method == "nng", len(self.rows)
-        n_terms = dim * (dim + 3) // 2 if has_metric else dim
-        seconds = search_seconds(2 * n_rows, n_terms, settings.neighbours)
-        seconds = n_rows * (seconds + has_metric * metric_seconds(dim))
+        seconds = n_rows * query_seconds(2 * n_rows, dim, settings.neighbours, local=has_metric)
         if seconds > _LONGEST_CANDIDATE_SECONDS:
             return super().values(chosen, offered)
 

@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nnklcpp._input.convert import is_instance
+from nnklcpp._input.convert import is_frame
 from nnklcpp._input.options import check_integer, check_seed
 from nnklcpp._selection.methods import exceeded_k_limit, read_selection_settings
 from nnklcpp._selection.select import read_candidates, select
@@ -89,11 +89,10 @@ class JSFeatureSelector(SelectorMixin, BaseEstimator):
             progress=self.progress,
         )
         # A frame is read as it is, because an array would lose its names and categories.
-        is_frame = any(is_instance(X, library, "DataFrame") for library in ("pandas", "polars"))
-        dtype = None if is_frame else "numeric"
+        dtype = None if is_frame(X) else "numeric"
         array, y = validate_data(self, X, y, ensure_min_samples=2, dtype=dtype)
         check_classification_targets(y)
-        data = read_candidates(X if is_frame else array, y, settings)
+        data = read_candidates(X if is_frame(X) else array, y, settings)
 
         width = array.shape[1]
         if wanted > width:
