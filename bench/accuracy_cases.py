@@ -1,7 +1,7 @@
 """Suites of sample pairs whose KL divergence is known: laws with densities, and tilted tables."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -190,3 +190,30 @@ def extreme() -> list[Case]:
     for dim, n in ((3, 30), (10, 30), (50, 1000)):
         cases += [case for case in synthetic((dim,), n, n) if case.name.split()[0] in some]
     return cases
+
+
+def sparse() -> list[Case]:
+    """A few pairs among many columns are correlated in x alone; the columns may have two modes."""
+
+    def case(n: int, dim: int, pairs: int, gap: float) -> Case:
+        def draw(rng: Generator) -> Pair:
+            x, y = z = rng.normal(size=(2, n, dim))
+            x[:, :pairs] = 0.6 * x[:, :pairs] + 0.8 * x[:, -pairs:]
+            x, y = z + gap * np.tanh(4 * z)  # rising, so the divergence stays
+            return x, y
+
+        return Case(f"{pairs} of {dim}, gap {gap}", lambda: -pairs * np.log(0.6), draw)
+
+    shapes = (200, 10, 1), (500, 30, 1), (500, 30, 3), (1000, 50, 2)
+    return [case(*shape, gap) for shape in shapes for gap in (0, 3)]
+
+
+def wild() -> list[Case]:
+    """The families at D = 5, with 1e9 in one row of y, which hardly changes the divergence."""
+
+    def spoiled(case: Case, rng: Generator) -> Pair:
+        x, y = case.draw(rng)
+        y[0] = 1e9
+        return x, y
+
+    return [replace(case, draw=partial(spoiled, case)) for case in synthetic((5,))]

@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import numpy as np
 from bench.accuracy import ESTIMATORS, estimates, ours, rmse, suites, summary
-from bench.accuracy_cases import Case, awkward_families, from_laws
+from bench.accuracy_cases import Case, awkward_families, from_laws, sparse, wild
 from bench.cases import families
 from bench.common import command_line, print_table
 from bench.paper.common import METHODS, new_figure, save_figure
@@ -78,6 +78,7 @@ def main() -> None:
     draws = 1 if args.quick else 5
     if "ablation" in args.only:
         chosen = suites(args.data, args.quick)
+        chosen |= {} if args.quick else {"sparse": sparse(), "wild": wild()}
         print_table(f"RMSE over {draws} draws", ["", *chosen], ablation_rows(chosen, draws))
     if "convergence" in args.only:
         sizes, dim = ((60, 120), 3) if args.quick else ((500, 5000, 50_000), 6)

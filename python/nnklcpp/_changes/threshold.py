@@ -70,9 +70,13 @@ def persistence(series: Series, cuts: Indices) -> float:
     # A cycle can mimic drift at one block length, but cancels at another.
     blocks = np.maximum(2, np.round(series.window * np.array([0.22, 0.35, 0.5]))).astype(int)
     drifts = []
-    for channel in series.values.T:
-        # Ranks, so that no outlier decides.
-        level = channel.argsort().argsort() / len(channel) - 0.5
+    # The values as given, since the noise that spreads ties would hide some of the drift.
+    for channel in series.table.rows.T:
+        _, value_of, counts = np.unique(channel, return_inverse=True, return_counts=True)
+        if len(counts) == 1:
+            continue
+        # Mean ranks, so that no outlier decides.
+        level = (counts.cumsum() - (counts + 1) / 2)[value_of] / len(channel) - 0.5
         drifts.append(
             [[_drift(feature, cuts, b) for b in blocks] for feature in (level, abs(level))]
         )
