@@ -2,6 +2,8 @@
 
 Every estimator sees the same samples. A cell is the mean over a suite's cases of the root mean
 square error in nats, with the worst case in brackets. The real tables need --data.
+
+universal-divergence takes seconds an estimate, so it gets only two draws, and only two suites.
 """
 
 import warnings
@@ -22,6 +24,7 @@ import nnklcpp as nk
 
 Estimator = Callable[[np.ndarray, np.ndarray], float]
 SEED = 2718
+SLOW, SLOW_DRAWS, SLOW_SUITES = "universal-divergence", 2, ("synthetic", "real")
 
 
 def ours(x: np.ndarray, y: np.ndarray, method: str = "corrected") -> float:
@@ -70,7 +73,7 @@ def rmse(estimator: Estimator, case: Case, draws: int, seed: int = SEED) -> floa
 
 
 def summary(errors: Sequence[float]) -> str:
-    return f"{np.mean(errors):.3f} ({np.max(errors):.2f})"
+    return "" if np.isnan(errors).all() else f"{np.mean(errors):.3f} ({np.max(errors):.2f})"
 
 
 def main() -> None:
@@ -83,8 +86,12 @@ def main() -> None:
     draws, chosen = 1 if args.quick else args.draws, suites(args.data, args.quick)
 
     def row(name: str) -> list[str]:
+        count = min(draws, SLOW_DRAWS) if name == SLOW else draws
         for suite, cases in chosen.items():
-            errors[name, suite] = [rmse(ESTIMATORS[name], c, draws, args.seed) for c in cases]
+            is_run = name != SLOW or suite in SLOW_SUITES
+            errors[name, suite] = [
+                rmse(ESTIMATORS[name], c, count, args.seed) if is_run else np.nan for c in cases
+            ]
         return [name, *(summary(errors[name, suite]) for suite in chosen)]
 
     errors: dict[tuple[str, str], list[float]] = {}
