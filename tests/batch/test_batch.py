@@ -255,3 +255,12 @@ def test_edited_records_get_the_single_call_s_warning(method):
     with pytest.warns(nk.UnreliableEstimateWarning, match="same records"):
         result = nk.kl_divergence_batch([(x, y), (x, edited)], method=method)
     assert result.warnings[nk.UnreliableEstimateWarning].tolist() == [1]
+
+
+def test_pairs_that_run_side_by_side_keep_their_values_and_errors():
+    pairs = list(np.random.default_rng(0).normal(size=(4, 2, 400, 8)))
+    pairs.insert(2, (pairs[0][0], pairs[0][1][:, :7]))
+    result = nk.kl_divergence_batch(pairs, n_jobs=2, on_error="collect")
+    assert list(result.errors) == [2]
+    singles = [nk.kl_divergence(*pair).value for pair in pairs[:2] + pairs[3:]]
+    np.testing.assert_allclose(np.delete(result.values, 2), singles, rtol=0, atol=1e-9)

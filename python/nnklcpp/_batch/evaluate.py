@@ -16,9 +16,9 @@ from nnklcpp._settings import Settings
 from nnklcpp._types import Floats
 from nnklcpp._warnings import NNKLWarning, collect_warnings
 
-# A smaller pair cannot fill the cores. It also ends soon after Ctrl-C, which only the main thread
-# sees.
-_MAX_SIDE_BY_SIDE_VALUES = 20_000
+# Pairs with this many values run side by side. Smaller ones would only fight over the GIL. Larger
+# ones fill the cores alone, and would outlast a Ctrl-C, which only the main thread sees.
+_SIDE_BY_SIDE_VALUES = range(6_000, 20_001)
 
 
 class Job(NamedTuple):
@@ -51,7 +51,7 @@ def evaluate(pairs: list[Pair], job: Job) -> Outcome:
         if not (job.stop_at_error and any(failed < at for failed in tuple(outcome.errors))):
             _evaluate_pair(pairs[at], at, job, threads, outcome)
 
-    small = [at for at in left if _size(pairs[at]) <= _MAX_SIDE_BY_SIDE_VALUES]
+    small = [at for at in left if _size(pairs[at]) in _SIDE_BY_SIDE_VALUES]
     if settings.threads > 1 and len(small) > 1 and _leaves_python(settings):
         pool = ThreadPoolExecutor(settings.threads)
         try:
@@ -94,12 +94,7 @@ def _size(pair: Pair) -> int:
 
 def _leaves_python(settings: Settings) -> bool:
     """Whether a small pair spends enough time without the GIL, and is over quickly."""
-    return settings.confidence_level is None and settings.method in (
-        "corrected",
-        "nn",
-        "nng",
-        "nns",
-    )
+    return settings.confidence_level is None and settings.method in ("corrected", "nng", "nns")
 
 
 def _without_frames(error: Exception) -> Exception:
