@@ -264,3 +264,10 @@ def test_pairs_that_run_side_by_side_keep_their_values_and_errors():
     assert list(result.errors) == [2]
     singles = [nk.kl_divergence(*pair).value for pair in pairs[:2] + pairs[3:]]
     np.testing.assert_allclose(np.delete(result.values, 2), singles, rtol=0, atol=1e-9)
+
+
+def test_pairwise_takes_a_groupby():
+    rows, keys = np.random.default_rng(0).normal(size=(150, 2)), np.arange(150) % 3
+    expected = nk.pairwise_divergence([rows[keys == key] for key in range(3)], method="nn")
+    found = nk.pairwise_divergence(pd.DataFrame(rows).groupby(keys), method="nn")
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)

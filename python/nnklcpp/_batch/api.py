@@ -160,6 +160,8 @@ def pairwise_divergence(
         rng=rng,
         progress=progress,
     )._replace(names_samples=True)
+    if type(samples).__name__.endswith("GroupBy"):  # pandas and polars yield (key, group)
+        samples = dict(iter(samples))
     keyed = samples.items() if isinstance(samples, Mapping) else None
     if keyed is None:
         _check_collection(samples, "samples", "samples")
