@@ -51,14 +51,14 @@ def evaluate(pairs: list[Pair], job: Job) -> Outcome:
         if not (job.stop_at_error and any(failed < at for failed in tuple(outcome.errors))):
             _evaluate_pair(pairs[at], at, job, threads, outcome)
 
-    small = [at for at in left if _size(pairs[at]) in _SIDE_BY_SIDE_VALUES]
-    if settings.threads > 1 and len(small) > 1 and _leaves_python(settings):
+    medium = [at for at in left if _size(pairs[at]) in _SIDE_BY_SIDE_VALUES]
+    if settings.threads > 1 and len(medium) > 1 and _leaves_python(settings):
         pool = ThreadPoolExecutor(settings.threads)
         try:
-            list(pool.map(run, small, [1] * len(small)))
+            list(pool.map(run, medium, [1] * len(medium)))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-        left = sorted(set(left) - set(small))
+        left = sorted(set(left) - set(medium))
     for at in left:
         run(at, settings.threads)
     return outcome
@@ -93,7 +93,7 @@ def _size(pair: Pair) -> int:
 
 
 def _leaves_python(settings: Settings) -> bool:
-    """Whether a small pair spends enough time without the GIL, and is over quickly."""
+    """Whether a medium pair spends enough time without the GIL, and is over quickly."""
     return settings.confidence_level is None and settings.method in ("corrected", "nng", "nns")
 
 

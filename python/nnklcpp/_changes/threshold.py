@@ -67,16 +67,17 @@ def persistence(series: Series, cuts: Indices) -> float:
 
     It is 0 for independent observations, and near its limit of 1 for a random walk.
     """
+    from scipy.stats import rankdata
+
     # A cycle can mimic drift at one block length, but cancels at another.
     blocks = np.maximum(2, np.round(series.window * np.array([0.22, 0.35, 0.5]))).astype(int)
     drifts = []
     # The values as given, since the noise that spreads ties would hide some of the drift.
     for channel in series.table.rows.T:
-        _, value_of, counts = np.unique(channel, return_inverse=True, return_counts=True)
-        if len(counts) == 1:
+        if channel.min() == channel.max():
             continue
         # Mean ranks, so that no outlier decides.
-        level = (counts.cumsum() - (counts + 1) / 2)[value_of] / len(channel) - 0.5
+        level = (rankdata(channel) - 1) / len(channel) - 0.5
         drifts.append(
             [[_drift(feature, cuts, b) for b in blocks] for feature in (level, abs(level))]
         )

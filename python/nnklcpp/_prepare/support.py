@@ -75,10 +75,10 @@ def _is_stuck(table: Table, tables: list[Table]) -> Mask:
     """Which columns are constant in `table`, unless other values are too rare to be expected."""
     low, high = table.summary.scan[:2]
     others = [other.rows for other in tables if other is not table]
-    differing = sum(np.count_nonzero(rows != low, axis=0) for rows in others)
+    differing = np.sum([np.count_nonzero(rows != low, axis=0) for rows in others], axis=0)
     total = sum(map(len, others))
-    by_chance = (total / (total + len(table.rows))) ** differing > _FALSE_LONE_LEVELS / len(low)
-    return (low == high) & ~(by_chance & (differing < total / 2))
+    beyond_chance = is_lone(differing, np.zeros_like(differing), total / (total + len(table.rows)))
+    return (low == high) & (beyond_chance | (differing >= total / 2))
 
 
 def _plane_separates(tables: list[Table], precision: Floats) -> bool:
