@@ -27,27 +27,27 @@ include_directories(cpp)
 pybind11_add_module(_core
   cpp/bindings/bind_batch.cpp
   cpp/bindings/bind_estimate.cpp
-  cpp/bindings/bind_corrected.cpp
+  cpp/bindings/bind_fits.cpp
   cpp/bindings/bind_model.cpp
   cpp/bindings/bind_permutation.cpp
   cpp/bindings/bind_search.cpp
   cpp/bindings/bind_selection.cpp
   cpp/bindings/bind_windows.cpp
   cpp/bindings/module.cpp
-  cpp/estimate/candidates.cpp
-  cpp/estimate/label_sums.cpp
-  cpp/estimate/local_nearest.cpp
-  cpp/estimate/neighbour_terms.cpp
-  cpp/estimate/survey.cpp
-  cpp/estimate/window_scores.cpp
-  cpp/mass/ball_mass.cpp
-  cpp/estimate/votes.cpp
+  cpp/loops/candidates.cpp
+  cpp/loops/label_sums.cpp
+  cpp/loops/local_nearest.cpp
+  cpp/loops/neighbour_terms.cpp
+  cpp/loops/survey.cpp
+  cpp/loops/window_scores.cpp
+  cpp/models/ball_mass.cpp
+  cpp/loops/votes.cpp
   cpp/metric/eigensolver.cpp
   cpp/metric/local_metric.cpp
   cpp/metric/model.cpp
   cpp/parallel.cpp
-  cpp/ratio/cuts.cpp
-  cpp/ratio/shrinkage.cpp
+  cpp/models/cuts.cpp
+  cpp/models/shrinkage.cpp
   cpp/search/dispatch.cpp
   cpp/search/filter.cpp
   cpp/search/index.cpp
@@ -69,13 +69,13 @@ target_compile_definitions(_core PRIVATE $<$<BOOL:${NNKLCPP_HAS_OMP_PAUSE}>:NNKL
 
 # One kernel source, compiled once per instruction set. cpp/search/dispatch.cpp picks at run time.
 function(add_kernels name)
-  add_library(kernels_${name} OBJECT cpp/search/kernels.cpp cpp/estimate/vote_kernel.cpp)
+  add_library(kernels_${name} OBJECT cpp/search/kernels.cpp cpp/loops/vote_kernel.cpp)
   target_compile_definitions(kernels_${name} PRIVATE NNKLCPP_ISA=${name})
   target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast ${ARGN})
   target_link_libraries(_core PRIVATE kernels_${name})
 endfunction()
 # Votes are decided in float32, so every instruction set must round alike.
-set_source_files_properties(cpp/estimate/vote_kernel.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(cpp/loops/vote_kernel.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_kernels(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

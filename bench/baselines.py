@@ -8,13 +8,13 @@ import numpy as np
 from bench.accuracy_cases import Case, real, synthetic
 from bench.common import command_line, print_table
 
-from nnklcpp._baselines.frisk import frisk_terms
-from nnklcpp._baselines.kliep import kliep_terms
-from nnklcpp._baselines.ratio import ratio_terms
-from nnklcpp._baselines.wkv import wkv_terms
-from nnklcpp._input.tables import read_tables
-from nnklcpp._prepare import prepare
-from nnklcpp._types import Floats
+from nnklcpp._estimators.baselines.frisk import frisk_terms
+from nnklcpp._estimators.baselines.kliep import kliep_terms
+from nnklcpp._estimators.baselines.ratio import ratio_terms
+from nnklcpp._estimators.baselines.wkv import wkv_terms
+from nnklcpp._preprocess import prepare
+from nnklcpp._runtime.types import Floats
+from nnklcpp._tables.reading import read_tables
 
 Terms = Callable[[Floats, Floats], Floats]
 Suite = list[tuple[float, list[list[Floats]]]]  # each case's truth and its pairs of samples

@@ -84,7 +84,9 @@ def alternating(
 
 def read_folder(folder: Path) -> dict[str, dict[str, np.ndarray]]:
     if not (paths := sorted(folder.glob("*.npz"))):
-        raise SystemExit(f"no .npz files in {folder}; docs/benchmarks.md describes the data folder")
+        raise SystemExit(
+            f"no .npz files in {folder}; docs/measurements/speed.md describes the data folder"
+        )
     return {path.stem: dict(np.load(path)) for path in paths}
 
 

@@ -11,7 +11,9 @@ def command_line(description: str | None) -> argparse.ArgumentParser:
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
-    parser.add_argument("--data", type=Path, help="a folder of real data; see docs/benchmarks.md")
+    parser.add_argument(
+        "--data", type=Path, help="a folder of real data; see docs/measurements/speed.md"
+    )
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="where plots go")
     return parser
 

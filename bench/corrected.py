@@ -13,7 +13,7 @@ from bench.cases import families
 from bench.common import command_line, print_table
 from bench.paper.common import METHODS, new_figure, save_figure
 
-# Each variant replaces some names in `nnklcpp._corrected`.
+# Each variant replaces some names in `nnklcpp._models`.
 VARIANTS: dict[str, dict[str, object]] = {
     "the whole method": {},
     "smooth reading alone": {"kl.mass_weight": lambda *_: 0.0},
@@ -41,7 +41,7 @@ def ablation_rows(chosen: dict[str, list[Case]], draws: int) -> Iterator[list[st
     for name, replacements in VARIANTS.items():
         with ExitStack() as patches:
             for target, value in replacements.items():
-                patches.enter_context(patch(f"nnklcpp._corrected.{target}", value))
+                patches.enter_context(patch(f"nnklcpp._models.{target}", value))
             errors = [[rmse(ours, case, draws) for case in cases] for cases in chosen.values()]
         yield [name, *map(summary, errors)]
 

@@ -6,10 +6,10 @@ import numpy as np
 from bench.common import best_seconds
 from scipy.spatial import cKDTree
 
-from nnklcpp._input.tables import read_tables
-from nnklcpp._methods import prepare_for, read_settings
-from nnklcpp._models import fit_models
-from nnklcpp._types import Floats
+from nnklcpp._estimators.methods import prepare_for, read_settings
+from nnklcpp._models.parametric import fit_models
+from nnklcpp._runtime.types import Floats
+from nnklcpp._tables.reading import read_tables
 from nnklcpp.reference._paper import neighbour_terms
 
 

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import nnklcpp as nk
 from nnklcpp import _core
-from nnklcpp._types import Floats
+from nnklcpp._runtime.types import Floats
 
 SIZES = [(500, 10), (5_000, 10), (5_000, 20), (50_000, 10), (200_000, 3)]
 REFERENCE_QUERIES = 200

@@ -18,7 +18,7 @@ import nnklcpp as nk
 matplotlib.use("Agg")
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def python_blocks(page):
@@ -47,7 +47,10 @@ def test_a_page_s_links_lead_somewhere(page):
 
 def test_docstring_examples_print_what_they_show():
     names = [module.name for module in pkgutil.walk_packages(nk.__path__, "nnklcpp.")]
-    outcomes = [doctest.testmod(importlib.import_module(name)) for name in names]
+    classes = [item for name in nk.__all__ if isinstance(item := getattr(nk, name), type)]
+    finder, runner = doctest.DocTestFinder(), doctest.DocTestRunner()
+    items = [*map(importlib.import_module, names), *classes]
+    outcomes = [runner.run(test) for item in items for test in finder.find(item)]
     assert sum(outcome.attempted for outcome in outcomes) > 0
     assert sum(outcome.failed for outcome in outcomes) == 0
 
@@ -60,7 +63,7 @@ def test_an_example_runs(script, capsys, monkeypatch):
 
 
 def test_the_api_page_has_every_public_name_option_and_field():
-    words = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text("utf-8")))
+    words = set(re.findall(r"\w+", (ROOT / "docs/reference/api.md").read_text("utf-8")))
     names = {*nk.__all__, *nk.plot.__all__, *nk.reference.__all__} - {"__version__"}
     for item in (getattr(nk, name) for name in nk.__all__):
         if inspect.isfunction(item) or dataclasses.is_dataclass(item):

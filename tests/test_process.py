@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import nnklcpp as nk
 from nnklcpp import _core
-from nnklcpp._parallel import thread_count
+from nnklcpp._runtime.parallel import thread_count
 
 PRELUDE = "import numpy as np, nnklcpp as nk\nrng = np.random.default_rng(0)\n"
 

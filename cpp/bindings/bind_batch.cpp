@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "bindings/bindings.hpp"
-#include "estimate/neighbour_terms.hpp"
-#include "estimate/survey.hpp"
+#include "loops/neighbour_terms.hpp"
+#include "loops/survey.hpp"
 #include "parallel.hpp"
 
 namespace nnkl {

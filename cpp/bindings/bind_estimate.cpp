@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "bindings/bindings.hpp"
-#include "estimate/local_nearest.hpp"
-#include "estimate/neighbour_terms.hpp"
+#include "loops/local_nearest.hpp"
+#include "loops/neighbour_terms.hpp"
 #include "parallel.hpp"
 
 namespace nnkl {

@@ -1,6 +1,6 @@
 #include "bindings/bindings.hpp"
-#include "estimate/label_sums.hpp"
-#include "estimate/shuffle.hpp"
+#include "loops/label_sums.hpp"
+#include "loops/shuffle.hpp"
 #include "parallel.hpp"
 
 namespace nnkl {

@@ -2,8 +2,8 @@
 #include <tuple>
 
 #include "bindings/bindings.hpp"
-#include "estimate/candidates.hpp"
-#include "estimate/votes.hpp"
+#include "loops/candidates.hpp"
+#include "loops/votes.hpp"
 
 namespace nnkl {
 namespace {

@@ -1,7 +1,7 @@
 #include <tuple>
 
 #include "bindings/bindings.hpp"
-#include "estimate/window_scores.hpp"
+#include "loops/window_scores.hpp"
 
 namespace nnkl {
 namespace {

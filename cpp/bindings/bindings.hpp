@@ -66,7 +66,7 @@ struct HeldModel {
 
 void bind_batch(py::module_& module);
 void bind_estimate(py::module_& module);
-void bind_corrected(py::module_& module);
+void bind_fits(py::module_& module);
 void bind_model(py::module_& module);
 void bind_permutation(py::module_& module);
 void bind_search(py::module_& module);

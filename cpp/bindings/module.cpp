@@ -11,7 +11,7 @@ PYBIND11_MODULE(_core, module) {
   bind_search(module);
   bind_model(module);
   bind_permutation(module);
-  bind_corrected(module);
+  bind_fits(module);
   bind_selection(module);
   bind_estimate(module);
   bind_batch(module);

@@ -3,26 +3,27 @@
 from typing import TYPE_CHECKING, Any
 
 from nnklcpp import plot, reference
-from nnklcpp._batch import BatchResult, kl_divergence_batch, pairwise_divergence
-from nnklcpp._changes import ChangePoints, ChangeScores, change_scores, detect_changes
-from nnklcpp._columns import ColumnComparison, compare_columns
-from nnklcpp._config import __version__, show_config
-from nnklcpp._density import entropy, kl_to_density
-from nnklcpp._js import js_divergence, mutual_information
-from nnklcpp._kl import kl_divergence
-from nnklcpp._metrics import local_metrics
-from nnklcpp._results import DivergenceResult
-from nnklcpp._selection import SelectionResult, select_features
-from nnklcpp._two_sample import TwoSampleResult, two_sample_test
-from nnklcpp._warnings import (
+from nnklcpp._measures.entropy import entropy, kl_to_density
+from nnklcpp._measures.js import js_divergence, mutual_information
+from nnklcpp._measures.kl import kl_divergence
+from nnklcpp._measures.metrics import local_metrics
+from nnklcpp._measures.results import DivergenceResult
+from nnklcpp._runtime.config import __version__, show_config
+from nnklcpp._runtime.public import alias_released_modules
+from nnklcpp._runtime.warnings import (
     DroppedColumnsWarning,
     NNKLWarning,
     SupportWarning,
     UnreliableEstimateWarning,
 )
+from nnklcpp._tasks.batch import BatchResult, kl_divergence_batch, pairwise_divergence
+from nnklcpp._tasks.changes import ChangePoints, ChangeScores, change_scores, detect_changes
+from nnklcpp._tasks.columns import ColumnComparison, compare_columns
+from nnklcpp._tasks.selection import SelectionResult, select_features
+from nnklcpp._tasks.two_sample import TwoSampleResult, two_sample_test
 
 if TYPE_CHECKING:
-    from nnklcpp._selection.selector import JSFeatureSelector
+    from nnklcpp._tasks.selection.selector import JSFeatureSelector
 
 __all__ = [
     "BatchResult",
@@ -56,11 +57,13 @@ __all__ = [
     "two_sample_test",
 ]
 
+alias_released_modules()
+
 
 def __getattr__(name: str) -> Any:
     # The selector's base classes come from scikit-learn, which is slow to import.
     if name == "JSFeatureSelector":
-        from nnklcpp._selection.selector import JSFeatureSelector
+        from nnklcpp._tasks.selection.selector import JSFeatureSelector
 
         return JSFeatureSelector
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,7 +3,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from nnklcpp._types import Floats, Indices, Mask, Singles
+from nnklcpp._runtime.types import Floats, Indices, Mask, Singles
 
 LABELLINGS_IN_GROUP: int
 VOTE_TILE: int

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nnklcpp._baselines.frisk import chance_of_x, frisk_terms, quadrature
+from nnklcpp._estimators.baselines.frisk import chance_of_x, frisk_terms, quadrature
 
 
 @pytest.mark.parametrize(("a", "b"), [(1, 4), (3, 4), (5, 4), (5, 2), (5, 1)])
@@ -40,6 +40,6 @@ def test_counts_beyond_the_search_depth_are_extrapolated():
     x, y = rng.random((6000, 1)), (np.arange(3)[:, None] + 0.5) / 3
     with pytest.MonkeyPatch.context() as patch:
         for module in ("balls", "frisk"):
-            patch.setattr(f"nnklcpp._baselines.{module}.DEPTHS", (4, 256))
+            patch.setattr(f"nnklcpp._estimators.baselines.{module}.DEPTHS", (4, 256))
         shallow = frisk_terms(x, y, rng=rng).mean()
     assert shallow == pytest.approx(frisk_terms(x, y, rng=rng).mean(), abs=0.03)

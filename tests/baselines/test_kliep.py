@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from nnklcpp._baselines.kliep import fit_log_ratio, kernel_masses
+from nnklcpp._estimators.baselines.kliep import fit_log_ratio, kernel_masses
 
 
 @pytest.fixture

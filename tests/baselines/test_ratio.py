@@ -4,7 +4,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 import nnklcpp as nk
-from nnklcpp._baselines.ratio import fit_log_ratio
+from nnklcpp._estimators.baselines.ratio import fit_log_ratio
 
 
 @pytest.mark.parametrize(("shift", "penalty"), [(0.5, 0.05), (1.0, 0.005), (6.0, 0.05)])

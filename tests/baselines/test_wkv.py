@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import digamma
 
-from nnklcpp._baselines.wkv import wkv_terms
+from nnklcpp._estimators.baselines.wkv import wkv_terms
 
 
 def brute_force(x, y, twins, cap=1024):

@@ -8,9 +8,9 @@ import pytest
 
 import nnklcpp as nk
 from nnklcpp import _core
-from nnklcpp._batch import bulk, reading
-from nnklcpp._methods import METHODS, read_settings
-from nnklcpp._models import fit
+from nnklcpp._estimators.methods import METHODS, read_settings
+from nnklcpp._models.parametric import fit
+from nnklcpp._tasks.batch import bulk, reading
 
 
 def normal_pair(seed, n=60, m=70, dim=3):

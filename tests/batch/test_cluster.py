@@ -10,9 +10,9 @@ from dask.distributed import Client, LocalCluster
 from threadpoolctl import threadpool_info
 
 import nnklcpp as nk
-from nnklcpp import _cluster
-from nnklcpp._batch import reading, remote
-from nnklcpp._methods import read_settings
+from nnklcpp._estimators.methods import read_settings
+from nnklcpp._runtime import cluster as _cluster
+from nnklcpp._tasks.batch import reading, remote
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import nnklcpp as nk
-from nnklcpp._methods import METHODS
+from nnklcpp._estimators.methods import METHODS
 
 
 def shifted(length=200, channels=1, seed=0):

@@ -8,9 +8,9 @@ import pytest
 from scipy.signal import lfilter
 
 import nnklcpp as nk
-from nnklcpp._changes.series import read_series
-from nnklcpp._changes.threshold import deal_windows
-from nnklcpp._methods import read_settings
+from nnklcpp._estimators.methods import read_settings
+from nnklcpp._tasks.changes.series import read_series
+from nnklcpp._tasks.changes.threshold import deal_windows
 
 
 def noise(*shape, seed=0):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nnklcpp import _core
-from nnklcpp._search import nearest
+from nnklcpp._runtime.search import nearest
 
 VARIANTS = list(itertools.product(["scan", "tree"], _core.supported_simd(), [1, 2]))
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from nnklcpp import _core, reference
-from nnklcpp._selection.votes import to_tiles
+from nnklcpp._tasks.selection.votes import to_tiles
 
 
 @pytest.mark.parametrize("n_chosen", [0, 1, 4])

@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 
 import nnklcpp as nk
 from nnklcpp import _core
-from nnklcpp._models.gaussian import fit_gaussians
+from nnklcpp._models.parametric.gaussian import fit_gaussians
 
 
 def windows(pairs, rows, dim):

@@ -9,9 +9,11 @@ from scipy import stats
 from tests.prepare.test_ties import CASES as TIED
 
 import nnklcpp as nk
-from nnklcpp._corrected import fit_kl, kl, kl_terms, ratio
-from nnklcpp._input.tables import read_tables
-from nnklcpp._methods import prepare_for, read_settings
+from nnklcpp._estimators import corrected as kl
+from nnklcpp._estimators.corrected import fit_kl, kl_terms
+from nnklcpp._estimators.methods import prepare_for, read_settings
+from nnklcpp._models import ratio
+from nnklcpp._tables.reading import read_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::nnklcpp.NNKLWarning")
 

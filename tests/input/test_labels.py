@@ -3,8 +3,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from nnklcpp._input.labels import read_labelled, read_labels
-from nnklcpp._input.tables import read_table
+from nnklcpp._tables.labels import read_labelled, read_labels
+from nnklcpp._tables.reading import read_table
 
 TABLE = read_table([1, 2, 3], "x")
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nnklcpp._input.options import check_choice, check_flag, check_integer, check_real, check_seed
+from nnklcpp._runtime.options import check_choice, check_flag, check_integer, check_real, check_seed
 
 
 def test_numpy_scalars_become_python_values():

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from nnklcpp._input.tables import read_tables
-from nnklcpp._prepare import prepare
-from nnklcpp._warnings import DroppedColumnsWarning, SupportWarning
+from nnklcpp._preprocess import prepare
+from nnklcpp._runtime.warnings import DroppedColumnsWarning, SupportWarning
+from nnklcpp._tables.reading import read_tables
 
 PAIR = np.random.default_rng(0).normal(size=(2, 300, 3))
 

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import cKDTree
 from sklearn.datasets import load_iris
 
-from nnklcpp._input.tables import read_table, read_tables
-from nnklcpp._prepare import prepare, prepare_columns
-from nnklcpp._warnings import SupportWarning
+from nnklcpp._preprocess import prepare, prepare_columns
+from nnklcpp._runtime.warnings import SupportWarning
+from nnklcpp._tables.reading import read_table, read_tables
 
 N, K = 2000, 3
 
@@ -161,7 +161,7 @@ def test_an_atom_that_y_lacks_gives_a_finite_value_and_a_warning():
     assert 1 < value < 3
 
 
-@pytest.mark.filterwarnings("ignore::nnklcpp._warnings.NNKLWarning")
+@pytest.mark.filterwarnings("ignore::nnklcpp._runtime.warnings.NNKLWarning")
 @pytest.mark.parametrize("n_samples", [1, 2, 3])
 def test_only_twins_are_ever_identical(n_samples):
     rng = np.random.default_rng(n_samples)

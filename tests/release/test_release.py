@@ -9,9 +9,9 @@ import matplotlib
 import numpy as np
 import pytest
 from scipy import stats
+from tests.release import programs
 
 import nnklcpp as nk
-from tests.release import programs
 
 matplotlib.use("Agg")
 

@@ -6,10 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nnklcpp as nk
-from nnklcpp._input.tables import read_table
-from nnklcpp._selection import hybrid
-from nnklcpp._selection.criterion import Labelled
-from nnklcpp._selection.ridge import GreedyRidge
+from nnklcpp._tables.reading import read_table
+from nnklcpp._tasks.selection import hybrid
+from nnklcpp._tasks.selection.criterion import Labelled
+from nnklcpp._tasks.selection.ridge import GreedyRidge
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nnklcpp as nk
-from nnklcpp._selection import information
+from nnklcpp._tasks.selection import information
 
 
 def problem(sizes=(25, 35), n_columns=7):

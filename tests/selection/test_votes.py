@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from nnklcpp._selection.votes import Votes, to_tiles
+from nnklcpp._tasks.selection.votes import Votes, to_tiles
 
 
 def information(column, codes, k):

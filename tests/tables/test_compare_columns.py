@@ -8,9 +8,9 @@ from bench.table_cases import groups
 from sklearn.metrics import roc_auc_score
 
 import nnklcpp as nk
-from nnklcpp._columns.significance import adjusted_p_values
-from nnklcpp._input.tables import read_tables
-from nnklcpp._prepare.edited import edited_records
+from nnklcpp._preprocess.edited import edited_records
+from nnklcpp._tables.reading import read_tables
+from nnklcpp._tasks.columns.significance import adjusted_p_values
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from bench.table_cases import MIXED, frame, gaps, groups
 from scipy.special import rel_entr
 
 import nnklcpp as nk
-from nnklcpp._chain.counts import level_terms
+from nnklcpp._estimators.chain.counts import level_terms
 
 P, Q = (0.5, 0.3, 0.2), (0.2, 0.3, 0.5)
 

@@ -5,8 +5,8 @@ from bench.table_cases import embeddings, frame
 from sklearn.decomposition import PCA
 
 import nnklcpp as nk
-from nnklcpp._input.tables import read_tables
-from nnklcpp._prepare.projection import project
+from nnklcpp._preprocess.projection import project
+from nnklcpp._tables.reading import read_tables
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-"""KL estimators. Each turns prepared samples into one term per row of the first."""
+"""Layer 4: the methods, each of which turns prepared samples into one term a row."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nnklcpp._models import GaussianMixture, fit_models
-from nnklcpp._prepare import Prepared
-from nnklcpp._settings import Estimate, Settings
+from nnklcpp._models.parametric import GaussianMixture, fit_models
+from nnklcpp._preprocess import Prepared
+from nnklcpp._runtime.settings import Estimate, Settings
 
 
 def gaussian_estimate(prepared: Prepared, settings: Settings) -> Estimate:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._cluster import map_rows
-from nnklcpp._input.summary import Summary
-from nnklcpp._models import MODEL_METHODS, Model, fit_models
-from nnklcpp._parallel import chunks
-from nnklcpp._prepare import Prepared
-from nnklcpp._search import query_seconds
-from nnklcpp._settings import Estimate, Settings
-from nnklcpp._types import Floats, Indices
+from nnklcpp._models.parametric import MODEL_METHODS, Model, fit_models
+from nnklcpp._preprocess import Prepared
+from nnklcpp._runtime.cluster import map_rows
+from nnklcpp._runtime.parallel import chunks
+from nnklcpp._runtime.search import query_seconds
+from nnklcpp._runtime.settings import Estimate, Settings
+from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._tables.summary import Summary
 
 
 def neighbour_estimate(prepared: Prepared, settings: Settings) -> Estimate:

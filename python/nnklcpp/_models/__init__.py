@@ -1,16 +1,16 @@
-"""The rough parametric models that local metrics are built from.
+"""The corrected estimator: docs/reference/corrected.md derives it.
 
-To the core a model is two functions: its log density, and its Hessian over its density.
+`densities` reads each sample's log density from neighbour balls, measured by a fitted model instead
+of by volume. `ratio` fits a smooth log ratio of two samples, and `kl` weighs the two readings.
 """
 
-from nnklcpp._models.densities import GaussianMixture, Model, StudentMixture, pool
-from nnklcpp._models.fit import MODEL_METHODS, fit_models
+from nnklcpp._models.densities import DEFAULT_K, Densities, DensityReader, fit_densities
+from nnklcpp._models.warp import pull_in_outliers
 
 __all__ = [
-    "MODEL_METHODS",
-    "GaussianMixture",
-    "Model",
-    "StudentMixture",
-    "fit_models",
-    "pool",
+    "DEFAULT_K",
+    "Densities",
+    "DensityReader",
+    "fit_densities",
+    "pull_in_outliers",
 ]

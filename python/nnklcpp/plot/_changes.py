@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._changes import ChangePoints, ChangeScores
-from nnklcpp._changes.series import pandas_index
-from nnklcpp._input.convert import is_instance, to_matrix
+from nnklcpp._runtime.types import is_instance
+from nnklcpp._tables.convert import to_matrix
+from nnklcpp._tasks.changes import ChangePoints, ChangeScores
+from nnklcpp._tasks.changes.series import pandas_index
 from nnklcpp.plot._canvas import as_text, pyplot
 
 _MAX_LEGEND_ENTRIES = 8

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._columns import ColumnComparison
-from nnklcpp._input.options import check_integer, check_real
+from nnklcpp._runtime.options import check_integer, check_real
+from nnklcpp._tasks.columns import ColumnComparison
 from nnklcpp.plot._canvas import as_text, axes_or_new
 
 

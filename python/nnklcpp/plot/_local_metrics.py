@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp import _metrics
-from nnklcpp._input.options import check_integer
-from nnklcpp._input.tables import read_tables
-from nnklcpp._types import Floats
+from nnklcpp._measures import metrics as _metrics
+from nnklcpp._runtime.options import check_integer
+from nnklcpp._runtime.types import Floats
+from nnklcpp._tables.reading import read_tables
 from nnklcpp.plot._canvas import as_text, axes_or_new, pyplot
 
 # In shares of the data's extent: the radius of a round ellipse, and the reach of a thin one.

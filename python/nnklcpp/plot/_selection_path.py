@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._selection import SelectionResult
+from nnklcpp._tasks.selection import SelectionResult
 from nnklcpp.plot._canvas import as_text, axes_or_new
 
 _SCORE_NAMES = {"tscore": "t-score of the column", "mimr": "mIMR score of the column"}

@@ -4,17 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._input.labels import read_classes
-from nnklcpp._input.options import check_choice
-from nnklcpp._input.tables import read_tables
-from nnklcpp._js import PRIORS, ClassEstimator, estimate_information, estimate_js, read_js_settings
-from nnklcpp._models import MODEL_METHODS, pool
-from nnklcpp._pooled.estimators import ClassEstimate, class_models
-from nnklcpp._pooled.masses import Weighted, pool_rows
-from nnklcpp._prepare import Prepared
-from nnklcpp._results import DivergenceResult
-from nnklcpp._settings import Settings
-from nnklcpp._types import Floats
+from nnklcpp._estimators.pooled.estimators import ClassEstimate, class_models
+from nnklcpp._estimators.pooled.masses import Weighted, pool_rows
+from nnklcpp._measures.js import (
+    PRIORS,
+    ClassEstimator,
+    estimate_information,
+    estimate_js,
+    read_js_settings,
+)
+from nnklcpp._measures.results import DivergenceResult
+from nnklcpp._models.parametric import MODEL_METHODS, pool
+from nnklcpp._preprocess import Prepared
+from nnklcpp._runtime.options import check_choice
+from nnklcpp._runtime.settings import Settings
+from nnklcpp._runtime.types import Floats
+from nnklcpp._tables.labels import read_classes
+from nnklcpp._tables.reading import read_tables
 from nnklcpp.reference._options import plain
 from nnklcpp.reference._paper import bias_matrix, metric_from_bias
 

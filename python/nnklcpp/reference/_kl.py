@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._input.tables import read_tables
-from nnklcpp._kl import estimate_kl
-from nnklcpp._methods import METHODS, prepare_for, read_settings
-from nnklcpp._models import MODEL_METHODS, fit_models
-from nnklcpp._prepare import Prepared
-from nnklcpp._results import DivergenceResult
-from nnklcpp._settings import Estimate, Settings
-from nnklcpp._types import Floats
+from nnklcpp._estimators.methods import METHODS, prepare_for, read_settings
+from nnklcpp._measures.kl import estimate_kl
+from nnklcpp._measures.results import DivergenceResult
+from nnklcpp._models.parametric import MODEL_METHODS, fit_models
+from nnklcpp._preprocess import Prepared
+from nnklcpp._runtime.settings import Estimate, Settings
+from nnklcpp._runtime.types import Floats
+from nnklcpp._tables.reading import read_tables
 from nnklcpp.reference._options import plain
 from nnklcpp.reference._paper import bias_matrix, metric_from_bias, neighbour_terms
 

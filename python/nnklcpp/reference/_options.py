@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._settings import Settings
-from nnklcpp._types import Floats, Indices
+from nnklcpp._runtime.settings import Settings
+from nnklcpp._runtime.types import Floats, Indices
 
 
 def plain(read: Callable[..., Settings], **options: Any) -> Settings:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnklcpp._models import GaussianMixture, Model
-from nnklcpp._types import Floats, Indices
+from nnklcpp._models.parametric import GaussianMixture, Model
+from nnklcpp._runtime.types import Floats, Indices
 
 NUMERICAL_FLOOR = 1e-14  # smaller eigenvalues, beside the largest, are rounding noise
 CANCELLED = 1e-10  # so is a B this much smaller than its two terms

@@ -1,0 +1,80 @@
+#include "loops/neighbour_terms.hpp"
+
+#include <cmath>
+#include <stdexcept>
+
+#include "parallel.hpp"
+
+namespace nnkl {
+namespace {
+
+void tile_terms(const Comparison& comparison, std::span<const Int> rows, double* terms,
+                TermsWorkspace& workspace) {
+  const auto& [own, other, models, twins, k] = comparison;
+  const Rows points = own.rows();
+  const Int count = std::ssize(rows);
+  const auto twin = [&](Int i) { return twins ? twins[rows[i]] : kNoRow; };
+  const auto count_ratio = [&](Int i) {
+    return static_cast<double>(other.rows().count - (twin(i) != kNoRow)) / (points.count - 1);
+  };
+
+  if (models && std::ssize(workspace.metrics) < count) workspace.metrics.resize(count);
+  for (Int i = 0; i < count && models; ++i) {
+    workspace.builder.build(*models, points[rows[i]], count_ratio(i), workspace.metrics[i]);
+  }
+  const auto search = [&](const Index& index, const auto& leave_out, std::vector<Neighbour>& out) {
+    out.resize(count * k);
+    workspace.queries.clear();
+    for (Int i = 0; i < count; ++i) {
+      const Metric* metric = models ? &workspace.metrics[i] : nullptr;
+      workspace.queries.emplace_back(points[rows[i]], metric, leave_out(i), k, &out[i * k]);
+    }
+    index.search(workspace.queries, workspace.search);
+  };
+  search(own, [&](Int i) { return rows[i]; }, workspace.own_nearest);
+  search(other, twin, workspace.other_nearest);
+
+  for (Int i = 0; i < count; ++i) {
+    double sum = 0;
+    for (Int at = i * k; at < (i + 1) * k; ++at) {
+      sum += std::log(workspace.other_nearest[at].squared / workspace.own_nearest[at].squared);
+    }
+    terms[i] = 0.5 * points.dim * sum / k + std::log(count_ratio(i));
+  }
+}
+
+}  // namespace
+
+void check(const Comparison& comparison) {
+  const auto& [own, other, models, twins, k] = comparison;
+  const Int dim = own.rows().dim;
+  if (other.rows().dim != dim || (models && (models->own.dim != dim || models->other.dim != dim))) {
+    throw std::invalid_argument("the samples and models must have the same columns");
+  }
+  if (own.is_euclidean() == bool(models) || other.is_euclidean() == bool(models)) {
+    throw std::invalid_argument("the indices must be Euclidean exactly when there are no models");
+  }
+  if (k < 1 || k >= own.rows().count || k > other.rows().count - bool(twins)) {
+    throw std::invalid_argument("k must be at least 1, and no more than the rows to search");
+  }
+}
+
+void neighbour_terms(const Comparison& comparison, std::span<const Int> rows, double* terms,
+                     TermsWorkspace& workspace) {
+  const Int tile = tile_size(comparison.own), count = std::ssize(rows);
+  for (Int first = 0; first < count; first += tile) {
+    tile_terms(comparison, rows.subspan(first, std::min(tile, count - first)), terms + first,
+               workspace);
+  }
+}
+
+void neighbour_terms(const Comparison& comparison, std::span<const Int> rows, double* terms,
+                     int threads) {
+  parallel_tiles<TermsWorkspace>(std::ssize(rows), tile_size(comparison.own), threads,
+                                 [&](Int first, Int size, TermsWorkspace& workspace) {
+                                   tile_terms(comparison, rows.subspan(first, size), terms + first,
+                                              workspace);
+                                 });
+}
+
+}  // namespace nnkl

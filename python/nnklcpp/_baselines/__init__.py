@@ -1,1 +1,0 @@
-"""The KL estimators that the paper compares itself with; docs/baselines.md has their settings."""

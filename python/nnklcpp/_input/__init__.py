@@ -1,1 +1,0 @@
-"""The door: users' data and options are validated here, once."""

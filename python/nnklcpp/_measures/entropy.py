@@ -1,0 +1,235 @@
+"""Entropy, and the KL divergence from a sample to a known density."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nnklcpp._estimators.density import ESTIMATORS
+from nnklcpp._estimators.methods import check_sizes, prepare_for, read_settings
+from nnklcpp._measures.interval import add_interval
+from nnklcpp._measures.logpdf import evaluate_logpdf
+from nnklcpp._measures.results import DivergenceResult
+from nnklcpp._preprocess import Prepared
+from nnklcpp._preprocess.cells import has_spikes
+from nnklcpp._preprocess.checks import warn_of_unreliable_rows
+from nnklcpp._preprocess.scaling import check_finite
+from nnklcpp._runtime.search import nearest
+from nnklcpp._runtime.settings import Estimate, Settings
+from nnklcpp._runtime.types import Floats, Seed
+from nnklcpp._runtime.warnings import (
+    DroppedColumnsWarning,
+    SupportWarning,
+    UnreliableEstimateWarning,
+    collect_warnings,
+    warn,
+)
+from nnklcpp._tables.reading import read_table
+from nnklcpp._tables.tables import Table
+
+_IMPOSSIBLE = 0.5  # nats below zero, beyond the noise, at which a divergence is called out
+
+
+def entropy(
+    x: Any,
+    *,
+    method: str = "auto",
+    k: int | None = None,
+    confidence_level: float | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> DivergenceResult:
+    """Estimate the differential entropy, in nats, of the law that `x` was drawn from.
+
+    Unlike a divergence it depends on units: multiplying a column by c adds log|c|. Rounded values
+    count as spread over their cells, so consecutive integers give their discrete entropy.
+
+    Parameters
+    ----------
+    x : array_like or data frame
+        One observation a row; shape (n,) is one column. All columns must be numeric.
+    method : {"auto", "corrected", "nn"}
+        "auto" is "corrected", which measures neighbour balls by a fitted model. "nn" measures them
+        by volume, and is the Kozachenko-Leonenko estimator.
+    k, confidence_level, ties, nan_policy, n_jobs, rng, progress
+        As in `kl_divergence`.
+
+    Returns
+    -------
+    DivergenceResult
+        `pointwise` estimates -log p at each row.
+
+    Examples
+    --------
+    Four unit Gaussians have an entropy of 2 log(2 pi e) = 5.68.
+
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> x = np.random.default_rng(0).normal(size=(5000, 4))
+    >>> print(f"{nk.entropy(x):.1f}")
+    5.7
+    """
+    settings = read_settings(
+        method=method,
+        k=k,
+        confidence_level=confidence_level,
+        ties=ties,
+        nan_policy=nan_policy,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+        allowed=("auto", *ESTIMATORS),
+    )
+    return _estimate([_read_numbers(x, nan_policy)], settings, known=None)
+
+
+def kl_to_density(
+    x: Any,
+    logpdf: Callable[[Floats], Any],
+    *,
+    method: str = "auto",
+    k: int | None = None,
+    confidence_level: float | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> DivergenceResult:
+    """Estimate KL(p_x || q), in nats, from a sample of p_x and the normalised log density of q.
+
+    It scores a sampler against its target, or a fitted model against rows that it has not seen.
+
+    Parameters
+    ----------
+    x : array_like or data frame
+        One observation a row; shape (n,) is one column. All columns must be numeric.
+    logpdf : callable
+        It is called once, on a float64 array of shape (n, D) with x's rows and columns, and must
+        return n finite values. A constant that is missing from it is added to the estimate.
+    method, k, confidence_level, ties, nan_policy, n_jobs, rng, progress
+        As in `entropy`.
+
+    Returns
+    -------
+    DivergenceResult
+        `pointwise` estimates log(p_x / q) at each row. ``diagnostics["entropy"]`` is x's.
+
+    Examples
+    --------
+    Unit Gaussians whose means are 1 apart have a divergence of 0.5.
+
+    >>> import numpy as np
+    >>> from scipy import stats
+    >>> import nnklcpp as nk
+    >>> x = np.random.default_rng(0).normal(size=(5000, 4))
+    >>> print(f"{nk.kl_to_density(x, stats.multivariate_normal([0.5] * 4).logpdf):.1f}")
+    0.5
+    """
+    settings = read_settings(
+        method=method,
+        k=k,
+        confidence_level=confidence_level,
+        ties=ties,
+        nan_policy=nan_policy,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+        allowed=("auto", *ESTIMATORS),
+    )
+    table = _read_numbers(x, nan_policy)
+    check_sizes([table], settings)
+    result = _estimate([table], settings, known=table.expand(evaluate_logpdf(logpdf, table)))
+    noise = np.nanstd(result.pointwise.clip(-1e3, 1e3)) / np.sqrt(len(table.rows))
+    if result.value < -_IMPOSSIBLE - 4 * noise:
+        warn(
+            UnreliableEstimateWarning(
+                f"the estimate is {result.value:.3g}, but a divergence is never negative: either "
+                "logpdf is not normalised, or it was fitted to these rows, or it has finer "
+                "structure than this many rows can show"
+            )
+        )
+    return result
+
+
+def _read_numbers(x: Any, nan_policy: str) -> Table:
+    table = read_table(x, "x", nan_policy)
+    if table.stand_ins:
+        raise ValueError(
+            f"x has missing values in {table.describe_columns(table.stand_ins)}, which have no "
+            'density; pass nan_policy="omit" to drop such rows'
+        )
+    if table.levels:
+        raise TypeError(
+            f"x has categories in {table.describe_columns(table.levels)}, which have no density; "
+            "pass the numeric columns alone"
+        )
+    return table
+
+
+def _estimate(tables: list[Table], settings: Settings, known: Floats | None) -> DivergenceResult:
+    """The entropy, or the divergence from `known`, the log density at each of the user's rows."""
+    with collect_warnings():  # they speak of two samples
+        prepared = prepare_for(tables, settings)
+        if len(prepared.atoms) and prepared.diagnostics["spread_columns"] == [*prepared.columns]:
+            # On a grid, a frequent row is a full cell and no atom. Needing all rows spreads it too.
+            prepared = prepare_for(tables, replace(settings, fewest_rows=len(tables[0].rows)))
+    _warn_of_faults(prepared, "entropy may be minus" if known is None else "KL may be")
+    log_density, diagnostics = _log_density(prepared, settings)
+    kept = slice(None) if tables[0].kept is None else tables[0].kept
+    pointwise = 0 - log_density if known is None else log_density - known
+    if known is not None:
+        diagnostics |= {"entropy": -float(log_density[kept].mean())}
+    result = DivergenceResult(
+        value=float((pointwise[kept] / len(tables[0].rows)).sum()),  # a sum could overflow
+        pointwise=pointwise,
+        method=settings.method,
+        k=settings.k,
+        diagnostics=prepared.diagnostics | diagnostics,
+    )
+    return add_interval(result, tables, settings, partial(_estimate, known=known))
+
+
+def _log_density(prepared: Prepared, settings: Settings) -> Estimate:
+    """The log density at each of the user's rows, in the user's units."""
+    if not len(prepared.columns):
+        return Estimate(prepared.expand(np.zeros(len(prepared.points()))), {})
+    [rows] = prepared.samples
+    terms, diagnostics = ESTIMATORS[settings.method](rows, settings)
+    terms = check_finite(terms) + prepared.log_jacobian
+    if prepared.grouping is not None:
+        terms += prepared.log_weight(0, 0)
+    if len(prepared.atoms):
+        # An atom's density is infinite. The rows show only that its count lies where one row would.
+        beside = nearest(rows, prepared.atoms, 1)[1][:, 0]
+        terms = np.append(terms, terms[beside] + np.log(prepared.records(0).atom_counts))
+    return Estimate(prepared.expand(terms), diagnostics)
+
+
+def _warn_of_faults(prepared: Prepared, claim: str) -> None:
+    """Warn of a law that has no density, and of rows that are too few or not independent."""
+    [table], facts = prepared.tables, prepared.diagnostics
+    consequence = f"so x has no density and the true {claim} infinite"
+    if facts["dropped_columns"]:
+        warn(
+            DroppedColumnsWarning(
+                f"dropped {table.describe_columns(facts['dropped_columns'])}: constant, or an "
+                f"exact linear function of earlier columns, {consequence}; the entropy is taken "
+                "over the other columns"
+            )
+        )
+    if facts["atoms"]:
+        counts = prepared.records(0).atom_counts
+        row = np.argmax(prepared.records(0).position == len(prepared.samples[0]) + counts.argmax())
+        fault = f"row {table.input_row(int(row))} of x occurs {counts.max()} times"
+        warn(SupportWarning(f"{fault}, {consequence}"))
+    elif spiked := [j for j in facts["spread_columns"] if has_spikes(table.rows[:, j])]:
+        fault = f"one value is far more frequent than the rest in {table.describe_columns(spiked)}"
+        warn(SupportWarning(f"{fault}, {consequence}"))
+    if len(prepared.columns):
+        warn_of_unreliable_rows(prepared)

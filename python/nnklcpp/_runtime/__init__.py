@@ -1,0 +1,1 @@
+"""Layer 0: types, warnings, options, threads, neighbour search and Dask."""

@@ -1,0 +1,118 @@
+"""Work on a Dask cluster. Dask schedules it, and repeats whatever a dead worker held."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from threading import Lock
+from typing import Any, Protocol
+
+import numpy as np
+
+from nnklcpp._runtime.parallel import progress_bar, thread_count
+from nnklcpp._runtime.settings import Settings
+from nnklcpp._runtime.types import Floats, is_instance
+
+_TASKS_PER_THREAD = 4  # enough to even out slow workers, and to lose little with a dead one
+
+
+class RowJob(Protocol):
+    """One value for each of a slice of rows. It must pickle."""
+
+    def __call__(self, rows: slice, *, threads: int, progress: bool) -> Floats: ...
+
+
+def check_client(client: Any) -> Any:
+    """Require None or a Dask client."""
+    if client is not None and not is_instance(client, "distributed", "Client"):
+        raise TypeError(
+            f'client must be a dask.distributed.Client (see the extra "dask") or None; got '
+            f"{type(client).__name__}"
+        )
+    return client
+
+
+def task_threads(n_jobs: Any) -> int:
+    """Dask runs one task on each of a worker's threads, so by default a task starts no more."""
+    if n_jobs is None or thread_count(n_jobs) != n_jobs:
+        return 1
+    return int(n_jobs)
+
+
+def task_slots(client: Any) -> int:
+    """How many tasks keep the cluster busy."""
+    return _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
+
+
+def submit(client: Any, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Start one task."""
+    import dask
+
+    # Data rides in the graph on purpose: what is scattered instead dies with its worker.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        return client.submit(_run_task, function, *arguments, pure=False)
+
+
+def share(client: Any, data: Any) -> Any:
+    """Put data into the graph once, as a task whose future other tasks can take."""
+    return submit(client, _unchanged, data)
+
+
+def map_rows(job: RowJob, count: int, settings: Settings) -> Floats:
+    """Run `job` on all of `count` rows: here, or in pieces on the cluster that `settings` names."""
+    client = settings.client
+    if client is None:
+        return job(slice(0, count), threads=settings.threads, progress=settings.progress)
+    shared = share(client, job)
+    cuts = np.linspace(0, count, min(count, task_slots(client)) + 1).astype(int).tolist()
+    futures = [
+        submit(client, _run_rows, shared, *ends, settings.threads) for ends in pairwise(cuts)
+    ]
+    pieces = []
+    try:
+        with progress_bar(count, "row", shown=settings.progress) as advance:
+            for future in futures:
+                pieces.append(future.result())
+                advance(len(pieces[-1]))
+    finally:
+        client.cancel([shared, *futures])
+    return np.concatenate(pieces)
+
+
+def _unchanged(data: Any) -> Any:
+    return data
+
+
+def _run_rows(job: RowJob, start: int, stop: int, threads: int) -> Floats:
+    return job(slice(start, stop), threads=threads, progress=False)
+
+
+def _run_task(function: Callable[..., Any], *arguments: Any) -> Any:
+    with _blas.one_thread():
+        return function(*arguments)
+
+
+class _BlasLimit:
+    """BLAS has one limit per process: the first task in sets it, and the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._tasks = Lock(), 0
+        self._limits: Any = None
+
+    @contextmanager
+    def one_thread(self) -> Iterator[None]:
+        from threadpoolctl import threadpool_limits
+
+        with self._lock:
+            if not self._tasks:
+                self._limits = threadpool_limits(1, user_api="blas")
+            self._tasks += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._tasks -= 1
+                if not self._tasks:
+                    self._limits.restore_original_limits()
+
+
+_blas = _BlasLimit()

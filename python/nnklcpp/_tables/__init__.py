@@ -1,0 +1,1 @@
+"""Layer 1: the user's arrays and frames as validated columns."""

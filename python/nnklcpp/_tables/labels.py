@@ -1,0 +1,90 @@
+"""Class labels of any hashable type, as integer codes."""
+
+from collections.abc import Hashable, Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from nnklcpp._runtime.types import Indices
+from nnklcpp._tables.convert import is_missing
+from nnklcpp._tables.reading import read_table
+from nnklcpp._tables.tables import Table
+
+_MISSING = -1
+
+
+def read_labels(labels: Any, table: Table) -> tuple[Indices, list[Hashable]]:
+    """One code per row of `table.rows`, and the class that each code stands for.
+
+    Classes are numbered in order of appearance, so renaming them changes no result.
+    """
+    codes, classes = _encode(labels, table)
+    missing = np.flatnonzero(codes == _MISSING)
+    if missing.size:
+        raise ValueError(
+            f"labels has a missing value at row {table.input_row(missing[0])} ({missing.size} in "
+            'all); pass nan_policy="omit" to drop such rows'
+        )
+    return codes, classes
+
+
+def read_labelled(
+    data: Any, labels: Any, argument: str, nan_policy: str = "raise"
+) -> tuple[Table, Indices, list[Hashable]]:
+    """`read_table` and `read_labels` together, so that "omit" also drops unlabelled rows."""
+    table = read_table(data, argument, nan_policy)
+    if nan_policy != "omit":
+        return table, *read_labels(labels, table)
+    codes, classes = _encode(labels, table)
+    if not classes:
+        raise ValueError(f"labels is missing for every usable row of {argument}; label some rows")
+    labelled = codes != _MISSING
+    return table if labelled.all() else table.subset(labelled), codes[labelled], classes
+
+
+def read_classes(
+    x: Any, labels: Any, nan_policy: str, min_rows: int
+) -> tuple[Table, Indices, list[Hashable]]:
+    """`read_labelled` for labels that must be classes to compare."""
+    table, codes, classes = read_labelled(x, labels, "x", nan_policy)
+    if len(classes) < 2:
+        raise ValueError(f"labels has only the class {classes[0]!r}; pass two or more classes")
+    if len(classes) > len(codes) / 2:
+        raise ValueError(
+            f"labels has {len(classes)} classes for {len(codes)} rows, but each class needs at "
+            f"least {min_rows} rows; drop rare classes, or bin a continuous target"
+        )
+    return table, codes, classes
+
+
+def _encode(labels: Any, table: Table) -> tuple[Indices, list[Hashable]]:
+    values = _to_list(labels)
+    if len(values) != table.n_input:
+        raise ValueError(
+            f"labels has {len(values)} entries but {table.argument} has {table.n_input} rows; "
+            "pass one label per row"
+        )
+    if table.kept is not None:
+        values = [values[row] for row in table.kept.tolist()]
+    try:
+        classes = [label for label in dict.fromkeys(values) if not is_missing(label)]
+    except TypeError as error:
+        raise TypeError(
+            f"labels must be hashable, such as numbers, strings or tuples; got {error}"
+        ) from error
+    code_of = {label: code for code, label in enumerate(classes)}
+    codes = np.fromiter((code_of.get(label, _MISSING) for label in values), np.int64, len(values))
+    return codes, classes
+
+
+def _to_list(labels: Any) -> list[Any]:
+    if not isinstance(labels, Iterable) or isinstance(labels, str | bytes | Mapping | Set):
+        raise TypeError(f"labels must be a sequence with one label per row; got {labels!r:.60}")
+    if not hasattr(labels, "shape"):
+        return list(labels)
+    shape = tuple(labels.shape)
+    if not shape or shape[1:] not in ((), (1,)):
+        raise ValueError(f"labels has shape {shape}; pass one label per row, with shape (n,)")
+    if hasattr(labels, "to_list"):  # a series: NumPy would turn its integers to floats beside a gap
+        return labels.to_list()
+    return (labels if np.ma.isMaskedArray(labels) else np.asarray(labels)).ravel().tolist()

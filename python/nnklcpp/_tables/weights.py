@@ -1,0 +1,76 @@
+"""The user's weights: how much each row counts in its law."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nnklcpp._runtime.types import Floats
+from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._tables.convert import to_matrix
+from nnklcpp._tables.tables import Table, normalised
+
+# A row this much lighter than the heaviest changes no sum, and its square would underflow.
+_NEGLIGIBLE = 1e-15
+_FEW_ROWS = 100
+
+
+def effective_size(weights: Floats) -> float:
+    """Kish's number of equal rows that would give a mean the same variance."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def with_weights(tables: list[Table], weights: Any) -> list[Table]:
+    """Attach the option `weights`: an array for one table, and a pair for two.
+
+    Rows of weight 0 are left out, as omitted rows are.
+    """
+    if weights is None:
+        return tables
+    if len(tables) == 1:
+        return [_weighted(tables[0], weights, "weights")]
+    is_sequence = isinstance(weights, Sequence) or np.ndim(weights) == 2
+    if not (is_sequence and len(weights) == len(tables)):
+        raise ValueError(
+            "weights must be a pair (weights of x, weights of y), in which either may be None; "
+            f"got {type(weights).__name__} of shape {np.shape(weights)}"
+        )
+    return [
+        table if own is None else _weighted(table, own, f"weights[{at}]")
+        for at, (table, own) in enumerate(zip(tables, weights, strict=True))
+    ]
+
+
+def _weighted(table: Table, data: Any, argument: str) -> Table:
+    matrix = to_matrix(data, argument)
+    if matrix.levels:
+        raise TypeError(f"{argument} holds categories or text; pass one number for each row")
+    if matrix.rows.shape != (table.n_input, 1):
+        raise ValueError(
+            f"{argument} has shape {np.shape(data)}, but {table.argument} has {table.n_input} "
+            "rows; pass one weight for each row"
+        )
+    weights = matrix.rows[slice(None) if table.kept is None else table.kept, 0]
+    if len(faulty := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        raise ValueError(
+            f"{argument} is {weights[faulty[0]]} at row {table.input_row(faulty[0])} "
+            f"({len(faulty)} in all); weights must be finite and not negative, so pass "
+            "np.exp(w - w.max()) for log weights"
+        )
+    if not weights.any():
+        raise ValueError(f"{argument} is 0 for every usable row; give some rows a positive weight")
+    if not (counts := weights / weights.max() > _NEGLIGIBLE).all():
+        table, weights = table.subset(counts), weights[counts]
+    table = replace(table, weights=normalised(weights))
+    if table.weights is not None:
+        size = effective_size(table.weights)
+        if size < min(_FEW_ROWS, len(weights) / 2):
+            warn(
+                UnreliableEstimateWarning(
+                    f"{argument} leaves {table.argument} an effective size of only {size:.3g} of "
+                    f"its {len(weights):,} rows, so the result is unreliable; draw more rows, or "
+                    "clip the largest weights"
+                )
+            )
+    return table

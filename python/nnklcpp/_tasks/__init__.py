@@ -1,0 +1,1 @@
+"""Layer 6: tests, drift reports, change detection, feature selection and batches."""

@@ -1,0 +1,224 @@
+"""The public functions for many estimates."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nnklcpp._estimators.methods import read_settings
+from nnklcpp._measures.js import PRIORS, read_js_settings
+from nnklcpp._runtime.options import check_choice
+from nnklcpp._runtime.types import Floats, Seed
+from nnklcpp._runtime.warnings import NNKLWarning, warn
+from nnklcpp._tables.convert import is_frame
+from nnklcpp._tables.reading import read_table
+from nnklcpp._tasks.batch.evaluate import Job
+from nnklcpp._tasks.batch.reading import Pair, Sample, SampleReader
+from nnklcpp._tasks.batch.tally import BatchResult, run_batch
+
+
+def kl_divergence_batch(
+    pairs: Iterable[Any],
+    *,
+    measure: str = "kl",
+    on_error: str = "raise",
+    client: Any = None,
+    method: str = "auto",
+    k: int | None = None,
+    priors: str | None = None,
+    regularization: float | None = None,
+    df: float | None = None,
+    confidence_level: float | None = None,
+    n_components: int | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> BatchResult:
+    """Estimate a divergence for each of many pairs of samples.
+
+    Each value is that of the single call with the same options, to 1e-9. Pairs are read a chunk at
+    a time, so a generator of any length fits in memory. Each class of warning is given once, with a
+    count.
+
+    Parameters
+    ----------
+    pairs : iterable of (x, y)
+        They may differ in size and columns. A sample that recurs, such as a reference, is
+        recognised by its content and analysed once.
+    measure : {"kl", "js"}
+        Whether to estimate as `kl_divergence` or as `js_divergence` does.
+    on_error : {"raise", "collect"}
+        Whether a bad pair ends the call, or gets NaN and an entry in ``result.errors``.
+    client : dask.distributed.Client, optional
+        Run on this cluster. `n_jobs` then counts the threads of each task, by default one.
+    priors : {"equal", "sizes"}, optional
+        For "js", as in `js_divergence`.
+    method, k, regularization, df, confidence_level, n_components, ties, nan_policy
+        As in `kl_divergence`.
+    n_jobs, progress
+        As in `kl_divergence`. Threads share whole pairs where those are small.
+    rng : int, numpy.random.Generator or None
+        Every pair starts from this seed, or from this generator's present state.
+
+    Returns
+    -------
+    BatchResult
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> rng = np.random.default_rng(0)
+    >>> reference = rng.normal(size=(5000, 2))
+    >>> segments = (rng.normal(shift, size=(5000, 2)) for shift in (0, 0.7, 1))
+    >>> result = nk.kl_divergence_batch((segment, reference) for segment in segments)
+    >>> np.allclose(result.values, [0, 0.49, 1], atol=0.1)
+    True
+    """
+    job = _read_job(
+        measure,
+        on_error,
+        priors,
+        client=client,
+        method=method,
+        k=k,
+        regularization=regularization,
+        df=df,
+        confidence_level=confidence_level,
+        n_components=n_components,
+        ties=ties,
+        nan_policy=nan_policy,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )
+    _check_collection(pairs, "pairs", "(x, y) pairs")
+    count = len(pairs) if isinstance(pairs, Sized) else None
+    return run_batch(map(SampleReader(nan_policy).read_pair, pairs), job, count, "pair {}".format)
+
+
+def pairwise_divergence(
+    samples: Iterable[Any] | Mapping[Any, Any],
+    *,
+    measure: str = "kl",
+    on_error: str = "raise",
+    client: Any = None,
+    method: str = "auto",
+    k: int | None = None,
+    priors: str | None = None,
+    regularization: float | None = None,
+    df: float | None = None,
+    n_components: int | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> Floats:
+    """Estimate the divergence between every two of some samples.
+
+    Parameters
+    ----------
+    samples : iterable or mapping
+        Samples with the same columns. Of a mapping, the values are taken, in its order.
+    measure, on_error, client, priors, rng
+        As in `kl_divergence_batch`. With ``on_error="collect"``, a warning tells of failed pairs.
+    method, k, regularization, df, n_components, ties, nan_policy, n_jobs, progress
+        As in `kl_divergence`.
+
+    Returns
+    -------
+    ndarray of shape (n, n)
+        Entry [i, j] is KL(samples[i] || samples[j]), and the diagonal is 0. JS is estimated for
+        i < j and mirrored.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> rng = np.random.default_rng(0)
+    >>> groups = [rng.normal(shift, size=(2000, 2)) for shift in (0, 0.1, 1)]
+    >>> nk.pairwise_divergence(groups).argmax(axis=1).tolist()
+    [2, 2, 0]
+    """
+    job = _read_job(
+        measure,
+        on_error,
+        priors,
+        client=client,
+        method=method,
+        k=k,
+        regularization=regularization,
+        df=df,
+        n_components=n_components,
+        ties=ties,
+        nan_policy=nan_policy,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )._replace(names_samples=True)
+    if type(samples).__name__.endswith("GroupBy"):  # pandas and polars yield (key, group)
+        samples = dict(iter(samples))
+    keyed = samples.items() if isinstance(samples, Mapping) else None
+    if keyed is None:
+        _check_collection(samples, "samples", "samples")
+    keys, read = [], []
+    for key, data in keyed if keyed is not None else enumerate(samples):
+        keys.append(key)
+        read.append(_read_sample(data, f"samples[{key!r}]", job))
+    wanted = ~np.eye(len(read), dtype=bool)
+    rows, columns = np.nonzero(np.triu(wanted) if measure == "js" else wanted)
+
+    def name_pair(index: int) -> str:
+        return f"pair ({keys[rows[index]]!r}, {keys[columns[index]]!r})"
+
+    result = run_batch(_pairs_of(read, rows, columns), job, len(rows), name_pair)
+    if result.errors:
+        index, error = next(iter(result.errors.items()))
+        count = f"{len(result.errors):,} of {len(rows):,}"
+        warn(
+            NNKLWarning(
+                f"{count} pairs failed and are NaN; the first was {name_pair(index)}: {error}"
+            )
+        )
+    matrix = np.zeros(wanted.shape)
+    matrix[rows, columns] = result.values
+    return matrix + matrix.T if measure == "js" else matrix
+
+
+def _read_job(measure: Any, on_error: Any, priors: Any, **options: Any) -> Job:
+    check_choice(measure, "measure", ("kl", "js"))
+    check_choice(on_error, "on_error", ("raise", "collect"))
+    if priors is not None and measure == "kl":
+        raise ValueError(f'priors={priors!r} does not apply to measure="kl"; leave it out')
+    priors = check_choice("equal" if priors is None else priors, "priors", PRIORS)
+    settings = (read_js_settings if measure == "js" else read_settings)(**options)
+    if settings.rng is None:
+        settings = replace(settings, rng=np.random.SeedSequence())
+    return Job(settings, measure, priors, stop_at_error=on_error == "raise", names_samples=False)
+
+
+def _check_collection(items: Any, argument: str, content: str) -> None:
+    if is_frame(items) or isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+        raise TypeError(
+            f"{argument} must be a list or an iterable of {content}; got {type(items).__name__}"
+        )
+
+
+def _read_sample(data: Any, argument: str, job: Job) -> Sample | Exception:
+    try:
+        # Counted as recurring from the start, so that a cluster gets it once.
+        return Sample(read_table(data, argument, job.settings.nan_policy).detached(), uses=1)
+    except (ValueError, TypeError) as error:
+        if job.stop_at_error:
+            raise
+        return error
+
+
+def _pairs_of(read: list[Sample | Exception], rows: Any, columns: Any) -> Iterator[Pair]:
+    for row, column in zip(rows, columns, strict=True):
+        x, y = read[row], read[column]
+        yield x if isinstance(x, Exception) else y if isinstance(y, Exception) else (x, y)

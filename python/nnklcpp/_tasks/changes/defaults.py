@@ -1,0 +1,70 @@
+"""What is chosen for a series when the user does not. docs/guides/changes.md has the measurements."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nnklcpp._models.parametric.gaussian import has_few_rows
+from nnklcpp._runtime.settings import Settings
+from nnklcpp._runtime.types import Floats
+
+AUTO_METHOD = "nng"
+_AUTO_K = 8
+# A metric's cost grows with the cube of the columns, and a window pins its models down ever less.
+_MAX_AUTO_METRIC_COLUMNS = 20
+_MIN_WINDOW, _MAX_WINDOW = 10, 1000
+_MAX_COLUMNS, _MAX_COLUMNS_WITHOUT_DYNAMICS = 10, 3
+_ROWS_PER_COLUMN = 8
+_STEPS_PER_WINDOW = 8
+
+
+def default_window(length: int) -> int:
+    """Longer series afford both finer comparisons and more changes, so each gets the root."""
+    return max(min(round(3 * length**0.5), length // 6, _MAX_WINDOW), _MIN_WINDOW)
+
+
+def short_window(window: int) -> int:
+    return max(window // 3, _MIN_WINDOW)
+
+
+def default_embed(values: Floats, window: int) -> int:
+    """Enough observations to show the dynamics, in no more columns than a window can fill.
+
+    Where there are no dynamics, more columns only blur the shape of the distribution.
+    """
+    channels = max(values.shape[1], 1)
+    columns = min(_MAX_COLUMNS, max(2, window // _ROWS_PER_COLUMN))
+    few = -(-min(columns, _MAX_COLUMNS_WITHOUT_DYNAMICS) // channels)
+    many = -(-columns // channels)
+    return many if many > few and has_dynamics(values, window, columns) else few
+
+
+def has_dynamics(values: Floats, window: int, lags: int) -> bool:
+    """Whether, within windows, the gap between two observations depends on the lag between them.
+
+    Unlike an autocorrelation, this hardly reacts to a change of level.
+    """
+    ranks = values.argsort(axis=0).argsort(axis=0)
+    count = (len(ranks) - lags) // window
+    gaps = np.empty((lags, count, ranks.shape[1]))
+    for lag in range(1, lags + 1):
+        steps = np.abs(ranks[lag:] - ranks[:-lag])[: count * window]
+        gaps[lag - 1] = steps.reshape(count, window, -1).mean(axis=1)
+    # For independent observations, these are about 0.45 times a chi-square over its freedom.
+    spreads = window * gaps.var(axis=0, ddof=1) / gaps.mean(axis=0) ** 2
+    return bool(spreads.size and spreads.mean() > 0.6 + 3 / np.sqrt(spreads.size * lags))
+
+
+def default_step(window: int) -> int:
+    """A change raises the scores for two windows, so a coarse search misses none."""
+    return max(1, window // _STEPS_PER_WINDOW)
+
+
+def auto_settings(settings: Settings, k: int | None, window: int, dim: int) -> Settings:
+    """What "auto" means for windows of this size; `k` is the user's."""
+    is_wide = dim > _MAX_AUTO_METRIC_COLUMNS or has_few_rows(window, dim)
+    return replace(
+        settings,
+        method="nn" if is_wide else AUTO_METHOD,
+        k=max(1, min(_AUTO_K, window // 4)) if k is None else settings.k,
+    )
