@@ -39,7 +39,7 @@ def variants(rng: np.random.Generator) -> dict[tuple[str, str], Terms]:
 def draw(cases: Iterable[Case], draws: int, rng: np.random.Generator) -> Suite:
     def pair(case: Case) -> list[Floats]:
         tables = read_tables(dict(zip("xy", case.draw(rng), strict=True)), "raise")
-        return prepare(tables, check_support=False).samples
+        return prepare(tables, check_support=False).arrays
 
     return [(case.truth, [pair(case) for _ in range(draws)]) for case in cases]
 

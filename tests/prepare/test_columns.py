@@ -23,7 +23,7 @@ def with_column(column, pair=PAIR):
 def test_clean_samples_pass_without_a_copy():
     x, y = PAIR
     data = prepared(x, y)
-    assert data.samples[0] is x and data.samples[1] is y
+    assert data.arrays[0] is x and data.arrays[1] is y
     assert data.twins(0, 1) is None and data.log_jacobian == 0
 
 
@@ -31,38 +31,38 @@ def test_clean_samples_pass_without_a_copy():
 def test_extreme_scales_get_one_power_of_two(factor):
     data = prepared(*PAIR * factor)
     assert len(set(data.scale)) == 1 and np.log2(data.scale[0]) % 1 == 0
-    assert_array_equal(data.samples, PAIR * factor * data.scale)
-    assert 0.01 < data.samples[0].std() < 100
+    assert_array_equal(data.arrays, PAIR * factor * data.scale)
+    assert 0.01 < data.arrays[0].std() < 100
 
 
 def test_a_far_origin_is_removed_exactly():
     x, y = PAIR + 1e8
     data = prepared(x, y)
-    assert_array_equal(data.samples[0] - data.samples[1], x - y)
-    assert np.abs(data.samples).max() < 10
+    assert_array_equal(data.arrays[0] - data.arrays[1], x - y)
+    assert np.abs(data.arrays).max() < 10
 
 
 @pytest.mark.parametrize("per_column", [False, True])
 def test_wild_units_lose_no_column(per_column):
     data = prepared(*PAIR * [1e-150, 1, 1e150], per_column=per_column)
     assert data.columns.tolist() == [0, 1, 2]
-    assert np.abs(np.log10(data.summaries[0].scatter.diagonal())).max() < 50
+    assert np.abs(np.log10(data.samples[0].summary.scatter.diagonal())).max() < 50
     if per_column:
-        assert_allclose(np.log10(data.samples[0].std(axis=0)), 0, atol=1.5)
+        assert_allclose(np.log10(data.arrays[0].std(axis=0)), 0, atol=1.5)
 
 
 def test_constant_columns_are_dropped_by_name():
     x, y = (pd.DataFrame(rows, columns=list("abc")).assign(b=0.1) for rows in PAIR)
     with pytest.warns(DroppedColumnsWarning, match="column 'b'"):
         data = prepared(x, y)
-    assert_array_equal(data.samples, PAIR[..., [0, 2]])
+    assert_array_equal(data.arrays, PAIR[..., [0, 2]])
     assert data.diagnostics["dropped_columns"] == [1]
 
 
 def test_no_column_may_be_left():
     with pytest.warns(DroppedColumnsWarning):
         data = prepared(np.ones((9, 2)), np.ones((7, 2)))
-    assert [rows.shape for rows in data.samples] == [(9, 0), (7, 0)]
+    assert [rows.shape for rows in data.arrays] == [(9, 0), (7, 0)]
 
 
 COMBINED = with_column(PAIR @ [0.3, -2, 0] + 5)
@@ -116,8 +116,8 @@ def test_other_columns_are_kept(kind):
 def test_signs_of_an_infinite_kl_give_one_warning(pair, message):
     with pytest.warns(SupportWarning, match=message) as caught:
         data = prepared(*pair)
-    assert len(caught) == 1 and np.std(data.samples, axis=1).min() > 0
-    assert_array_equal(prepared(*pair, check_support=False).samples, data.samples)
+    assert len(caught) == 1 and np.std(data.arrays, axis=1).min() > 0
+    assert_array_equal(prepared(*pair, check_support=False).arrays, data.arrays)
 
 
 @pytest.mark.parametrize("decimals", [1, 15])
@@ -131,5 +131,5 @@ def test_a_column_beyond_the_range_of_float64_is_refused(decimals):
 def test_a_far_code_for_unknown_gets_a_cell_that_float64_can_resolve():
     x, y = PAIR.copy()
     x[:50, 0] = y[:50, 0] = -1e30
-    column = np.concatenate([rows[:, 0] for rows in prepared(x, y).samples])
+    column = np.concatenate([rows[:, 0] for rows in prepared(x, y).arrays])
     assert len(np.unique(column)) == len(column)

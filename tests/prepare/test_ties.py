@@ -19,7 +19,7 @@ def prepared(x, y, nan_policy="raise", **options):
 
 def pointwise(x, y, **options):
     data = prepared(x, y, **options)
-    x, y = (rows / np.vstack(data.samples).std(axis=0) for rows in data.samples)
+    x, y = (rows / np.vstack(data.arrays).std(axis=0) for rows in data.arrays)
     twins = data.twins(0, 1)
     has_twin = np.zeros(len(x), dtype=bool) if twins is None else twins >= 0
     within = cKDTree(x).query(x, K + 1)[0][:, 1:]
@@ -138,9 +138,9 @@ def test_the_seed_decides_the_jitter():
 def test_chance_ties_of_float32_are_left_alone():
     x, y = np.random.default_rng(0).normal(size=(2, 30_000, 2)).astype(np.float32)
     assert len(np.unique(x[:, 0])) < len(x)
-    assert_array_equal(prepared(x, y, ties="raise").samples, [x, y])
+    assert_array_equal(prepared(x, y, ties="raise").arrays, [x, y])
     alone = prepared(x[:, 0], y[:, 0])
-    assert_array_equal(np.sort(alone.samples[0][:, 0]), np.unique(x[:, 0]))
+    assert_array_equal(np.sort(alone.arrays[0][:, 0]), np.unique(x[:, 0]))
 
 
 def test_copies_and_omitted_rows_map_back_to_the_users_rows():
@@ -172,10 +172,10 @@ def test_only_twins_are_ever_identical(n_samples):
         data = prepare(read_tables(samples), min_rows=5)
         if not len(data.columns):
             continue
-        for rows, given in zip(data.samples, samples.values(), strict=True):
+        for rows, given in zip(data.arrays, samples.values(), strict=True):
             assert len(np.unique(rows, axis=0)) == len(rows) >= min(5, len(given))
         if n_samples > 1:
-            equal = (data.samples[0][:, None] == data.samples[-1]).all(axis=2)
+            equal = (data.arrays[0][:, None] == data.arrays[-1]).all(axis=2)
             twins = data.twins(0, n_samples - 1)
             expected = np.where(equal.any(axis=1), equal.argmax(axis=1), -1)
             assert_array_equal(expected, -1 if twins is None else twins)
@@ -190,7 +190,7 @@ def test_ties_can_be_refused_or_kept():
     y[:, 1] = y[:, 1].round()
     with pytest.raises(ValueError, match="y has tied values in column 1"):
         prepared(x, y, ties="raise")
-    assert_array_equal(prepared(x, y, keep_ties=True).samples, [x, y])
+    assert_array_equal(prepared(x, y, keep_ties=True).arrays, [x, y])
 
 
 def test_prepare_columns_keeps_every_row_and_column_in_order():
@@ -214,4 +214,4 @@ def test_jitter_is_independent_of_data_drawn_with_the_same_seed():
 def test_float32_rows_are_twins_of_their_originals_only():
     x, y = np.random.default_rng(0).normal(size=(2, 300, 2))
     assert_allclose(pointwise(x, x.astype(np.float32)), 0, atol=1e-12)
-    assert prepared(x, y.astype(np.float32)).samples[0] is x
+    assert prepared(x, y.astype(np.float32)).arrays[0] is x

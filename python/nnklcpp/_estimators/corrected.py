@@ -59,7 +59,7 @@ class KLFit:
 def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     """Estimate KL by "corrected"."""
     fit = fit_kl(prepared, settings)
-    terms = map_rows(partial(kl_terms, fit), len(prepared.samples[0]), settings)
+    terms = map_rows(partial(kl_terms, fit), len(prepared.arrays[0]), settings)
     return Estimate(terms, fit.diagnostics)
 
 
@@ -68,8 +68,8 @@ def fit_kl(prepared: Prepared, settings: Settings) -> KLFit:
     warn_of_unreliable_rows(prepared)
     twins, k, threads = prepared.twins(0, 1), settings.neighbours, settings.threads
     ids = None if twins is None else [prepared.records(sample).ids for sample in (0, 1)]
-    densities = fit_densities(pull_in_outliers(prepared.samples), ids)
-    ratio = fit_ratio(prepared.samples, densities, threads)
+    densities = fit_densities(pull_in_outliers(prepared.arrays), ids)
+    ratio = fit_ratio(prepared.arrays, densities, threads)
     warn_of_poor_overlap(prepared, ratio.at_x, ratio.at_y)
 
     probed, by_mass = thin(densities.orders[0], _PROBED_ROWS), np.full(len(ratio.at_x), np.nan)

@@ -9,7 +9,7 @@ from nnklcpp._runtime.settings import Estimate, Settings
 
 def gaussian_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     """The fitted log density ratio at x's rows. Under maximum likelihood its mean is Eq. 2."""
-    x = prepared.samples[0]
+    x = prepared.arrays[0]
     models = fit_models(prepared, "nng", None, settings.rng)
     terms = np.zeros(len(x))
     for sign, model in zip((1, -1), models, strict=True):

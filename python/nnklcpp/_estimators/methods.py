@@ -152,7 +152,6 @@ def prepare_for(
         check_support=check_support,
         blind=blind,
         counted=counted,
-        search=settings.search,
     )
     prepared.diagnostics.update(projection)
     return prepared

@@ -25,7 +25,7 @@ def neighbour_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     if settings.method in MODEL_METHODS:
         models = fit_models(prepared, settings.method, settings.df, settings.rng)
         diagnostics["models"] = [model.describe() for model in models]
-    x, y = prepared.summaries
+    x, y = (sample.summary for sample in prepared.samples)
     search = _Search(
         x, y, prepared.twins(0, 1), models, settings.neighbours, settings.regularization
     )

@@ -199,11 +199,11 @@ def _log_density(prepared: Prepared, settings: Settings) -> Estimate:
     """The log density at each of the user's rows, in the user's units."""
     if not len(prepared.columns):
         return Estimate(prepared.expand(np.zeros(len(prepared.points()))), {})
-    [rows] = prepared.samples
+    [rows] = prepared.arrays
     terms, diagnostics = ESTIMATORS[settings.method](rows, settings)
     terms = check_finite(terms) + prepared.log_jacobian
     if prepared.grouping is not None:
-        terms += prepared.log_weight(0, 0)
+        terms += prepared.log_weight(0)
     if len(prepared.atoms):
         # An atom's density is infinite. The rows show only that its count lies where one row would.
         beside = nearest(rows, prepared.atoms, 1)[1][:, 0]
@@ -225,7 +225,7 @@ def _warn_of_faults(prepared: Prepared, claim: str) -> None:
         )
     if facts["atoms"]:
         counts = prepared.records(0).atom_counts
-        row = np.argmax(prepared.records(0).position == len(prepared.samples[0]) + counts.argmax())
+        row = np.argmax(prepared.records(0).position == len(prepared.arrays[0]) + counts.argmax())
         fault = f"row {table.input_row(int(row))} of x occurs {counts.max()} times"
         warn(SupportWarning(f"{fault}, {consequence}"))
     elif spiked := [j for j in facts["spread_columns"] if has_spikes(table.rows[:, j])]:

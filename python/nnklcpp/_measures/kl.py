@@ -151,7 +151,7 @@ def _pointwise(
     if len(prepared.columns):
         terms, diagnostics = estimator(prepared, settings)
     else:
-        terms, diagnostics = np.zeros(len(prepared.samples[0])), {}
+        terms, diagnostics = np.zeros(len(prepared.arrays[0])), {}
     return prepared.pointwise(check_finite(terms)), diagnostics
 
 

@@ -81,7 +81,7 @@ def local_metrics(
 
 def _fill_metrics(metrics: Floats, prepared: Prepared, settings: Settings) -> None:
     """The columns share one scale, which a determinant of 1 cancels."""
-    (x, y), points, columns = prepared.samples, prepared.points(), prepared.columns
+    (x, y), points, columns = prepared.arrays, prepared.points(), prepared.columns
     own, other = fit_models(prepared, settings.method, settings.df, settings.rng)
     models = own.to_core(), other.to_core()
     searched = np.full(len(points), float(len(y)))

@@ -12,11 +12,11 @@
 
 Wide samples may go through `projection` first.
 
-An estimator then sees distinct, unweighted rows. `Prepared.pointwise` puts back what copies
-(`counts`) and atoms contribute.
+An estimator then sees a `Sample` of distinct, weighted points.
 """
 
 from nnklcpp._preprocess.pipeline import TIE_POLICIES, prepare, prepare_columns
 from nnklcpp._preprocess.prepared import Prepared
+from nnklcpp._preprocess.sample import Sample
 
-__all__ = ["TIE_POLICIES", "Prepared", "prepare", "prepare_columns"]
+__all__ = ["TIE_POLICIES", "Prepared", "Sample", "prepare", "prepare_columns"]

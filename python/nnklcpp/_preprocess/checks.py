@@ -20,7 +20,7 @@ def warn_of_unreliable_rows(prepared: Prepared, among: Indices | None = None) ->
 
     `among` are the samples to examine; by default all.
     """
-    samples = list(zip(prepared.tables, prepared.samples, strict=True))
+    samples = list(zip(prepared.tables, prepared.arrays, strict=True))
     samples = samples if among is None else [samples[at] for at in among]
     for table, rows in samples:
         count, dim = rows.shape

@@ -11,16 +11,17 @@ from nnklcpp._preprocess.columns import dependent_columns, pooled_precision, row
 from nnklcpp._preprocess.mixed import find_coded, shuffle_codes
 from nnklcpp._preprocess.precision import match_precision
 from nnklcpp._preprocess.prepared import Prepared
+from nnklcpp._preprocess.records import Records
+from nnklcpp._preprocess.sample import Sample
 from nnklcpp._preprocess.scaling import check_range, is_well_scaled, pooled_range, rescale
 from nnklcpp._preprocess.screen import has_identical_rows, tied_columns
 from nnklcpp._preprocess.support import find_lone_level, find_support_fault, warn_of_support
 from nnklcpp._preprocess.ties import find_lone_atom, refuse_tied_columns, refuse_ties, resolve_ties
 from nnklcpp._runtime.options import check_choice, check_seed, make_generator
-from nnklcpp._runtime.search import Search, nearest
 from nnklcpp._runtime.types import Floats, Indices, Seed
 from nnklcpp._runtime.warnings import DroppedColumnsWarning, warn
 from nnklcpp._tables.summary import Summary
-from nnklcpp._tables.tables import Table
+from nnklcpp._tables.tables import Table, normalised
 
 TIE_POLICIES = ("auto", "raise")
 
@@ -36,7 +37,6 @@ def prepare(
     check_support: bool = True,
     blind: bool = True,
     counted: Collection[int] = (),
-    search: Search = nearest,
 ) -> Prepared:
     """Prepare one or more samples with the same columns.
 
@@ -59,21 +59,21 @@ def prepare(
         Lay out categories without looking at which sample a row is in, as permutation tests need.
     counted
         Columns whose missing values are only filled, because the caller accounts for them.
-    search
-        What finds neighbours, where the counts of copies need them.
     """
     check_choice(ties, "ties", TIE_POLICIES)
     rng = check_seed(rng)
     check_range(tables)
     reduced, columns, scale, precision = _reduce_columns(match_precision(tables), per_column)
-    summaries = [table.summary for table in reduced]
+    samples = [Sample(t.rows, t.weights, None, None, t.summary) for t in reduced]
     atoms, grouping, spread_columns = np.empty((0, len(columns))), None, []
     coded = find_coded(tables, columns, blind, counted) if tables[0].is_mixed else None
     if len(columns) and (coded or (not keep_ties and _has_ties(reduced))):
         if ties == "raise" and _has_ties(reduced):
             refuse_ties(reduced, columns)
-        samples, atoms, grouping, spread = resolve_ties(reduced, max(min_rows, 2), rng, coded)
-        summaries, spread_columns = [Summary(rows) for rows in samples], columns[spread].tolist()
+        arrays, atoms, grouping, spread = resolve_ties(reduced, max(min_rows, 2), rng, coded)
+        records = [None] * len(tables) if grouping is None else grouping.samples
+        samples = list(map(_sample, arrays, tables, records))
+        spread_columns = columns[spread].tolist()
 
     if check_support and len(tables) > 1 and all(len(t.rows) >= min_rows for t in tables):
         fault = find_lone_level(tables) if coded else None
@@ -92,14 +92,20 @@ def prepare(
         "atoms": len(atoms),
     }
     if grouping is not None:
-        records = grouping.samples
-        diagnostics["merged_copies"] = [int(r.counts.sum()) - len(r.ids) for r in records]
+        diagnostics["merged_copies"] = [int(r.counts.sum()) - len(r.ids) for r in grouping.samples]
         diagnostics["shared_rows"] = (
-            sum(len(r.ids) for r in records) + len(atoms) - len(grouping.source)
+            sum(len(r.ids) for r in grouping.samples) + len(atoms) - len(grouping.source)
         )
-    if summaries[0].rows.shape[1] > len(columns):  # the pattern of missing values
+    if samples[0].points.shape[1] > len(columns):  # the pattern of missing values
         columns, scale = np.append(columns, tables[0].rows.shape[1]), np.append(scale, 1.0)
-    return Prepared(tables, summaries, columns, scale, diagnostics, grouping, atoms, search)
+    return Prepared(tables, samples, columns, scale, diagnostics, grouping, atoms)
+
+
+def _sample(points: Floats, table: Table, records: Records | None) -> Sample:
+    if records is None:
+        return Sample(points, table.weights, None, None, Summary(points))
+    weights = np.bincount(records.position, table.weights)[: len(points)].astype(np.float64)
+    return Sample(points, normalised(weights), records.ids, records.position, Summary(points))
 
 
 def prepare_columns(

@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._preprocess.counts import log_relative_count
 from nnklcpp._preprocess.records import Grouping, Records
-from nnklcpp._runtime.search import Search
+from nnklcpp._preprocess.sample import Sample
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._tables.summary import Summary
 from nnklcpp._tables.tables import Table
 
 
@@ -21,8 +19,8 @@ class Prepared:
     ----------
     tables
         The validated input.
-    summaries
-        Each sample's prepared rows with their moments; for clean data, the table's own summary.
+    samples
+        What estimators see of each table.
     columns
         The input columns that are left. There may be none, and then every divergence is 0.
         Missing values that were kept add one more, which is numbered after the input's.
@@ -34,23 +32,20 @@ class Prepared:
         The records behind the prepared rows, or None when no rows were identical.
     atoms
         The atoms' prepared coordinates, one row each.
-    search
-        What finds neighbours, where the counts of copies need them.
     """
 
     tables: list[Table]
-    summaries: list[Summary]
+    samples: list[Sample]
     columns: Indices
     scale: Floats
     diagnostics: dict[str, Any]
     grouping: Grouping | None
     atoms: Floats
-    search: Search
 
     @property
-    def samples(self) -> list[Floats]:
-        """Each sample's prepared rows. They may be the user's memory: never write to them."""
-        return [summary.rows for summary in self.summaries]
+    def arrays(self) -> list[Floats]:
+        """Each sample's points."""
+        return [sample.points for sample in self.samples]
 
     @property
     def log_jacobian(self) -> float:
@@ -66,8 +61,8 @@ class Prepared:
         """A sample's counts, atoms and groups of copies, also when it has no ties."""
         if self.grouping is not None:
             return self.grouping.samples[sample]
-        rows = np.arange(len(self.samples[sample]))
-        first_id = sum(map(len, self.samples[:sample]))
+        rows = np.arange(len(self.arrays[sample]))
+        first_id = sum(map(len, self.arrays[:sample]))
         return Records(first_id + rows, np.ones_like(rows), rows[:0], rows)
 
     def twins(self, sample: int, other: int) -> Indices | None:
@@ -105,7 +100,7 @@ class Prepared:
 
     def points(self, sample: int = 0) -> Floats:
         """A sample's prepared rows followed by the atoms: all that its user's rows map to."""
-        rows = self.samples[sample]
+        rows = self.arrays[sample]
         return np.vstack([rows, self.atoms]) if len(self.atoms) else rows
 
     def expand(self, values: Floats, sample: int = 0) -> Floats:
@@ -121,21 +116,14 @@ class Prepared:
         one term per user's row, and its nanmean estimates the KL divergence.
         """
         if self.grouping is not None:
-            own, others = self.log_weight(sample, sample), self.log_weight(other, sample)
+            own, others = self.log_weight(sample), self.log_weight(other)
             terms = np.append(terms + (own - others), self._atom_terms(sample, other))
         return self.expand(terms, sample)
 
-    def log_weight(self, sample: int, at: int) -> Floats:
-        """log(density of `sample` / density of its prepared rows), at the prepared rows of `at`."""
+    def log_weight(self, sample: int) -> float:
+        """The log of a sample's probability outside the atoms."""
         records = self.records(sample)
-        outside_atoms = records.counts.sum() / len(records.position)
-        return np.log(outside_atoms) + log_relative_count(
-            self.samples[sample],
-            records.counts,
-            self.samples[at],
-            self.twins(at, sample),
-            self.search,
-        )
+        return float(np.log(records.counts.sum() / len(records.position)))
 
     def _atom_terms(self, sample: int, other: int) -> Floats:
         """Log ratios of the atoms' probabilities, seen from a row that is not counted itself.

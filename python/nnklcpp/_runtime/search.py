@@ -1,14 +1,10 @@
 """Exact Euclidean neighbours from the core, and what searches cost."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.types import Floats, Indices
-
-Search = Callable[..., tuple[Floats, Indices]]  # `nearest`, or the reference's stand-in for it
 
 
 def nearest(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from nnklcpp._runtime.search import Search, nearest
 from nnklcpp._runtime.types import Floats, Seed
 
 
@@ -24,7 +23,6 @@ class Settings:
     n_components: int | None = None
     fewest_rows: int | None = None  # for an estimator whose need does not follow from k
     client: Any = None  # of a Dask cluster; `threads` are then those of each task
-    search: Search = nearest  # for preparation
 
     @property
     def neighbours(self) -> int:

@@ -21,7 +21,6 @@ from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats
 from nnklcpp._tables.labels import read_classes
 from nnklcpp._tables.reading import read_tables
-from nnklcpp.reference._options import plain
 from nnklcpp.reference._paper import bias_matrix, metric_from_bias
 
 
@@ -56,7 +55,7 @@ def mutual_information(
 
 def _choose(method: str, options: dict[str, Any]) -> tuple[Settings, ClassEstimator | None]:
     allowed = ("nn", *MODEL_METHODS, "gaussian")
-    settings = plain(read_js_settings, method=method, allowed=allowed, **options)
+    settings = read_js_settings(method=method, allowed=allowed, **options)
     # "gaussian" is plain NumPy as it is.
     return settings, None if method == "gaussian" else _nn
 

@@ -12,7 +12,6 @@ from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.settings import Estimate, Settings
 from nnklcpp._runtime.types import Floats
 from nnklcpp._tables.reading import read_tables
-from nnklcpp.reference._options import plain
 from nnklcpp.reference._paper import bias_matrix, metric_from_bias, neighbour_terms
 
 
@@ -43,7 +42,7 @@ def local_metrics(x: Any, y: Any, *, method: str = "nng", **options: Any) -> Flo
     metrics = np.zeros((len(prepared.points()), dim, dim))
     if len(columns):
         models = fit_models(prepared, method, settings.df, settings.rng)
-        (own, other), twins = prepared.samples, prepared.twins(0, 1)
+        (own, other), twins = prepared.arrays, prepared.twins(0, 1)
         for row, point in enumerate(prepared.points()):
             has_twin = twins is not None and row < len(own) and twins[row] >= 0
             bias = bias_matrix(point, models, (len(own) - 1, len(other) - int(has_twin)))
@@ -53,13 +52,13 @@ def local_metrics(x: Any, y: Any, *, method: str = "nng", **options: Any) -> Flo
 
 
 def _read_settings(method: str, options: dict[str, Any], allowed: tuple[str, ...]) -> Settings:
-    return plain(read_settings, method=method, allowed=allowed, **options)
+    return read_settings(method=method, allowed=allowed, **options)
 
 
 def _nn(prepared: Prepared, settings: Settings) -> Estimate:
     models = None
     if settings.method in MODEL_METHODS:
         models = fit_models(prepared, settings.method, settings.df, settings.rng)
-    (x, y), twins = prepared.samples, prepared.twins(0, 1)
+    (x, y), twins = prepared.arrays, prepared.twins(0, 1)
     terms = neighbour_terms(x, y, twins, models, settings.neighbours, settings.regularization)
     return Estimate(terms, {})

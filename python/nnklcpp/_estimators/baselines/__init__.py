@@ -1,1 +1,1 @@
-"""The KL estimators that the paper compares itself with; docs/measurements/baselines.md has their settings."""
+"""The KL estimators that the paper compares itself with (docs/measurements/baselines.md)."""

@@ -35,7 +35,7 @@ def kliep_estimate(prepared: Prepared, settings: Settings) -> Estimate:
 
 def _samples(prepared: Prepared) -> list[Floats]:
     """The prepared rows, with a warning for a sample that has too few for its columns."""
-    for table, rows in zip(prepared.tables, prepared.samples, strict=True):
+    for table, rows in zip(prepared.tables, prepared.arrays, strict=True):
         if has_few_rows(*rows.shape):
             warn(
                 UnreliableEstimateWarning(
@@ -43,4 +43,4 @@ def _samples(prepared: Prepared) -> list[Floats]:
                     "columns, so the estimate is unreliable; use more rows or fewer columns"
                 )
             )
-    return prepared.samples
+    return prepared.arrays

@@ -47,7 +47,7 @@ def corrected_estimate(prepared: Prepared, priors: Floats, settings: Settings) -
     pooled = pool_rows(prepared, priors)
     has_twins = len(pooled.mixture.rows) < sum(map(len, pooled.places))
     ids = [prepared.records(label).ids for label in range(classes)] if has_twins else None
-    densities = fit_densities(pull_in_outliers(prepared.samples), ids)
+    densities = fit_densities(pull_in_outliers(prepared.arrays), ids)
     data = label_rows(pooled, densities)
     outside_atoms = priors * [each.masses.sum() for each in pooled.classes]
     outside_atoms /= outside_atoms.sum()

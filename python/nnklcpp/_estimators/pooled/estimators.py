@@ -33,7 +33,7 @@ def gaussian_estimate(prepared: Prepared, priors: Floats, settings: Settings) ->
     """The log ratio under one Gaussian a class. Its mean has no closed form."""
     models = fit_models(prepared, "nng", None, settings.rng)
     mixture, terms = pool(models, priors), []
-    for rows, model in zip(prepared.samples, models, strict=True):
+    for rows, model in zip(prepared.arrays, models, strict=True):
         assert isinstance(model, GaussianMixture) and isinstance(mixture, GaussianMixture)
         terms.append(model.log_density(rows) - mixture.log_density(rows))
     return ClassEstimate(terms, {"models": [model.describe() for model in models]})

@@ -39,9 +39,9 @@ def pool_rows(prepared: Prepared, priors: Floats) -> Pooled:
     records = [prepared.records(sample) for sample in range(len(priors))]
     classes = [
         Weighted(rows, record.counts / len(record.position))
-        for rows, record in zip(prepared.samples, records, strict=True)
+        for rows, record in zip(prepared.arrays, records, strict=True)
     ]
-    rows = np.concatenate(prepared.samples)
+    rows = np.concatenate(prepared.arrays)
     masses = np.concatenate([p * each.masses for p, each in zip(priors, classes, strict=True)])
     places = np.arange(len(rows))
     if prepared.grouping is not None:

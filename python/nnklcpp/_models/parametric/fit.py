@@ -22,8 +22,9 @@ _MAX_FITTED_ROWS = 20_000
 def fit_models(prepared: Prepared, method: str, df: float | None, rng: Seed) -> list[Model]:
     """A model of each sample, with a warning for any that the rows do not pin down."""
     seed = int(make_generator(rng).integers(2**32)) if method == "nngm" else 0
-    models = [_fit_model(s, prepared.summaries, method, df, seed) for s in prepared.summaries]
-    for table, rows, model in zip(prepared.tables, prepared.samples, models, strict=True):
+    summaries = [sample.summary for sample in prepared.samples]
+    models = [_fit_model(s, summaries, method, df, seed) for s in summaries]
+    for table, rows, model in zip(prepared.tables, prepared.arrays, models, strict=True):
         if isinstance(model, GaussianMixture) and model.shrinkage[0]:
             _warn_of_shrinkage(table.argument, *rows.shape)
     return models

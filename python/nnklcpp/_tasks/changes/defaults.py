@@ -1,4 +1,4 @@
-"""What is chosen for a series when the user does not. docs/guides/changes.md has the measurements."""
+"""What is chosen for a series when the user does not."""
 
 from dataclasses import replace
 

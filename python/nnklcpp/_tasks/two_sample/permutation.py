@@ -62,7 +62,7 @@ def pool_samples(x: Table, y: Table, ties: str, generator: np.random.Generator) 
     prepared = prepare([pooled], ties=ties, rng=generator, min_rows=2 * MIN_ROWS, per_column=True)
     position = prepared.records(0).position
     # An atom's rows are separate observations, and how often it occurs is part of the law.
-    in_atom = position >= len(prepared.samples[0])
+    in_atom = position >= len(prepared.arrays[0])
     record = np.where(in_atom, len(rows) + np.arange(len(rows)), position)
     _, first_row, record_of = np.unique(record, return_index=True, return_inverse=True)
     # Searches break ties by row number, which must not give the sample away.
