@@ -33,6 +33,7 @@ pybind11_add_module(_core
   cpp/bindings/bind_search.cpp
   cpp/bindings/bind_selection.cpp
   cpp/bindings/bind_windows.cpp
+  cpp/bindings/gil.cpp
   cpp/bindings/module.cpp
   cpp/loops/candidates.cpp
   cpp/loops/label_sums.cpp

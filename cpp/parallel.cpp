@@ -5,6 +5,12 @@
 
 namespace nnkl {
 
+thread_local void (*interrupt_handler)() = nullptr;
+
+void check_interrupt() {
+  if (interrupt_handler) interrupt_handler();
+}
+
 void make_openmp_fork_safe() {
 #ifdef NNKLCPP_HAS_OMP_PAUSE
   // The child inherits libgomp's record of a thread pool but not its threads, so retire them

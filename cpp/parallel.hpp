@@ -11,17 +11,28 @@ namespace nnkl {
 // Keeps a forked child from hanging in its first parallel region. Call once.
 void make_openmp_fork_safe();
 
+// Throws if the user has pressed Ctrl-C. It costs a look at the clock, and any thread may call it.
+// parallel_for does so between items, so only an item that takes long needs to.
+void check_interrupt();
+
+// What check_interrupt calls on this thread, if anything. The bindings set it.
+extern thread_local void (*interrupt_handler)();
+
 // Calls body(item, workspace) for each item in [0, count), with one Workspace per thread.
 // An exception may not leave an OpenMP region, so the first one is rethrown after it.
 template <class Workspace, class Body>
 void parallel_for(Int count, int threads, const Body& body) {
   std::exception_ptr failure;
   std::atomic<Int> next = 0;
-  const int team = static_cast<int>(std::max<Int>(1, std::min<Int>(threads, count)));
+  [[maybe_unused]] const int team =
+      static_cast<int>(std::max<Int>(1, std::min<Int>(threads, count)));
 #pragma omp parallel num_threads(team) if (team > 1)
   try {
     Workspace workspace;
-    for (Int item = next++; item < count; item = next++) body(item, workspace);
+    for (Int item = next++; item < count; item = next++) {
+      check_interrupt();
+      body(item, workspace);
+    }
   } catch (...) {
     next = count;
 #pragma omp critical(nnkl_failure)

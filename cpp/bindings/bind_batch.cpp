@@ -22,10 +22,10 @@ py::tuple survey_all(const std::vector<Doubles>& arrays, bool euclidean, int thr
   }
   Doubles low({count, dim}), high({count, dim}), means({count, dim});
   Doubles covariances({count, dim, dim});
-  py::array_t<bool> has_ties(count);
+  Array<bool> has_ties(count);
   Ints single_columns(count);
   {
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     parallel_for<SurveyWorkspace>(count, threads, [&](Int i, SurveyWorkspace& workspace) {
       require_finite(samples[i]);
       survey(
@@ -56,7 +56,7 @@ Doubles pair_means(const std::vector<const HeldIndex*>& held, const Ints& pairs,
           "models must have one Gaussian a sample");
   Doubles result(pairs.shape(0));
   double* out = result.mutable_data();
-  const py::gil_scoped_release release;
+  const ReleasedGil released;
   parallel_for<PairWorkspace>(pairs.shape(0), threads, [&](Int pair, PairWorkspace& workspace) {
     const Int x = *pairs.data(pair, 0), y = *pairs.data(pair, 1);
     const Model own = models ? models->model.gaussian_component(x) : Model{};

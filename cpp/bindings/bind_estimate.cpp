@@ -22,7 +22,7 @@ Doubles terms(const HeldIndex& own, const HeldIndex& other, const Ints& row_arra
   check(comparison);
   Doubles result(std::ssize(rows));
   double* out = result.mutable_data();
-  const py::gil_scoped_release release;
+  const ReleasedGil released;
   neighbour_terms(comparison, rows, out, threads);
   return result;
 }
@@ -45,7 +45,7 @@ Doubles nearest(const std::vector<const HeldIndex*>& held, const Doubles& point_
   if (models) pair.emplace(ModelPair{models->first.model, models->second.model, regularization});
   Doubles result({std::ssize(held), points.count, k});
   double* out = result.mutable_data();
-  const py::gil_scoped_release release;
+  const ReleasedGil released;
   local_nearest(
       {indices, points, leave_out.data(), pair ? &*pair : nullptr, count_ratios.data(), k}, out,
       threads);
@@ -63,7 +63,7 @@ Doubles local_metrics(const Doubles& point_array, const Models& models, const Do
   Doubles result({points.count, dim, dim});
   double* out = result.mutable_data();
   using Workspace = std::pair<MetricBuilder, Metric>;
-  const py::gil_scoped_release release;
+  const ReleasedGil released;
   parallel_for<Workspace>(points.count, threads, [&](Int point, Workspace& workspace) {
     auto& [builder, metric] = workspace;
     builder.build(pair, points[point], *count_ratios.data(point), metric);

@@ -8,7 +8,7 @@
 namespace nnkl {
 namespace {
 
-using Bytes = py::array_t<std::uint8_t, py::array::c_style | py::array::forcecast>;
+using Bytes = Array<std::uint8_t>;
 
 MixtureStack as_stack(const Doubles& log_weights, const Doubles& means, const Doubles& variances,
                       const Doubles& axes, Int dim) {
@@ -29,7 +29,7 @@ Doubles mixture_densities(const Doubles& log_weights, const Doubles& means,
   Doubles densities(rows.count);
   double* out = densities.mutable_data();
   {
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     log_mixture_density(stack, rows, chosen, out);
   }
   return densities;
@@ -47,7 +47,7 @@ Doubles ball_masses(const Doubles& log_weights, const Doubles& means, const Doub
   Doubles masses({radii.count, radii.dim});
   double* out = masses.mutable_data();
   {
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     log_ball_mass(stack, balls, threads, out);
   }
   return masses;
@@ -70,7 +70,7 @@ py::tuple shrink_coefficients(const Doubles& information_array, const Doubles& s
   const Families families{sizes, rivals.data(), shared.mutable_data()};
   double *variances_out = variances.mutable_data(), *mean_out = mean.mutable_data();
   {
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     shrink(information, score.data(), families, rounds, variances_out, mean_out);
   }
   return py::make_tuple(mean, shared, variances);
@@ -85,7 +85,7 @@ std::vector<Cut> cuts_of(const Bytes& bins, Int levels, const Doubles& residuals
   require(std::all_of(rows.bins, rows.bins + bins.size(), is_valid), "a bin is out of range");
   require_shape(residuals, {rows.count}, "residuals");
   require_shape(variances, {rows.count}, "variances");
-  const py::gil_scoped_release release;
+  const ReleasedGil released;
   return find_cuts(rows, residuals.data(), variances.data(), threshold, most);
 }
 

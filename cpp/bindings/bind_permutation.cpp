@@ -21,7 +21,7 @@ Doubles sums(const Singles& labels, Int first, const Ints& neighbours, const Sin
       band};
   Doubles result({groups * kLabellingsInGroup, part.sum_count()});
   double* out = result.mutable_data();
-  const py::gil_scoped_release release;
+  const ReleasedGil released;
   label_sums(part, labels.data(), groups, nodes, out, threads);
   return result;
 }
@@ -32,7 +32,7 @@ Singles shuffled(const Singles& values, const Ints& seeds, int threads) {
   const Int size = values.size();
   Singles result({Int{seeds.size()}, size});
   float* out = result.mutable_data();
-  const py::gil_scoped_release release;
+  const ReleasedGil released;
   parallel_for(seeds.size(), threads, [&](Int at) {
     std::copy_n(values.data(), size, out + at * size);
     shuffle(std::span(out + at * size, size), seeds.data()[at]);

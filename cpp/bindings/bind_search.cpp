@@ -4,22 +4,16 @@
 namespace nnkl {
 namespace {
 
-void raise_pending_signal() {
-  const py::gil_scoped_acquire acquire;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-}
-
 HeldIndex build_index(const Doubles& array, bool euclidean, int threads,
                       const std::optional<std::string>& strategy,
                       const std::optional<std::string>& simd) {
   const Rows rows = as_rows(array);
   require(!strategy || strategy == "scan" || strategy == "tree", "strategy must be scan or tree");
-  IndexOptions options{
-      .euclidean = euclidean, .threads = threads, .checkpoint = raise_pending_signal};
+  IndexOptions options{.euclidean = euclidean, .threads = threads, .checkpoint = check_interrupt};
   if (strategy) options.strategy = strategy == "scan" ? Strategy::scan : Strategy::tree;
   if (simd) options.kernels = &kernels_named(*simd);
   HeldIndex held{array, nullptr};
-  const py::gil_scoped_release release;
+  const ReleasedGil released;
   require_finite(rows);
   held.index = make_index(rows, options);
   return held;
@@ -81,7 +75,7 @@ py::tuple nearest(const HeldIndex& held, const Doubles& point_array, Int k,
     }
   };
   {
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     parallel_tiles<NearestWorkspace>(points.count, tile_size(index), threads, search_tile);
   }
   return py::make_tuple(squared, rows);

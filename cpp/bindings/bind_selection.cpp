@@ -9,7 +9,7 @@ namespace nnkl {
 namespace {
 
 using Gaussians = std::tuple<Doubles, Doubles, Doubles>;
-using Counts = py::array_t<std::int32_t>;
+using Counts = Array<std::int32_t>;
 
 Doubles information(const Doubles& chosen, const Doubles& candidate_array, const Ints& size_array,
                     Int k, const std::optional<Gaussians>& gaussians, double regularization,
@@ -36,7 +36,7 @@ Doubles information(const Doubles& chosen, const Doubles& candidate_array, const
   Doubles result(candidates.count);
   double* out = result.mutable_data();
   {
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     candidate_information(step, out, threads);
   }
   return result;
@@ -60,7 +60,7 @@ std::pair<Counts, Counts> votes(const Doubles& chosen, const Singles& candidates
   Counts voters(shape), own_class(shape);
   std::int32_t *voters_out = voters.mutable_data(), *own_out = own_class.mutable_data();
   {
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     count_votes(ballot, rows, voters_out, own_out, kernels, threads);
   }
   return {voters, own_class};

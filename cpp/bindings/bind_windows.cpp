@@ -24,7 +24,7 @@ Doubles scores(const Doubles& windows, Int k, bool symmetric,
   }
   Doubles result(pairs.count);
   double* out = result.mutable_data();
-  const py::gil_scoped_release release;
+  const ReleasedGil released;
   window_scores(pairs, {k, symmetric, regularization}, out, threads);
   return result;
 }

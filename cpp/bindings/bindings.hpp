@@ -11,6 +11,7 @@
 #include <span>
 #include <string>
 
+#include "bindings/gil.hpp"
 #include "metric/model.hpp"
 #include "rows.hpp"
 #include "search/index.hpp"
@@ -20,9 +21,14 @@ namespace nnkl {
 namespace py = pybind11;
 using namespace py::literals;
 
-using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
-using Singles = py::array_t<float, py::array::c_style | py::array::forcecast>;
-using Ints = py::array_t<Int, py::array::c_style | py::array::forcecast>;
+// The type of every array argument. NumPy copies one that is strided, of another type, or
+// misaligned, as arrays unpickled from a network buffer are.
+template <class T>
+using Array = py::array_t<T, int{py::array::c_style} | int{py::array::forcecast} |
+                                 int{py::detail::npy_api::NPY_ARRAY_ALIGNED_}>;
+using Doubles = Array<double>;
+using Singles = Array<float>;
+using Ints = Array<Int>;
 
 inline void require(bool holds, const char* message) {
   if (!holds) throw py::value_error(message);

@@ -1,12 +1,13 @@
 """Per-sample facts that preparation and model fits share."""
 
+import os
 from collections.abc import Callable, Hashable
-from functools import cached_property
 from threading import RLock
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from nnklcpp._runtime.lazy import lazy
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.convert import row_blocks
 
@@ -35,29 +36,29 @@ class Summary:
     def __init__(self, rows: Floats) -> None:
         self.rows = rows
         self._kept: dict[Hashable, Any] = {}
-        self._lock = RLock()
+        self._locks: dict[int, RLock] = {}  # by process: a fork may copy a lock that is held
 
     def __reduce__(self) -> tuple[type, tuple[Floats]]:
         return Summary, (self.rows,)
 
     def once(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         """What `make` gives, such as an index or a model, kept for the sample's next comparison."""
-        with self._lock:
+        with self._locks.setdefault(os.getpid(), RLock()):
             if key not in self._kept:
                 self._kept[key] = make()
             return self._kept[key]
 
-    @cached_property
+    @lazy
     def scan(self) -> ColumnScan:
         """Column ranges and ties."""
         return scan_columns(self.rows)
 
-    @cached_property
+    @lazy
     def mean(self) -> Floats:
         """Column means."""
         return np.dot(np.full(len(self.rows), 1 / len(self.rows)), self.rows)
 
-    @cached_property
+    @lazy
     def scatter(self) -> Floats:
         """The sum of the centred rows' outer products: n times the fitted covariance."""
         scatter = np.zeros((self.rows.shape[1],) * 2)

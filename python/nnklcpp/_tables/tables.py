@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from nnklcpp._runtime.lazy import lazy
 from nnklcpp._runtime.types import Floats, Indices, Mask
 from nnklcpp._tables.convert import Levels, Names
 from nnklcpp._tables.summary import Summary
@@ -52,7 +52,7 @@ class Table:
         """Whether some entries of `rows` are codes, not measurements."""
         return bool(self.levels or self.stand_ins)
 
-    @cached_property
+    @lazy
     def summary(self) -> Summary:
         """Facts about the rows, worked out once however many comparisons they enter."""
         return Summary(self.rows)

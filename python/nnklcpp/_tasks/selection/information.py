@@ -1,7 +1,6 @@
 """The paper's selection: add the column that gives the largest estimate of Eq. 34."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from nnklcpp._models.parametric import GaussianMixture
 from nnklcpp._models.parametric.gaussian import gaussians
 from nnklcpp._preprocess import prepare_columns
 from nnklcpp._preprocess.scaling import check_finite
+from nnklcpp._runtime.lazy import lazy
 from nnklcpp._runtime.search import query_seconds
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices
@@ -47,7 +47,7 @@ class LoopedInformation(Criterion):
         table, data = self.table.select(columns), self.data
         return estimate_information(table, data.codes, data.names, self._quiet).value
 
-    @cached_property
+    @lazy
     def _quiet(self) -> Settings:
         return replace(self.settings, progress=False)
 
