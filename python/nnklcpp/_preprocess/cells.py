@@ -5,10 +5,13 @@ so the ratio of their densities is that of the value's probabilities, and the KL
 would do that; these are chosen to make the density even, which is what neighbours estimate best.
 """
 
+import zlib
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._runtime.options import make_generator
+from nnklcpp._runtime.types import Floats, Indices, Seed
 
 # A cell reaches half-way to the next value, but not across a gap this many times the usual one.
 _WIDEST_GAP = 3.0
@@ -35,6 +38,14 @@ def merge_rounding_noise(column: Floats) -> Floats:
         return column
     merged = values[np.append(True, ~is_noise)]
     return merged[np.searchsorted(merged, column, side="right") - 1]
+
+
+def jitter_generator(rng: Seed, rows: Floats) -> np.random.Generator:
+    """A stream that depends on the order of the values too, so that no draw recurs in every call."""
+    digests = [
+        zlib.crc32(compare(rows[1:], rows[:-1]).tobytes()) for compare in (np.less, np.greater)
+    ]
+    return np.random.default_rng([*make_generator(rng).integers(2**63, size=2), *digests])
 
 
 def spread_ties(column: Floats, generator: np.random.Generator, lone_width: float = 1.0) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._preprocess.cells import merge_rounding_noise, spread_ties
+from nnklcpp._preprocess.cells import jitter_generator, merge_rounding_noise, spread_ties
 from nnklcpp._preprocess.columns import dependent_columns, pooled_precision, rows_outnumber_columns
 from nnklcpp._preprocess.mixed import find_coded, shuffle_codes
 from nnklcpp._preprocess.precision import match_precision
@@ -17,7 +17,7 @@ from nnklcpp._preprocess.scaling import check_range, is_well_scaled, pooled_rang
 from nnklcpp._preprocess.screen import has_identical_rows, tied_columns
 from nnklcpp._preprocess.support import find_lone_level, find_support_fault, warn_of_support
 from nnklcpp._preprocess.ties import find_lone_atom, refuse_tied_columns, refuse_ties, resolve_ties
-from nnklcpp._runtime.options import check_choice, check_seed, make_generator
+from nnklcpp._runtime.options import check_choice, check_seed
 from nnklcpp._runtime.types import Floats, Indices, Seed
 from nnklcpp._runtime.warnings import DroppedColumnsWarning, warn
 from nnklcpp._tables.summary import Summary
@@ -129,7 +129,7 @@ def prepare_columns(
         return table.rows
     # Noise in a constant column must not drown the columns that do vary.
     lone_width = min((high - low)[high > low].tolist(), default=1.0)
-    rows, generator = table.rows.copy(), make_generator(rng)
+    rows, generator = table.rows.copy(), jitter_generator(rng, table.rows)
     for column in np.flatnonzero(tied_pairs):
         rows[:, column] = spread_ties(merge_rounding_noise(rows[:, column]), generator, lone_width)
     return rows

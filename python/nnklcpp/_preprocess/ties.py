@@ -4,11 +4,10 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from nnklcpp._preprocess.cells import merge_rounding_noise, spread_ties
+from nnklcpp._preprocess.cells import jitter_generator, merge_rounding_noise, spread_ties
 from nnklcpp._preprocess.mixed import Coded, spread_mixed
 from nnklcpp._preprocess.records import Grouping, group_rows
 from nnklcpp._preprocess.screen import exceeds_chance, hash_rows, tied_columns
-from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.types import Floats, Indices, Seed
 from nnklcpp._tables.summary import scan_columns
 from nnklcpp._tables.tables import Table
@@ -43,7 +42,7 @@ def resolve_ties(tables: list[Table], min_rows: int, rng: Seed, coded: Coded | N
         for column, pairs in enumerate(scan_columns(records).tied_pairs.tolist())
         if pairs and (grouping.has_chance_ties or exceeds_chance(pairs, len(records)))
     ]
-    generator = make_generator(rng)
+    generator = jitter_generator(rng, records)
     if coded is None:
         for column in spread_columns:
             records[:, column] = spread_ties(records[:, column], generator)
