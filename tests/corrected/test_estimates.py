@@ -12,7 +12,6 @@ import nnklcpp as nk
 from nnklcpp._estimators import corrected as kl
 from nnklcpp._estimators.corrected import fit_kl, kl_terms
 from nnklcpp._estimators.methods import prepare_for, read_settings
-from nnklcpp._models import ratio
 from nnklcpp._tables.reading import read_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::nnklcpp.NNKLWarning")
@@ -141,19 +140,10 @@ def test_threads_and_slices_change_nothing(rng, monkeypatch):
     monkeypatch.setattr(kl, "mass_weight", lambda *_: 0.5)
     x, y = draw(laws("clusters", 3), rng, 600)
     whole = nk.kl_divergence(x, y, n_jobs=1).pointwise
-    monkeypatch.setattr(ratio, "_BLOCK_ROWS", 77)
     settings = read_settings(method="auto", n_jobs=2)
     fit = fit_kl(prepare_for(read_tables({"x": x, "y": y}), settings, blind=False), settings)
     parts = [kl_terms(fit, rows, threads=3) for rows in (slice(0, 17), slice(17, 600))]
     assert_allclose(np.concatenate(parts), whole, atol=1e-9)
-
-
-def test_rows_beyond_those_fitted_get_their_terms(rng, monkeypatch):
-    monkeypatch.setattr(ratio, "_MAX_CELLS", 150_000)
-    x, y = rng.normal(size=(4000, 2)), rng.normal([1, 0], 1, (1500, 2))
-    result = nk.kl_divergence(x, y)
-    assert result.diagnostics["smooth_value"] == pytest.approx(0.5, abs=0.1)
-    assert np.corrcoef(result.pointwise, -x[:, 0])[0, 1] > 0.8
 
 
 def test_diagnostics_tell_what_was_chosen(rng):

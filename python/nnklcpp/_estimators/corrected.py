@@ -15,7 +15,7 @@ import numpy as np
 from nnklcpp._models.densities import Densities, DensityReader, fit_densities, mass_spread
 from nnklcpp._models.folds import thin
 from nnklcpp._models.ratio import SmoothRatio, fit_ratio
-from nnklcpp._models.warp import pull_in_outliers
+from nnklcpp._models.residuals import Agreement, Residuals
 from nnklcpp._preprocess import Prepared
 from nnklcpp._preprocess.checks import warn_of_poor_overlap, warn_of_unreliable_rows
 from nnklcpp._runtime.cluster import map_rows
@@ -68,25 +68,40 @@ def fit_kl(prepared: Prepared, settings: Settings) -> KLFit:
     warn_of_unreliable_rows(prepared)
     twins, k, threads = prepared.twins(0, 1), settings.neighbours, settings.threads
     ids = None if twins is None else [prepared.records(sample).ids for sample in (0, 1)]
-    densities = fit_densities(pull_in_outliers(prepared.arrays), ids)
-    ratio = fit_ratio(prepared.arrays, densities, threads)
-    warn_of_poor_overlap(prepared, ratio.at_x, ratio.at_y)
+    densities = fit_densities(
+        prepared.arrays, ids, [each.weights for each in prepared.samples], threads
+    )
+    ratio, agreement = _check(fit_ratio(prepared.arrays, densities, threads, ids), threads)
+    warn_of_poor_overlap(prepared, *ratio.seen)
 
-    probed, by_mass = thin(densities.orders[0], _PROBED_ROWS), np.full(len(ratio.at_x), np.nan)
+    probed, by_mass = thin(densities.orders[0], _PROBED_ROWS), np.full(len(ratio.seen[0]), np.nan)
     by_mass[probed], log_mass = _read_masses(densities, twins, k, probed, threads)
-    smooth_value, excess = float(ratio.at_x.mean()), float((by_mass - ratio.at_x)[probed].mean())
-    weight = mass_weight(ratio, excess)
+    smooth_value, excess = (
+        float(ratio.seen[0].mean()),
+        float((by_mass - ratio.seen[0])[probed].mean()),
+    )
+    weight = mass_weight(ratio, agreement, excess)
     diagnostics = densities.diagnostics | {
         "mass_spread": mass_spread(log_mass, k),
         "smooth_value": smooth_value,
         "ball_mass_value": smooth_value + excess,
         "ball_mass_weight": weight,
         "model_slope": ratio.model_slope,
-        "cuts": ratio.cuts,
+        "cuts": 0,
         "plane": ratio.has_plane,
-        "residual_score": ratio.agreement.score,
+        "residual_score": agreement.score,
     }
-    return KLFit(densities, twins, k, ratio.at_x, by_mass, weight, diagnostics)
+    return KLFit(densities, twins, k, ratio.seen[0], by_mass, weight, diagnostics)
+
+
+def _check(ratio: SmoothRatio, threads: int) -> tuple[SmoothRatio, Agreement]:
+    """The ratio, with a plane if its residuals call for one, and what they still show."""
+    (own, other), n = ratio.densities.orders, len(ratio.seen[0])
+    checked = np.concatenate([thin(at, max(2000, len(at) // 25)) for at in (own, other + n)])
+    residuals = Residuals(ratio.scores.astype(np.float64), ratio.labels, checked, threads)
+    if ratio.scores.shape[1] > 1 and residuals.agreement(ratio.logits).score > 1:
+        ratio = ratio.with_plane(residuals.plane(ratio.logits), threads)
+    return ratio, residuals.agreement(ratio.logits)
 
 
 def kl_terms(fit: KLFit, rows: slice, *, threads: int = 1, progress: bool = False) -> Floats:
@@ -100,13 +115,13 @@ def kl_terms(fit: KLFit, rows: slice, *, threads: int = 1, progress: bool = Fals
     return (1 - fit.weight) * fit.smooth[rows] + fit.weight * by_mass
 
 
-def mass_weight(ratio: SmoothRatio, excess: float) -> float:
+def mass_weight(ratio: SmoothRatio, agreement: Agreement, excess: float) -> float:
     """How much to believe of the `excess` of the ball masses' value over the smooth one."""
     if not excess > 0:
         return 0.0
     # The mixtures' log ratio is noisy, so the regression keeps only a part of what they know.
     by_model = (ratio.model_slope - _SLOPES[0]) / (_SLOPES[1] - _SLOPES[0])
-    score, covariance = ratio.agreement
+    score, covariance = agreement
     beyond_chance = covariance * (1 - (_SIGNIFICANT / max(score, _SIGNIFICANT)) ** 2)
     return min(max(0.0, by_model, _MISSING_PER_COVARIANCE * beyond_chance / excess), 1.0)
 

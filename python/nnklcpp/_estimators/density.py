@@ -106,11 +106,11 @@ class _Space:
     """Models and neighbours of the mapped rows."""
 
     def __init__(self, name: str, mapped: Mapped, settings: Settings) -> None:
-        densities = fit_densities([mapped.rows])
+        densities = fit_densities([mapped.rows], threads=settings.threads, clip_outliers=False)
         self.order = densities.orders[0]
         self.diagnostics = densities.diagnostics | {"map": name}
         self._densities, self._settings = densities, settings
-        self._log_jacobian = mapped.log_jacobian + densities.log_jacobians[0]
+        self._log_jacobian = mapped.log_jacobian + densities.transform(mapped.rows)[1]
 
     def read(self, rows: Indices, *, progress: bool = False) -> Floats:
         """The log density of the rows as they were before the map, by models that are held out."""

@@ -5,12 +5,10 @@ of by volume. `ratio` fits a smooth log ratio of two samples, and `kl` weighs th
 """
 
 from nnklcpp._models.densities import DEFAULT_K, Densities, DensityReader, fit_densities
-from nnklcpp._models.warp import pull_in_outliers
 
 __all__ = [
     "DEFAULT_K",
     "Densities",
     "DensityReader",
     "fit_densities",
-    "pull_in_outliers",
 ]

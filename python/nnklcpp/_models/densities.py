@@ -7,15 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._models.folds import deal, slices_of, thin
+from nnklcpp._models.folds import (
+    FOLDS,
+    assign_folds,
+    kish_weights,
+    resample,
+    slices_of,
+    sort_columns,
+    subsample,
+)
 from nnklcpp._models.mixtures import Mixtures, fit_samples, grow_regions
 from nnklcpp._models.normality import looks_normal
-from nnklcpp._models.warp import fit_warp, fit_whitening, standardise
+from nnklcpp._models.warp import Transform, fit_scaling, fit_warp, fit_whitening
 from nnklcpp._runtime.search import search_seconds
 from nnklcpp._runtime.types import Floats, Indices
 
 DEFAULT_K = 5
 _FITTED_ROWS = 4000  # of all samples together
+_MAX_QUANTILES = 8192
 _MAX_COMPONENTS = 8
 _MAX_MIXTURE_COLUMNS = 32
 _MIXTURE_COST = 0.02  # nats a row that a mixture must gain
@@ -27,10 +36,12 @@ class Densities:
 
     Attributes
     ----------
-    points
-        The rows, warped and whitened.
-    log_jacobians
-        At each row, what turns a log density of `points` into one of the rows as they were given.
+    transform
+        Maps any rows to the space of `points`.
+    quantiles
+        Evenly spaced quantiles of the pooled columns as they were given, shaped (D, levels).
+    points, weights
+        The rows, warped and whitened, and their weights: None, or with mean 1.
     orders
         An order of the rows that depends on their values alone.
     folds
@@ -41,12 +52,21 @@ class Densities:
         What was chosen, in plain Python values.
     """
 
+    transform: Transform
+    quantiles: Floats
     points: list[Floats]
-    log_jacobians: list[Floats]
+    weights: list[Floats | None]
     orders: list[Indices]
     folds: list[Indices]
     mixtures: list[Mixtures]
     diagnostics: dict[str, Any]
+
+    def log_density(self, rows: Floats) -> Floats:
+        """Each sample's model at unseen rows, averaged over the folds: (samples, rows)."""
+        points, log_jacobian = self.transform(rows)
+        folds = [np.full(len(rows), fold) for fold in range(FOLDS)]
+        each = [sum(own.log_density(points, fold) for fold in folds) for own in self.mixtures]
+        return np.array(each) / FOLDS + log_jacobian
 
 
 class _Choice(NamedTuple):
@@ -59,51 +79,85 @@ class _Choice(NamedTuple):
     mixtures: list[Mixtures]
 
 
-def fit_densities(samples: Sequence[Floats], ids: Sequence[Indices] | None = None) -> Densities:
+def fit_densities(
+    samples: Sequence[Floats],
+    ids: Sequence[Indices] | None = None,
+    weights: Sequence[Floats | None] | None = None,
+    threads: int = 1,
+    *,
+    clip_outliers: bool = True,
+) -> Densities:
     """Choose a space and models for one or more prepared samples, by held-out likelihood.
 
-    `ids` are the rows' record numbers, which are needed only if the samples have twins.
+    `ids` are the rows' record numbers, which are needed only if the samples share rows.
     """
-    parts = slices_of([len(rows) for rows in samples])
-    z, log_scale = standardise(np.concatenate(samples))
-    orders, folds = deal([z[part] for part in parts], ids)
-    chosen = [thin(order, max(_FITTED_ROWS // len(samples), 100)) for order in orders]
+    weights = [None] * len(samples) if weights is None else list(weights)
+    parts, pooled = slices_of([len(rows) for rows in samples]), np.concatenate(samples)
+    masses = None
+    if any(own is not None for own in weights):
+        masses = np.concatenate(
+            [kish_weights(w, len(rows)) for w, rows in zip(weights, samples, strict=True)]
+        )
+    columns, levels = sort_columns(pooled, masses), min(len(pooled), _MAX_QUANTILES)
+    scaling = fit_scaling(columns, clip_outliers)
+    quantiles = columns[:, -(-np.arange(levels) * len(pooled) // levels)]
+    z = scaling(pooled)[0]
+    # A distance from a point off the centre: columns can swap, and mirror images do not tie.
+    keys = np.square(np.arcsinh(z) - 0.3183).sum(axis=1)
+    orders, folds = assign_folds([keys[part] for part in parts], ids)
+    limit = max(_FITTED_ROWS // len(samples), 100)
+    chosen, shares = zip(
+        *[subsample(order, limit, w) for order, w in zip(orders, weights, strict=True)], strict=True
+    )
     fitted = np.concatenate([at + part.start for at, part in zip(chosen, parts, strict=True)])
     fitted_parts = slices_of([len(at) for at in chosen])
-    fitted_folds, rows = np.concatenate(folds)[fitted], z[fitted]
+    fitted_folds, rows, masses = np.concatenate(folds)[fitted], z[fitted], np.concatenate(shares)
 
-    is_normal = all(looks_normal(rows[part]) for part in fitted_parts)
+    is_normal = all(
+        looks_normal(rows[part][resample(w, round(w.sum()))])
+        for part, w in zip(fitted_parts, shares, strict=True)
+    )
     most = 1 if is_normal or z.shape[1] > _MAX_MIXTURE_COLUMNS else _MAX_COMPONENTS
-    best = _choose_mixtures(rows, fitted_parts, fitted_folds, most)
-    log_slopes, is_warped = np.zeros(len(z)), False
-    if not is_normal and (warp := fit_warp([z[part] for part in parts])).curves.any():
-        warped, slopes = warp(z)
-        rival = _choose_mixtures(warped[fitted], fitted_parts, fitted_folds, most)
-        if is_warped := bool(rival.fit + slopes[fitted].mean() > best.fit):
-            best, z, log_slopes = rival, warped, slopes
-    points = (z - best.centre) @ best.matrix
-    log_jacobians = log_slopes + (log_scale + best.log_determinant)
+    best, chosen_warp = _choose_mixtures(rows, fitted_parts, fitted_folds, masses, most), None
+    if not is_normal:
+        warp = fit_warp(
+            [sort_columns(z[part], w).T for part, w in zip(parts, weights, strict=True)]
+        )
+        if warp.curves.any():
+            warped, slopes = warp(rows)
+            other = _choose_mixtures(warped, fitted_parts, fitted_folds, masses, most)
+            if other.fit + np.average(slopes, weights=masses) > best.fit:
+                best, chosen_warp = other, warp
+    transform = Transform(scaling, chosen_warp, best.centre, best.matrix, best.log_determinant)
     return Densities(
-        [points[part] for part in parts],
-        [log_jacobians[part] for part in parts],
+        transform,
+        quantiles,
+        [transform(rows)[0] for rows in samples],
+        weights,
         orders,
         folds,
         best.mixtures,
-        {"warped": is_warped, "components": best.mixtures[0].means.shape[1]},
+        {"warped": chosen_warp is not None, "components": best.mixtures[0].means.shape[1]},
     )
 
 
-def _choose_mixtures(z: Floats, parts: list[slice], folds: Indices, most: int) -> _Choice:
+def _choose_mixtures(
+    z: Floats, parts: list[slice], folds: Indices, weights: Floats, most: int
+) -> _Choice:
     """Whiten the stacked samples, and double the components while that helps, up to `most`."""
-    matrix, log_determinant = fit_whitening([z[part] for part in parts])
-    centre = np.sort(z, axis=0)[len(z) // 2]
+    matrix, log_determinant = fit_whitening(
+        [z[part] for part in parts], [weights[part] for part in parts]
+    )
+    centre = np.sort(z[resample(weights, len(z))], axis=0)[len(z) // 2]
     white = (z - centre) @ matrix
     choices: list[_Choice] = []
-    for shares in grow_regions(white, folds):
+    for shares in grow_regions(white, folds, weights):
         mixtures, components = fit_samples(white, shares, parts), shares.shape[1]
         pieces = zip(mixtures, parts, strict=True)
-        total = sum(own.log_density(white[part], folds[part]).sum() for own, part in pieces)
-        fit = total / len(z) + log_determinant - _MIXTURE_COST * (components > 1)
+        total = sum(
+            own.log_density(white[part], folds[part]) @ weights[part] for own, part in pieces
+        )
+        fit = total / weights.sum() + log_determinant - _MIXTURE_COST * (components > 1)
         choices.append(_Choice(fit, centre, matrix, log_determinant, mixtures))
         if components >= most or (components > 1 and fit < choices[-2].fit):
             break
@@ -139,14 +193,25 @@ class DensityReader:
         densities, k = self._densities, self._k
         points, folds = densities.points[at][rows], densities.folds[at][rows]
         left_out = rows if at == self._sample else None if twins is None else twins[rows]
-        count = len(densities.points[self._sample]) - (0 if left_out is None else left_out >= 0)
-        squared = self._index.nearest(points, k, leave_out=left_out, threads=self._threads)[0]
+        own, weights = densities.points[self._sample], densities.weights[self._sample]
+        total, wanted = np.full(len(rows), float(len(own))), k
+        if left_out is not None:
+            total -= (left_out >= 0) * (1 if weights is None else weights[left_out])
+        if weights is not None:  # The index ranks by volume, and the model's mass may differ.
+            wanted = max(min(2 * k, len(own) - 1), k)
+        squared, found = self._index.nearest(
+            points, wanted, leave_out=left_out, threads=self._threads
+        )
         # Distinct rows can meet when they are warped; they are then as close as rounding allows.
         squared = np.maximum(squared, 1e-32 * (1 + np.square(points).sum(axis=1, keepdims=True)))
         mixtures = densities.mixtures[self._sample]
         log_model = mixtures.log_density(points, folds)
-        log_mass = mixtures.log_ball_mass(points, folds, squared, self._threads).mean(axis=1)
-        expected = digamma(np.arange(1, k + 1)).mean() - digamma(count + 1)
+        log_masses = mixtures.log_ball_mass(points, folds, squared, self._threads)
+        if weights is not None:
+            # A ball's mass over its row's weight has the law that the mass has among equal rows.
+            log_masses = np.sort(log_masses - np.log(weights[found]), axis=1)[:, :k]
+        log_mass = log_masses.mean(axis=1)
+        expected = digamma(np.arange(1, k + 1)).mean() - digamma(total + 1)
         return Reading(log_model - log_mass + expected, log_mass)
 
 

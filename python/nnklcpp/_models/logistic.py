@@ -20,25 +20,26 @@ def probabilities(logits: Floats) -> Floats:
 
 
 def fit_logistic(
-    blocks: Sequence[Floats], labels: Floats, families: Sequence[Family]
-) -> tuple[Floats, Floats]:
-    """The coefficients and the fitted logits, by Newton's method.
+    blocks: Sequence[Floats], labels: Floats, weights: Floats, families: Sequence[Family]
+) -> tuple[Floats, Floats, Floats]:
+    """The coefficients, the fitted logits and their variances, by Newton's method.
 
     Side by side, the `blocks` are the design matrix. Its rows are a constant, a model's held-out
     log ratio, and the families' features.
     """
+    families = [family for family in families if family.size]
     sizes = np.array([family.size for family in families])
     shared = np.array([family.variance for family in families])
-    rivals = np.array([family.rivals for family in families], dtype=np.float64)
+    rivals = np.array([family.candidates for family in families], dtype=np.float64)
     variances = np.append([100, _SLOPE_VARIANCE], np.repeat(np.maximum(shared, _PINNED), sizes))
-    prior, share = np.zeros(len(variances)), labels.mean()
+    prior, share = np.zeros(len(variances)), np.average(labels, weights=weights)
     prior[:2] = np.log(share / (1 - share)), _SLOPE_MEAN
     coefficients = prior.copy()
     coefficients[1] = 0.2
     logits = np.concatenate([coefficients @ block for block in blocks])
-    fit = _log_likelihood(logits, labels)
+    fit = _log_likelihood(logits, labels, weights)
     for count in range(1, _MAX_STEPS + 1):
-        gradient, information = _derivatives(blocks, labels, probabilities(logits))
+        gradient, information = _derivatives(blocks, labels, weights, probabilities(logits))
         away = coefficients - prior
         score = gradient + information @ away
         rounds = _ROUNDS * (count <= _TUNING_STEPS)
@@ -49,7 +50,7 @@ def fit_logistic(
         change = np.concatenate([step @ block for block in blocks])
         before = fit - away @ (away / variances) / 2
         for _ in range(20):
-            fit = _log_likelihood(logits + change, labels)
+            fit = _log_likelihood(logits + change, labels, weights)
             if fit - (away + step) @ ((away + step) / variances) / 2 >= before - 1e-6:
                 break
             step, change = step / 2, change / 2
@@ -60,12 +61,16 @@ def fit_logistic(
             prior[1], variances[1] = 0, _PINNED
         elif count >= _TUNING_STEPS and np.abs(change).mean() < 0.02:
             break
-    return coefficients, logits
+    covariance = np.linalg.inv(information + np.diag(1 / variances))
+    spreads = [np.einsum("fn,fn->n", covariance @ block, block) for block in blocks]
+    return coefficients, logits, np.concatenate(spreads)
 
 
-def _derivatives(blocks: Sequence[Floats], labels: Floats, p: Floats) -> tuple[Floats, Floats]:
+def _derivatives(
+    blocks: Sequence[Floats], labels: Floats, weights: Floats, p: Floats
+) -> tuple[Floats, Floats]:
     """The log likelihood's gradient, and its Hessian with the sign changed."""
-    residuals, spreads, start = labels - p, np.sqrt(p * (1 - p)), 0
+    residuals, spreads, start = weights * (labels - p), np.sqrt(weights * p * (1 - p)), 0
     gradient, information = np.zeros(len(blocks[0])), np.zeros((len(blocks[0]),) * 2)
     for block in blocks:
         at = slice(start, start := start + block.shape[1])
@@ -75,6 +80,6 @@ def _derivatives(blocks: Sequence[Floats], labels: Floats, p: Floats) -> tuple[F
     return gradient, information
 
 
-def _log_likelihood(logits: Floats, labels: Floats) -> float:
+def _log_likelihood(logits: Floats, labels: Floats, weights: Floats) -> float:
     size = np.abs(logits)
-    return float((labels - 0.5) @ logits - size.sum() / 2 - np.log1p(np.exp(-size)).sum())
+    return float(weights @ ((labels - 0.5) * logits - size / 2 - np.log1p(np.exp(-size))))

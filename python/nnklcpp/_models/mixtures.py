@@ -85,10 +85,10 @@ def fit_samples(z: Floats, shares: Floats, parts: list[slice]) -> list[Mixtures]
     return [Mixtures(*part) for part in zip(np.log(weights), means, variances, axes, strict=True)]
 
 
-def grow_regions(z: Floats, folds: Indices) -> Iterator[Floats]:
+def grow_regions(z: Floats, folds: Indices, weights: Floats) -> Iterator[Floats]:
     """Training rows' shares in 1, 2, 4, ... regions, with shape (fold, component, row)."""
-    training = (folds != np.arange(FOLDS)[:, None])[:, None]
-    shares = training.astype(float)
+    training = (folds != np.arange(FOLDS)[:, None])[:, None] * weights
+    shares = training
     yield shares
     z = np.clip(z, -1e3, 1e3)
     dim = z.shape[1]

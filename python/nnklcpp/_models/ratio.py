@@ -10,90 +10,126 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnklcpp._models.densities import Densities
-from nnklcpp._models.features import Features, make_features
-from nnklcpp._models.folds import thin
-from nnklcpp._models.logistic import fit_logistic
-from nnklcpp._models.residuals import Agreement, Residuals, find_cuts
+from nnklcpp._models.features import Features, Scores, make_features, normal_scores
+from nnklcpp._models.folds import FOLDS, kish_weights
+from nnklcpp._models.logistic import fit_logistic, probabilities
 from nnklcpp._runtime.types import Floats, Indices
 
-_MAX_CELLS = 16_000_000  # of the design matrix, roughly
-_BLOCK_ROWS = 2048
-_CHECKED_ROWS = 2000  # per sample, or a fifth of those fitted if that is more
 _MODEL_CLIP = 15.0
-_PLANE_SCORE = 1.0  # the residuals' agreement above which a plane is sought
 
 
 @dataclass(frozen=True, eq=False)
 class SmoothRatio:
-    """A fitted log(p_x / p_y).
+    """A fitted log(p_x / p_y). The pooled rows are those of x, then those of y.
 
     Attributes
     ----------
-    at_x, at_y
-        Its value at each row of either sample.
-    model_slope
-        The coefficient of the mixtures' log ratio: 0 if they add nothing to the other features.
-    cuts, has_plane
-        What the residuals called for: how many cuts, and whether bumps over a plane.
-    agreement
-        What the residuals still show.
+    densities, features
+        What the regression is made of.
+    scores, labels, weights, ids
+        Of the pooled rows: normal scores, 1 for x and 0 for y, weights that sum to each sample's
+        effective size, and record numbers or None.
+    model
+        The mixtures' held-out log ratio at the pooled rows.
+    offset
+        A logit less this is a log ratio.
+    coefficients
+        Of a constant, `model` and the features.
+    logits, logit_variances
+        At the pooled rows, with their posterior variances.
     """
 
-    at_x: Floats
-    at_y: Floats
-    model_slope: float
-    cuts: int
-    has_plane: bool
-    agreement: Agreement
+    densities: Densities
+    features: Features
+    scores: Scores
+    labels: Floats
+    weights: Floats
+    ids: Indices | None
+    model: Floats
+    offset: float
+    coefficients: Floats
+    logits: Floats
+    logit_variances: Floats
+
+    @property
+    def model_slope(self) -> float:
+        """The coefficient of the mixtures' log ratio: 0 if they add nothing to the features."""
+        return max(float(self.coefficients[1]), 0.0)
+
+    @property
+    def has_plane(self) -> bool:
+        return self.features.plane is not None
+
+    @property
+    def seen(self) -> list[Floats]:
+        """The log ratio at the rows of x, and at those of y."""
+        return self._by_sample(self.logits)
+
+    @property
+    def held_out(self) -> list[Floats]:
+        """The same had each record been left out, by one Newton step from the fit."""
+        p = probabilities(self.logits)
+        pull, curvature = self.weights * (self.labels - p), self.weights * p * (1 - p)
+        if self.ids is not None:
+            pull, curvature = (np.bincount(self.ids, each)[self.ids] for each in (pull, curvature))
+        kept = np.maximum(1 - curvature * self.logit_variances, 0.05)  # positive but for rounding
+        return self._by_sample(self.logits - pull * self.logit_variances / kept)
+
+    def seen_model(self, threads: int = 1) -> Floats:
+        """`model` by the next fold's mixtures, which were fitted to the row too."""
+        return _model_ratio(self.densities, 1, threads)
+
+    def log_ratio(self, rows: Floats, threads: int = 1) -> Floats:
+        """The log ratio at unseen rows, shaped (n, D)."""
+        own, other = self.densities.log_density(rows)
+        model = (own - other).clip(-_MODEL_CLIP, _MODEL_CLIP)
+        blocks = _design(self.features, self.features.scores(rows, threads), model)
+        return np.concatenate([self.coefficients @ block for block in blocks]) - self.offset
+
+    def with_plane(self, plane: Floats, threads: int = 1) -> "SmoothRatio":
+        """Fitted again, with bumps over two directions among the normal scores: (D, 2)."""
+        features = replace(self.features, plane=plane)
+        blocks = _design(features, self.scores, self.model)
+        coefficients, logits, variances = fit_logistic(
+            blocks, self.labels, self.weights, features.families
+        )
+        return replace(
+            self,
+            features=features,
+            coefficients=coefficients,
+            logits=logits,
+            logit_variances=variances,
+        )
+
+    def _by_sample(self, logits: Floats) -> list[Floats]:
+        log_ratio, count = logits - self.offset, len(self.densities.points[0])
+        return [log_ratio[:count], log_ratio[count:]]
 
 
-def fit_ratio(samples: Sequence[Floats], densities: Densities, threads: int = 1) -> SmoothRatio:
-    """Fit the log ratio of two prepared samples, whose `densities` are known."""
-    (n, dim), m = samples[0].shape, len(samples[1])
-    limit = _MAX_CELLS // (2 * min(16 * dim + 40, 800))
-    own, other = (thin(order, limit) for order in densities.orders)
-    rows = np.concatenate([own, other + n])
-    labels = (rows < n).astype(np.float64)
-    points = np.concatenate(densities.points)
-    model = _model_ratio(densities, points)
-
-    def fit(features: Features) -> tuple[Floats, Floats]:
-        blocks = [_design(features, model, at) for at in _blocks(rows)]
-        return fit_logistic(blocks, labels, features.families)
-
-    features = make_features(samples, np.einsum("nd,nd->n", points, points), rows, labels)
-    coefficients, logits = fit(features)
-    if len(cuts := find_cuts(features, rows, labels, logits)):
-        features = replace(features, cuts=cuts)
-        coefficients, logits = fit(features)
-    places = np.arange(len(own)), np.arange(len(own), len(rows))
-    checked = np.concatenate([thin(at, max(_CHECKED_ROWS, len(at) // 5)) for at in places])
-    residuals = Residuals(features.scores(rows), labels, checked, threads)
-    agreement = residuals.agreement(logits)
-    if dim > 1 and agreement.score > _PLANE_SCORE:
-        features = replace(features, plane=residuals.plane(logits))
-        coefficients, logits = fit(features)
-        agreement = residuals.agreement(logits)
-
-    log_ratio = np.full(n + m, np.nan)
-    log_ratio[rows] = logits
-    for at in _blocks(np.flatnonzero(np.isnan(log_ratio))):
-        log_ratio[at] = coefficients @ _design(features, model, at)
-    log_ratio -= np.log(len(own) / len(other))
-    slope, has_plane = max(float(coefficients[1]), 0.0), features.plane is not None
-    return SmoothRatio(log_ratio[:n], log_ratio[n:], slope, len(cuts), has_plane, agreement)
+def fit_ratio(
+    samples: Sequence[Floats],
+    densities: Densities,
+    threads: int = 1,
+    ids: Sequence[Indices] | None = None,
+) -> SmoothRatio:
+    """Fit the log ratio of two prepared samples, with the weights that their `densities` have."""
+    own, other = (kish_weights(w, len(z)) for w, z in zip(densities.weights, samples, strict=True))
+    weights, labels = np.concatenate([own, other]), np.repeat([1.0, 0.0], [len(own), len(other)])
+    scores = normal_scores(densities.quantiles, np.concatenate(samples), threads)
+    features = make_features(densities.quantiles, scores, labels, weights)
+    model = _model_ratio(densities, 0, threads)
+    fit = fit_logistic(_design(features, scores, model), labels, weights, features.families)
+    offset, records = np.log(own.sum() / other.sum()), None if ids is None else np.concatenate(ids)
+    return SmoothRatio(densities, features, scores, labels, weights, records, model, offset, *fit)
 
 
-def _blocks(rows: Indices) -> list[Indices]:
-    return [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]
+def _design(features: Features, scores: Scores, model: Floats) -> list[Floats]:
+    parts = [slice(start, start + 2048) for start in range(0, len(scores), 2048)]
+    return [np.vstack([np.ones_like(model[at]), model[at], features(scores[at])]) for at in parts]
 
 
-def _design(features: Features, model: Floats, rows: Indices) -> Floats:
-    return np.concatenate([np.ones((1, len(rows))), model[None, rows], *features(rows)])
-
-
-def _model_ratio(densities: Densities, points: Floats) -> Floats:
-    """The mixtures' held-out log ratio at the pooled `points`."""
-    folds, (own, other) = np.concatenate(densities.folds), densities.mixtures
-    ratio = own.log_density(points, folds) - other.log_density(points, folds)
-    return ratio.clip(-_MODEL_CLIP, _MODEL_CLIP)
+def _model_ratio(densities: Densities, shift: int, threads: int) -> Floats:
+    """The mixtures' log ratio at the pooled rows, by the fold `shift` after each row's own."""
+    points, folds = np.concatenate(densities.points), np.concatenate(densities.folds)
+    own, other = (each.log_density(points, (folds + shift) % FOLDS) for each in densities.mixtures)
+    return (own - other).clip(-_MODEL_CLIP, _MODEL_CLIP)

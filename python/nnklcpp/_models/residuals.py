@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnklcpp import _core
-from nnklcpp._models.features import Features
 from nnklcpp._models.logistic import probabilities
 from nnklcpp._models.warp import fit_whitening
 from nnklcpp._runtime.search import nearest
@@ -13,23 +11,6 @@ from nnklcpp._runtime.types import Floats, Indices
 
 _NEAR, _WIDE = 16, 48
 _MUTUAL = 1.6  # most pairs of neighbours are counted from both ends, which adds to the variance
-_MAX_CUTS, _MAX_CUT_COLUMNS, _MAX_BINS = 32, 32, 32
-_CUT_MARGIN = 5.0
-
-
-def find_cuts(features: Features, rows: Indices, labels: Floats, logits: Floats) -> Indices:
-    """The `Features.cuts` whose quadrants have larger residuals than chance would give any."""
-    ranks, levels = features.ranks[rows, :-1].T, len(features.curves)
-    columns = np.arange(len(ranks))
-    if len(columns) > _MAX_CUT_COLUMNS:
-        columns = np.argsort(-np.abs(ranks @ (labels - labels.mean())))[:_MAX_CUT_COLUMNS]
-    bins, p = int(np.clip(np.sqrt(len(rows) / 2), 2, _MAX_BINS)), probabilities(logits)
-    binned = (ranks[columns].astype(np.int32) * bins // levels).astype(np.uint8)
-    threshold = 2 * np.log(bins * len(columns)) + _CUT_MARGIN
-    found = _core.find_cuts(binned, bins, labels - p, p * (1 - p), threshold, _MAX_CUTS)
-    cuts = np.array(found, dtype=np.int64).reshape(-1, 2, 2)
-    cuts[:, 0], cuts[:, 1] = columns[cuts[:, 0]], -(-cuts[:, 1] * levels // bins)
-    return cuts
 
 
 class Agreement(NamedTuple):

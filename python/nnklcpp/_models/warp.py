@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnklcpp._models.folds import slices_of
+from nnklcpp._models.folds import sort_columns
 from nnklcpp._runtime.types import Floats, Indices
 
 # A column's candidate curves: itself, asinh(stretch z) for heavy tails, and for skew a Box-Cox
@@ -49,9 +49,12 @@ def _asinh(z: Floats, stretch: Floats) -> tuple[Floats, Floats]:
 
 def _box_cox(z: Floats, low: Floats, high: Floats, which: Indices) -> tuple[Floats, Floats]:
     side, power = _SIDES[which], _POWERS[which]
-    log_distance = np.log(np.where(side > 0, z - low, high - z) + _GAPS[which])
+    inside = np.where(side > 0, z - low, high - z)
+    log_distance = np.log(np.maximum(inside, 0) + _GAPS[which])
     raised = np.exp(power * log_distance) / np.where(power > 0, power, 1)
-    return side * np.where(power > 0, raised, log_distance), (power - 1) * log_distance
+    log_slope = (power - 1) * log_distance
+    beyond = np.minimum(inside, 0) * np.exp(log_slope)  # a straight line past the fitted range
+    return side * (np.where(power > 0, raised, log_distance) + beyond), log_slope
 
 
 def _summarise(z: Floats) -> tuple[Floats, Floats]:
@@ -59,11 +62,11 @@ def _summarise(z: Floats) -> tuple[Floats, Floats]:
     steps = np.linspace(0, np.pi, _QUANTILES + 1)
     edges = np.unique(np.round(len(z) * (1 - np.cos(steps)) / 2).astype(np.int64))
     edges = np.union1d(edges, [1, len(z) - 1])
-    return np.sort(z, axis=0)[(edges[:-1] + edges[1:]) // 2], np.diff(edges).astype(float)
+    return z[(edges[:-1] + edges[1:]) // 2], np.diff(edges).astype(float)
 
 
 def fit_warp(samples: Sequence[Floats]) -> ColumnWarp:
-    """Per standardised column, the curve under which the samples look most normal."""
+    """Per standardised column, the curve under which the sorted samples look most normal."""
     summaries = [_summarise(z) for z in samples]
     low = np.min([z[0] for z, _ in summaries], axis=0)
     high = np.max([z[-1] for z, _ in summaries], axis=0)
@@ -84,46 +87,80 @@ def fit_warp(samples: Sequence[Floats]) -> ColumnWarp:
     return ColumnWarp(likelihood.argmax(axis=0), low, high)
 
 
-def pull_in_outliers(samples: Sequence[Floats]) -> Sequence[Floats]:
-    """Move a column's few wild values, in their order, to just beyond the others.
+@dataclass(frozen=True)
+class Scaling:
+    """Gives columns median 0 and interquartile range 1, and pulls in values beyond their edges."""
 
-    One such value would otherwise own a covariance, even after a warp.
-    """
-    pooled = np.concatenate(samples)
-    ordered, few = np.sort(pooled, axis=0), max(len(pooled) // 200, 2)
-    low, high = ordered[few], ordered[-1 - few]
-    reach = np.where(high > low, _WILD_SPANS * (high - low), np.inf)
-    wild = np.flatnonzero((ordered[0] < low - reach) | (ordered[-1] > high + reach))
-    if not wild.size:
-        return samples
-    for column in wild:
-        values, unit = pooled[:, column], reach[column] / (10 * _WILD_SPANS)
-        tame = values[
-            (values >= low[column] - reach[column]) & (values <= high[column] + reach[column])
-        ]
-        edges = values.clip(tame.min(), tame.max())
-        beyond = np.log1p(np.log1p(np.abs(values - edges) / unit))
-        pooled[:, column] = edges + unit * np.copysign(beyond, values - edges)
-    return [pooled[part] for part in slices_of([len(rows) for rows in samples])]
+    low: Floats
+    high: Floats
+    unit: Floats
+    centre: Floats
+    spread: Floats
+
+    def __call__(self, rows: Floats) -> tuple[Floats, float]:
+        edges = rows.clip(self.low, self.high)
+        beyond = np.log1p(np.log1p(np.abs(rows - edges) / self.unit))
+        rows = edges + self.unit * np.copysign(beyond, rows - edges)
+        # Beyond the clip, squares of squares would overflow.
+        z = np.clip((rows - self.centre) / self.spread, -1e50, 1e50)
+        return z, float(-np.log(self.spread).sum())
 
 
-def standardise(pooled: Floats) -> tuple[Floats, float]:
-    """Columns with median 0 and interquartile range 1, and the log Jacobian."""
-    ordered, last = np.sort(pooled, axis=0), len(pooled) - 1
+def fit_scaling(columns: Floats, clip_outliers: bool) -> Scaling:
+    """From sorted columns. One wild value would otherwise own a covariance, even after a warp."""
+    ordered, last, few = columns.T, columns.shape[1] - 1, max(columns.shape[1] // 200, 2)
     spread = ordered[last - last // 4] - ordered[last // 4]
     spread = np.where(spread > 0, spread, ordered[last] - ordered[0])
     centre = (ordered[last // 2] + ordered[last - last // 2]) / 2
-    # Beyond the clip, squares of squares would overflow.
-    return np.clip((pooled - centre) / spread, -1e50, 1e50), float(-np.log(spread).sum())
+    low, high = ordered[min(few, last)], ordered[max(last - few, 0)]
+    reach = np.where((high > low) & clip_outliers, _WILD_SPANS * (high - low), np.inf)
+    low, high = low - reach, high + reach
+    for column in np.flatnonzero((ordered[0] < low) | (ordered[-1] > high)):
+        values = columns[column]
+        low[column], high[column] = values[(values >= low[column]) & (values <= high[column])][
+            [0, -1]
+        ]
+    unit = np.where(reach < np.inf, reach / (10 * _WILD_SPANS), 1)
+    return Scaling(low, high, unit, centre, np.where(spread > 0, spread, 1))
 
 
-def fit_whitening(samples: Sequence[Floats]) -> tuple[Floats, float]:
+def standardise(rows: Floats) -> tuple[Floats, float]:
+    """Columns with median 0 and interquartile range 1, and the log Jacobian."""
+    return fit_scaling(sort_columns(rows), clip_outliers=False)(rows)
+
+
+@dataclass(frozen=True)
+class Transform:
+    """Scaling, a warp of each column if one helps, and whitening."""
+
+    scaling: Scaling
+    warp: ColumnWarp | None
+    centre: Floats
+    matrix: Floats
+    log_determinant: float
+
+    def __call__(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The mapped rows, and the log Jacobian at each."""
+        z, log_scale = self.scaling(rows)
+        z, log_slopes = (z, np.zeros(len(z))) if self.warp is None else self.warp(z)
+        return (z - self.centre) @ self.matrix, log_slopes + (log_scale + self.log_determinant)
+
+
+def fit_whitening(
+    samples: Sequence[Floats], weights: Sequence[Floats] | None = None
+) -> tuple[Floats, float]:
     """The matrix that makes the samples' average covariance the identity, and its log Jacobian.
 
     Of all such matrices this one keeps the new axes closest to the columns.
     """
-    rows = np.vstack([(z - z.mean(axis=0)) / np.sqrt(len(z) * len(samples)) for z in samples])
-    count, dim = rows.shape
+    weights = [np.ones(len(z)) for z in samples] if weights is None else weights
+    rows = np.vstack(
+        [
+            (z - w @ z / w.sum()) * np.sqrt(w / w.sum() / len(samples))[:, None]
+            for z, w in zip(samples, weights, strict=True)
+        ]
+    )
+    count, dim = sum(w.sum() for w in weights), rows.shape[1]
     scale = np.maximum(np.linalg.norm(rows, axis=0), 1e-10)
     # Few rows cannot tell a thin direction from chance: shrink towards uncorrelated columns.
     shrinkage = max(1 - count / (4 * (dim + len(samples))), 1e-20)

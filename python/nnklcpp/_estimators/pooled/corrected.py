@@ -19,7 +19,7 @@ from nnklcpp._estimators.pooled.experts import (
 )
 from nnklcpp._estimators.pooled.masses import Pooled, pool_rows
 from nnklcpp._estimators.pooled.stack import fit_stack, log_softmax, temper
-from nnklcpp._models import fit_densities, pull_in_outliers
+from nnklcpp._models import fit_densities
 from nnklcpp._preprocess import Prepared
 from nnklcpp._preprocess.checks import warn_of_unreliable_rows
 from nnklcpp._runtime.parallel import chunks
@@ -47,7 +47,7 @@ def corrected_estimate(prepared: Prepared, priors: Floats, settings: Settings) -
     pooled = pool_rows(prepared, priors)
     has_twins = len(pooled.mixture.rows) < sum(map(len, pooled.places))
     ids = [prepared.records(label).ids for label in range(classes)] if has_twins else None
-    densities = fit_densities(pull_in_outliers(prepared.arrays), ids)
+    densities = fit_densities(prepared.arrays, ids)
     data = label_rows(pooled, densities)
     outside_atoms = priors * [each.masses.sum() for each in pooled.classes]
     outside_atoms /= outside_atoms.sum()

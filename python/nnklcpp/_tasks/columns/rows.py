@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nnklcpp._models import fit_densities, pull_in_outliers
+from nnklcpp._models import fit_densities
 from nnklcpp._models.ratio import fit_ratio
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tasks.two_sample.graph import build_graph, default_k
@@ -30,9 +30,9 @@ def node_scores(
     if min(map(len, members)) < _FEWEST_ROWS:
         return scores
     samples = [nodes[np.ix_(own, np.sort(ranking[:_REGRESSED_COLUMNS]))] for own in members]
-    ratio = fit_ratio(samples, fit_densities(pull_in_outliers(samples), members), threads)
+    ratio = fit_ratio(samples, fit_densities(samples, members), threads)
     smooth = np.zeros(len(nodes))
-    smooth[members[0]], smooth[members[1]] = ratio.at_x, ratio.at_y
+    smooth[members[0]], smooth[members[1]] = ratio.seen
     return (scores + smooth) / 2
 
 
