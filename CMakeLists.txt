@@ -36,6 +36,7 @@ pybind11_add_module(_core
   cpp/bindings/gil.cpp
   cpp/bindings/module.cpp
   cpp/loops/candidates.cpp
+  cpp/loops/dependence.cpp
   cpp/loops/label_sums.cpp
   cpp/loops/local_nearest.cpp
   cpp/loops/neighbour_terms.cpp

@@ -1,4 +1,5 @@
 #include "bindings/bindings.hpp"
+#include "loops/dependence.hpp"
 #include "loops/label_sums.hpp"
 #include "loops/shuffle.hpp"
 #include "parallel.hpp"
@@ -40,10 +41,21 @@ Singles shuffled(const Singles& values, const Ints& seeds, int threads) {
   return result;
 }
 
+Ints dependence_lags(const Doubles& array) {
+  const Rows rows = as_rows(array);
+  Ints lags(rows.dim);
+  Int* out = lags.mutable_data();
+  {
+    for (Int column = 0; column < rows.dim; ++column) out[column] = dependence_lag(rows, column);
+  }
+  return lags;
+}
+
 }  // namespace
 
 void bind_permutation(py::module_& module) {
   module.attr("LABELLINGS_IN_GROUP") = kLabellingsInGroup;
+  module.def("dependence_lags", &dependence_lags, "rows"_a);
   module.def("shuffled", &shuffled, "values"_a, "seeds"_a, py::kw_only(), "threads"_a = 1);
   module.def("label_sums", &sums, "labels"_a, "first"_a, "neighbours"_a, "features"_a, "band"_a,
              py::kw_only(), "threads"_a = 1);

@@ -3,15 +3,11 @@
 import numpy as np
 
 from nnklcpp._preprocess import Prepared
+from nnklcpp._preprocess.dependence import warn_if_dependent
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import SupportWarning, UnreliableEstimateWarning, warn
 
 _FEW_ROWS = 20
-_EXAMINED_ROWS = 2000
-_MAX_LAG = 50
-# How often the next row is nearer than a distant one: 0.5 for independent rows, and about this for
-# a first-order autoregression with coefficient 0.5.
-_NEARER_SHARE = 0.61
 _BEYOND_NATS, _BEYOND_SHARE, _BEYOND_ROWS = 3.0, 0.12, 15
 
 
@@ -33,33 +29,7 @@ def warn_of_unreliable_rows(prepared: Prepared, among: Indices | None = None) ->
                 )
             )
             return
-    for table, rows in samples:
-        if is_autocorrelated(rows) and not is_sorted(table.rows):
-            warn(
-                UnreliableEstimateWarning(
-                    f"the rows of {table.argument} are autocorrelated, which inflates the "
-                    "estimate; keep only every so many rows, until neighbours in time are unalike"
-                )
-            )
-            return
-
-
-def is_autocorrelated(rows: Floats) -> bool:
-    """Whether a value is clearly more often near the next row's than near a later row's.
-
-    The test is free of the columns' laws. Rows that are merely grouped pass it, because the later
-    row is then mostly in the same group.
-    """
-    rows = rows[:_EXAMINED_ROWS]
-    lag = min(max(len(rows) // 20, 4), _MAX_LAG)
-    if len(rows) <= lag:
-        return False
-    now = rows[:-lag]
-    nearer = np.abs(rows[1 : 1 - lag] - now) < np.abs(rows[lag:] - now)
-    # Columns may be copies of each other, so only the rows count towards significance.
-    return bool(
-        np.count_nonzero(nearer) > nearer.size * max(_NEARER_SHARE, 0.5 + 2 / len(now) ** 0.5)
-    )
+    warn_if_dependent(table for table, _ in samples)
 
 
 def warn_of_poor_overlap(prepared: Prepared, at_x: Floats, at_y: Floats) -> None:
@@ -73,9 +43,3 @@ def warn_of_poor_overlap(prepared: Prepared, at_x: Floats, at_y: Floats) -> None
                 "no rows, so the estimate extrapolates and the true KL may be infinite"
             )
         )
-
-
-def is_sorted(rows: Floats) -> bool:
-    """Sorting independent rows by a column makes them look autocorrelated, and does no harm."""
-    earlier, later = rows[:_EXAMINED_ROWS][:-1], rows[1:_EXAMINED_ROWS]
-    return bool(((earlier < later).any(axis=0) != (earlier > later).any(axis=0)).any())

@@ -11,7 +11,7 @@ import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._preprocess import prepare
-from nnklcpp._preprocess.checks import is_autocorrelated, is_sorted
+from nnklcpp._preprocess.dependence import warn_if_dependent
 from nnklcpp._preprocess.precision import match_precision
 from nnklcpp._runtime.types import Floats, Indices, Singles
 from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
@@ -101,7 +101,7 @@ def make_units(pool: Pool, x: Table, y: Table, block: int | None) -> Units:
     """Choose the units. Copies of a record go with the block of the first of them."""
     sizes = [len(x.rows), len(y.rows)]
     if block is None:
-        _warn_if_autocorrelated(pool, x, y)
+        warn_if_dependent([x, y], effect="makes p-values too small")
         return Units(_node_labels(pool, np.ones(sizes[0]), np.ones(sizes[1])))
     counts = _block_counts([x, y], block)
     # Each row's place in its sample, measured in blocks.
@@ -123,20 +123,6 @@ def p_values(observed: Floats, resampled: Floats) -> Floats:
 def _node_labels(pool: Pool, x_weights: Floats, y_weights: Floats) -> Floats:
     shares = np.append(x_weights / x_weights.sum(), -y_weights / y_weights.sum())
     return np.bincount(pool.node_of, shares).astype(np.float64)
-
-
-def _warn_if_autocorrelated(pool: Pool, x: Table, y: Table) -> None:
-    in_order = pool.rows[pool.first_row.argsort()]  # copies count once, as they do in the test
-    samples = np.split(in_order, [np.count_nonzero(pool.first_row < len(x.rows))])
-    for table, rows in zip((x, y), samples, strict=True):
-        if is_autocorrelated(rows) and not is_sorted(table.rows):
-            warn(
-                UnreliableEstimateWarning(
-                    f"the rows of {table.argument} are autocorrelated, which makes p-values too "
-                    "small; pass block=, several times the lag at which the dependence has faded"
-                )
-            )
-            return
 
 
 def _taper(places: Floats) -> Floats:
