@@ -1,4 +1,3 @@
-import datetime
 from decimal import Decimal
 
 import numpy as np
@@ -98,15 +97,11 @@ def test_missing_values_are_located_or_omitted(data):
         ([10**400, 1], ValueError, "infinity at row 0"),
         ([1j], TypeError, "complex"),
         (["1.5"], TypeError, "text"),
-        (np.array([1, "2"], dtype=object), TypeError, "text at row 1"),
-        (pd.DataFrame({"city": ["Oslo"]}), TypeError, "column 'city' of x holds text"),
-        (pl.DataFrame({"city": ["Oslo"]}), TypeError, "column 'city' of x holds text"),
-        (pd.DataFrame({"day": pd.to_datetime(["2020-01-01"])}), TypeError, "'day'.*dates"),
-        (pl.DataFrame({"day": [datetime.date(2020, 1, 1)]}), TypeError, "'day'.*dates"),
+        (np.array([2, "2"], dtype=object), TypeError, r"text at row 1 \('2'\).*row 0 \(2\)"),
         (pl.DataFrame({"pair": [[1, 2]]}), TypeError, "'pair'.*nested"),
         (scipy.sparse.csr_array(CLEAN), TypeError, "toarray"),
         (scipy.sparse.csr_matrix(CLEAN), TypeError, "toarray"),
-        (np.ones((2, 2, 2)), ValueError, "3-D"),
+        (np.ones((2, 2, 2)), ValueError, r'3-D.*x.reshape\(-1, x.shape\[-1\]\).*block="auto"'),
         ([], ValueError, "no rows"),
         (np.ones((3, 0)), ValueError, "no columns"),
         ([[1, 2], [3]], ValueError, "different lengths"),

@@ -153,8 +153,6 @@ def test_codes_that_imply_each_other_are_not_copies(one_hot, rng):
 
 def test_refusals(pair):
     x, y = pair
-    with pytest.raises(TypeError, match=r"'group' of y holds text.*astype\(\"category\"\)"):
-        kl(x, y.astype({"group": object}))
     with pytest.raises(TypeError, match="'group' holds categories in x but numbers in y"):
         kl(x, y.assign(group=y["group"].cat.codes))
     with pytest.raises(ValueError, match=r"NaN at row 0.*\"category\""):

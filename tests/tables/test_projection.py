@@ -5,7 +5,7 @@ from bench.table_cases import embeddings, frame
 from sklearn.decomposition import PCA
 
 import nnklcpp as nk
-from nnklcpp._preprocess.projection import project
+from nnklcpp._preprocess.projection import fit_projection, project
 from nnklcpp._tables.reading import read_tables
 
 
@@ -82,3 +82,33 @@ def test_narrow_and_constant_tables(rng):
         assert nk.kl_divergence(x * 0 + 0.1, y * 0 + 0.1, n_components=2).value == 0
     with pytest.raises(ValueError, match="n_components must be an integer"):
         nk.kl_divergence(x, y, n_components=0)
+
+
+@pytest.mark.parametrize("wild", [-999, 2147483647, 1e300])
+def test_wild_cells_do_not_collapse_the_projection(wild, rng):
+    x, y, _ = embeddings(rng, 600, 600, 100)
+    clean = nk.kl_divergence(x, y, n_components=10).value
+    x[0, 0] = y[5, 7] = wild
+    assert nk.kl_divergence(x, y, n_components=10).value == pytest.approx(clean, abs=0.1)
+
+
+def test_a_group_of_wild_rows_is_a_difference(rng):
+    x, y, _ = embeddings(rng, 600, 600, 100)
+    x[:60, 0] = -999
+    projected = project(read_tables({"x": x, "y": y}), 10)[0][0].rows
+    gaps = np.abs(projected[:60].mean(axis=0) - projected[60:].mean(axis=0))
+    assert np.max(gaps / projected[60:].std(axis=0)) > 10
+
+
+@pytest.mark.parametrize(("n", "width", "noise"), [(500, 200, 0), (500, 200, 0.3), (150, 768, 0.1)])
+def test_auto_finds_the_latent_dimension(n, width, noise, rng):
+    x, y, _ = embeddings(rng, n, n, width, noise)
+    result = nk.kl_divergence(x, y, n_components="auto", method="gaussian")
+    assert result.diagnostics["n_components"] == 10
+
+
+def test_a_projection_answers_at_unseen_rows(rng):
+    x, y, _ = embeddings(rng, 200, 50, 60)
+    seen, unseen = read_tables({"x": x, "y": y})
+    [found] = fit_projection([seen], 3).apply([unseen])
+    assert np.allclose(np.abs(found.rows), np.abs(PCA(3, svd_solver="full").fit(x).transform(y)))

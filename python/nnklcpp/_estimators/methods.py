@@ -10,7 +10,7 @@ from nnklcpp._estimators.gaussian import gaussian_estimate
 from nnklcpp._estimators.neighbours import neighbour_estimate
 from nnklcpp._models import DEFAULT_K
 from nnklcpp._preprocess import TIE_POLICIES, Prepared, prepare
-from nnklcpp._preprocess.projection import project, warn_if_wide
+from nnklcpp._preprocess.projection import check_components, project, warn_if_wide
 from nnklcpp._runtime.cluster import check_client, task_threads
 from nnklcpp._runtime.options import check_choice, check_flag, check_integer, check_real, check_seed
 from nnklcpp._runtime.parallel import thread_count
@@ -95,7 +95,7 @@ def read_settings(
         client=check_client(client),
         progress=check_flag(progress, "progress"),
         confidence_level=confidence_level,
-        n_components=None if n_components is None else check_integer(n_components, "n_components"),
+        n_components=check_components(n_components),
     )
 
 

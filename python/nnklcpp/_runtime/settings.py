@@ -20,7 +20,7 @@ class Settings:
     threads: int
     progress: bool
     confidence_level: float | None = None
-    n_components: int | None = None
+    n_components: int | str | None = None
     fewest_rows: int | None = None  # for an estimator whose need does not follow from k
     client: Any = None  # of a Dask cluster; `threads` are then those of each task
 

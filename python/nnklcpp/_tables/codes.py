@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from nnklcpp._runtime.types import Floats, Mask
-from nnklcpp._tables.convert import Names
+from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
 from nnklcpp._tables.tables import Table
+from nnklcpp._tables.text import respellings, show_respellings
 
 
 def code_missing(table: Table, missing: Mask) -> Table:
@@ -26,13 +27,19 @@ def share_codes(tables: list[Table]) -> list[Table]:
     """Recode tables with the same columns, so that a number means the same in all of them."""
     rows, levels, stand_ins = [table.rows.copy() for table in tables], {}, {}
     for column in sorted({column for table in tables for column in table.levels}):
-        owner = next(table for table in tables if column in table.levels)
-        own = [_categories(table, column, owner) for table in tables]
-        levels[column] = tuple(dict.fromkeys(label for _, labels in own for label in labels))
+        own = [table.levels.get(column, (None,)) for table in tables]  # else it is all missing
+        levels[column] = tuple(dict.fromkeys(label for labels in own for label in labels))
+        if pairs := respellings(levels[column]):
+            warn(
+                UnreliableEstimateWarning(
+                    f"in {tables[0].describe_columns([column])}, {show_respellings(pairs)}, but "
+                    "count as different levels; spell them alike if they mean the same"
+                )
+            )
         code_of = {label: code for code, label in enumerate(levels[column])}
-        for matrix, (codes, labels) in zip(rows, own, strict=True):
+        for matrix, labels in zip(rows, own, strict=True):
             shared = np.array([code_of[label] for label in labels])
-            matrix[:, column] = shared[codes.astype(np.int64)]
+            matrix[:, column] = shared[matrix[:, column].astype(np.int64)]
     for column in sorted({column for table in tables for column in table.stand_ins} - set(levels)):
         observed = [table.rows[~table.is_missing(column), column] for table in tables]
         stand_ins[column] = _stand_in(np.concatenate(observed))
@@ -42,17 +49,6 @@ def share_codes(tables: list[Table]) -> list[Table]:
         replace(table, rows=matrix, levels=levels, stand_ins=stand_ins)
         for table, matrix in zip(tables, rows, strict=True)
     ]
-
-
-def _categories(table: Table, column: int, owner: Table) -> tuple[Floats, Names]:
-    if column in table.levels:
-        return table.rows[:, column], table.levels[column]
-    if table.is_missing(column).all():  # an empty column's type is an accident
-        return np.zeros(len(table.rows)), (None,)
-    raise TypeError(
-        f"{table.describe_columns([column])} holds categories in {owner.argument} but numbers in "
-        f"{table.argument}; give it the same type in both"
-    )
 
 
 def _stand_in(observed: Floats) -> float:

@@ -1,34 +1,24 @@
 """Turn arrays, lists, frames and series into float64 matrices, with NaN for missing values."""
 
-import sys
 from collections.abc import Hashable
-from decimal import Decimal
-from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from nnklcpp._runtime.types import Floats, is_instance
+from nnklcpp._tables.columns import Names, is_missing, read_column
 
-Names: TypeAlias = tuple[Hashable, ...]
 Levels: TypeAlias = dict[int, Names]  # for each category column, the label of each code
 
 # Values per NumPy call on large input, so that Ctrl-C is seen between calls.
 BLOCK_VALUES = 1 << 20
 
-_SERIES = (("pandas", "Series"), ("pandas", "Categorical"), ("polars", "Series"))
-_TEXT_REMEDY = (
-    'make it a category column of a data frame, by .astype("category") in pandas or '
-    ".cast(pl.Categorical) in polars, or leave it out"
-)
-_REFUSED_KINDS = {
-    "c": ("complex numbers", "pass the real and imaginary parts as two columns"),
-    "U": ("text", _TEXT_REMEDY),
-    "S": ("text", _TEXT_REMEDY),
-    "T": ("text", _TEXT_REMEDY),
-    "M": ("dates", "convert them to numbers, such as days since a start, or leave them out"),
-    "m": ("durations", "convert them to numbers, such as seconds, or leave them out"),
-    "V": ("structured records", "pass a plain array or a data frame"),
+_FRAMES = {"pandas": ["DataFrame"], "polars": ["DataFrame"], "pyarrow": ["Table", "RecordBatch"]}
+_SERIES = {
+    "pandas": ["Series", "Index"],
+    "pandas.api.extensions": ["ExtensionArray"],
+    "polars": ["Series"],
+    "pyarrow": ["Array", "ChunkedArray"],
 }
 
 
@@ -38,6 +28,7 @@ class Matrix(NamedTuple):
     rows: Floats
     names: Names | None
     levels: Levels
+    times: dict[int, str]  # for each column of seconds, whether they were dates or durations
 
 
 def row_blocks(rows: np.ndarray, values: int = BLOCK_VALUES) -> list[slice]:
@@ -49,32 +40,96 @@ def row_blocks(rows: np.ndarray, values: int = BLOCK_VALUES) -> list[slice]:
 
 
 def is_frame(data: Any) -> bool:
-    return is_instance(data, "pandas", "DataFrame") or is_instance(data, "polars", "DataFrame")
-
-
-def is_missing(value: Any) -> bool:
-    """Whether one Python object stands for a missing value."""
-    if value is None or value is np.ma.masked or type(value).__name__ == "NAType":
-        return True
-    return bool(value != value)  # NaN and NaT
+    return _is_one_of(data, _FRAMES)
 
 
 def to_matrix(data: Any, argument: str) -> Matrix:
     """Convert one sample. Categories become codes, in order of appearance."""
-    if type(data) is np.ndarray:
-        return Matrix(_from_array(data, argument), None, {})
+    if type(data) is np.ndarray and data.dtype.kind in "biuf":
+        return Matrix(_as_floats(_as_2d(data, argument)), None, {}, {})
+    matrix, faults = read_columns(*split_columns(data, argument))
+    if faults:
+        raise TypeError(describe_faults(faults, matrix, argument))
+    return matrix
+
+
+def split_columns(data: Any, argument: str) -> tuple[Any, Names | None]:
+    """A sample's columns, as a list or a transposed array, and a frame's names for them."""
+    if hasattr(data, "__dask_graph__"):
+        data = data.compute()
+    elif is_instance(data, "polars", "LazyFrame"):
+        data = data.collect()
     if is_instance(data, "pandas", "DataFrame"):
-        return _from_columns(list(data.items()), len(data), argument)
+        return [column for _, column in data.items()], comparable(data.columns.tolist())
     if is_instance(data, "polars", "DataFrame"):
-        return _from_columns([(column.name, column) for column in data], len(data), argument)
-    if is_instance(data, "pyarrow", "Table") or is_instance(data, "pyarrow", "RecordBatch"):
-        return to_matrix(data.to_pandas(), argument)
-    if any(is_instance(data, *kind) for kind in _SERIES):
-        rows, labels = _from_series(data, argument)
-        return Matrix(rows, None, {} if labels is None else {0: labels})
-    if is_instance(data, "scipy.sparse", "spmatrix") or is_instance(
-        data, "scipy.sparse", "sparray"
+        return data.get_columns(), tuple(data.columns)
+    if is_frame(data):
+        index = (data.schema.pandas_metadata or {}).get("index_columns", [])
+        kept = [j for j, name in enumerate(data.schema.names) if name not in index]
+        return [data.column(j) for j in kept], tuple(data.schema.names[j] for j in kept)
+    if _is_one_of(data, _SERIES):
+        return [data], None
+    return _as_2d(_as_array(data, argument), argument).T, None
+
+
+def read_columns(columns: Any, names: Names | None) -> tuple[Matrix, dict[int, str]]:
+    """The matrix, and what is wrong with each column that could not be read. Those are NaN."""
+    if type(columns) is np.ndarray and columns.dtype.kind in "biuf":
+        return Matrix(_as_floats(columns.T), names, {}, {}), {}
+    rows = np.full((len(columns[0]) if len(columns) else 0, len(columns)), np.nan)
+    matrix, faults = Matrix(rows, names, {}, {}), {}
+    for position, column in enumerate(columns):
+        present = ~np.ma.getmaskarray(column) if np.ma.isMaskedArray(column) else None
+        try:
+            values, labels, time = read_column(column if present is None else column[present])
+        except TypeError as error:
+            faults[position] = str(error)
+            continue
+        rows[slice(None) if present is None else present, position] = values
+        if labels is not None:
+            matrix.levels[position] = labels
+        if time is not None:
+            matrix.times[position] = time
+    return matrix, faults
+
+
+def describe_faults(faults: dict[int, str], matrix: Matrix, argument: str) -> str:
+    """One message for all the columns that could not be read."""
+    if (
+        matrix.names is None
+        and len(set(faults.values())) == 1
+        and len(faults) == matrix.rows.shape[1]
     ):
+        return f"{argument} {faults[0]}"
+    names = matrix.names or range(matrix.rows.shape[1])
+    return "\n".join(f"column {names[j]!r} of {argument} {fault}" for j, fault in faults.items())
+
+
+def comparable(names: Any) -> Names:
+    """Names with one object for every NaN, which tuples and dictionaries then find equal."""
+    return tuple(np.nan if is_missing(name) else name for name in names)
+
+
+def split_groups(grouped: Any) -> dict[Hashable, Any]:
+    """The groups of a pandas or polars groupby, without the columns that hold their keys."""
+    groups = {key: group for key, group in grouped if len(group)}
+    if hasattr(grouped, "exclusions"):  # pandas
+        keys = list(grouped.exclusions)
+        return {key: group.drop(columns=keys, errors="ignore") for key, group in groups.items()}
+    # Unless asked for an order, polars gives another in every call.
+    order = list(groups)
+    if not getattr(grouped, "maintain_order", True):
+        order.sort(key=lambda key: [(part is None, part) for part in key])
+    keys = grouped.df.head(0).select(*grouped.by).columns if hasattr(grouped, "by") else []
+    return {key: groups[key].drop(keys, strict=False) for key in order}
+
+
+def _is_one_of(data: Any, classes: dict[str, list[str]]) -> bool:
+    return any(is_instance(data, module, name) for module in classes for name in classes[module])
+
+
+def _as_array(data: Any, argument: str) -> np.ndarray:
+    if _is_one_of(data, {"scipy.sparse": ["spmatrix", "sparray"]}):
         raise TypeError(f"{argument} is a sparse matrix; pass {argument}.toarray()")
     try:
         array = np.asanyarray(data)
@@ -82,81 +137,35 @@ def to_matrix(data: Any, argument: str) -> Matrix:
         raise ValueError(
             f"{argument} has rows of different lengths; give every row the same columns"
         ) from error
-    if array.ndim == 0:
+    # An unknown kind of frame would lose its names, and be matched by position.
+    if array.ndim == 0 or hasattr(data, "columns"):
         raise TypeError(
-            f"{argument} must be an array, a list of rows, a data frame or a series; "
-            f"got {type(data).__name__}"
+            f"{argument} must be an array, a list of rows, or a frame or series of pandas, polars "
+            f"or Arrow; got {type(data).__name__}"
         )
-    matrix = _from_array(np.asarray(array), argument)
-    if isinstance(array, np.ma.MaskedArray):
-        matrix = np.where(np.ma.getmaskarray(array).reshape(matrix.shape), np.nan, matrix)
-    return Matrix(matrix, None, {})
+    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+        return np.array(data, dtype=object)  # NumPy has turned the numbers beside text into text
+    return array if np.ma.isMaskedArray(array) else np.asarray(array)
 
 
-def _from_columns(columns: list[tuple[Hashable, Any]], n_rows: int, argument: str) -> Matrix:
-    matrix, levels = np.empty((n_rows, len(columns))), {}
-    for position, (name, column) in enumerate(columns):
-        values, labels = _from_series(column, f"column {name!r} of {argument}")
-        matrix[:, position] = values[:, 0]
-        if labels is not None:
-            levels[position] = labels
-    return Matrix(matrix, tuple(name for name, _ in columns), levels)
-
-
-def _from_series(series: Any, subject: str) -> tuple[Floats, Names | None]:
-    """One column, and its labels if it holds categories."""
-    dtype = str(series.dtype)
-    if dtype.startswith(("category", "dictionary")):  # pandas
-        codes, labels = series.factorize()
-        return np.where(codes < 0, np.nan, codes)[:, None], tuple(labels.tolist())
-    if dtype.startswith(("Categorical", "Enum")):  # polars
-        labels = series.drop_nulls().unique(maintain_order=True).to_list()
-        codes = series.cast(str).cast(sys.modules["polars"].Enum(labels)).to_physical()
-        return _from_array(codes.to_numpy(), subject), tuple(labels)
-    if dtype.startswith(("Array", "List", "Struct")):
-        raise TypeError(f"{subject} holds nested values ({dtype}); give each its own column")
-    return _from_array(series.to_numpy(), subject), None
-
-
-def _from_array(array: np.ndarray, subject: str) -> Floats:
+def _as_2d(array: np.ndarray, argument: str) -> np.ndarray:
+    if array.ndim == 2:
+        return array
     if array.ndim == 1:
-        array = array[:, None]
-    if array.ndim != 2:
-        raise ValueError(
-            f"{subject} is a {array.ndim}-D array of shape {array.shape}; reshape it to "
-            "(rows, columns), with one observation in each row"
-        )
+        return array[:, None]
+    raise ValueError(
+        f"{argument} is a {array.ndim}-D array of shape {array.shape}, but each row must be one "
+        f"observation. For a sampler's chains, pass {argument}.reshape(-1, {argument}.shape[-1]) "
+        'with block="auto", because their draws depend on each other; for images, pass '
+        f"{argument}.reshape(len({argument}), -1)"
+    )
+
+
+def _as_floats(array: np.ndarray) -> Floats:
     if array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
         return array
-    if array.dtype.kind in _REFUSED_KINDS:
-        content, remedy = _REFUSED_KINDS[array.dtype.kind]
-        raise TypeError(f"{subject} holds {content} (dtype {array.dtype}); {remedy}")
-    if array.dtype.kind == "O":
-        return _from_objects(array, subject)
     matrix = np.empty(array.shape)
     with np.errstate(over="ignore"):  # a long double may become infinite, which is refused later
         for block in row_blocks(array):
             matrix[block] = array[block]
-    return matrix
-
-
-def _from_objects(array: np.ndarray, subject: str) -> Floats:
-    """Convert value by value, because NumPy's cast would read the text "1" as a number."""
-    matrix = np.empty(array.shape)
-    for (row, column), value in np.ndenumerate(array):
-        if isinstance(value, Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64):
-            try:
-                matrix[row, column] = value
-            except OverflowError:
-                matrix[row, column] = np.inf
-        elif not hasattr(value, "__iter__") and is_missing(value):
-            matrix[row, column] = np.nan
-        else:
-            content, remedy = (
-                ("text", _TEXT_REMEDY)
-                if isinstance(value, str | bytes)
-                else (f"a {type(value).__name__}", "encode it as real numbers or leave it out")
-            )
-            place = f"row {row}" if array.shape[1] == 1 else f"row {row}, column {column}"
-            raise TypeError(f"{subject} holds {content} at {place} ({value!r}); {remedy}")
     return matrix

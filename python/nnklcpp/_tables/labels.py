@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from nnklcpp._runtime.types import Indices
-from nnklcpp._tables.convert import is_missing
+from nnklcpp._tables.columns import factorise, to_list
+from nnklcpp._tables.convert import split_columns
 from nnklcpp._tables.reading import read_table
 from nnklcpp._tables.tables import Table
 
@@ -67,24 +68,23 @@ def _encode(labels: Any, table: Table) -> tuple[Indices, list[Hashable]]:
     if table.kept is not None:
         values = [values[row] for row in table.kept.tolist()]
     try:
-        classes = [label for label in dict.fromkeys(values) if not is_missing(label)]
+        return factorise(values)
     except TypeError as error:
         raise TypeError(
             f"labels must be hashable, such as numbers, strings or tuples; got {error}"
         ) from error
-    code_of = {label: code for code, label in enumerate(classes)}
-    codes = np.fromiter((code_of.get(label, _MISSING) for label in values), np.int64, len(values))
-    return codes, classes
 
 
 def _to_list(labels: Any) -> list[Any]:
+    if hasattr(labels, "__dask_graph__"):
+        labels = labels.compute()
     if not isinstance(labels, Iterable) or isinstance(labels, str | bytes | Mapping | Set):
         raise TypeError(f"labels must be a sequence with one label per row; got {labels!r:.60}")
     if not hasattr(labels, "shape"):
-        return list(labels)
+        return labels.to_pylist() if hasattr(labels, "to_pylist") else list(labels)
     shape = tuple(labels.shape)
     if not shape or shape[1:] not in ((), (1,)):
         raise ValueError(f"labels has shape {shape}; pass one label per row, with shape (n,)")
-    if hasattr(labels, "to_list"):  # a series: NumPy would turn its integers to floats beside a gap
-        return labels.to_list()
-    return (labels if np.ma.isMaskedArray(labels) else np.asarray(labels)).ravel().tolist()
+    if len(shape) == 1:
+        return to_list(labels)
+    return to_list(split_columns(labels, "labels")[0][0])

@@ -9,9 +9,13 @@ import numpy as np
 
 from nnklcpp._runtime.options import check_choice
 from nnklcpp._runtime.types import Mask
+from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
 from nnklcpp._tables.codes import code_missing, share_codes
-from nnklcpp._tables.convert import Names, to_matrix
+from nnklcpp._tables.columns import DATES, ZONED_DATES, Names
+from nnklcpp._tables.convert import comparable, to_matrix
+from nnklcpp._tables.identifiers import warn_of_identifiers, warn_of_periods
 from nnklcpp._tables.tables import Table, listed
+from nnklcpp._tables.text import respellings, show_respellings
 
 NAN_POLICIES = ("raise", "omit", "category")
 
@@ -19,13 +23,15 @@ NAN_POLICIES = ("raise", "omit", "category")
 def read_table(data: Any, argument: str, nan_policy: str = "raise") -> Table:
     """Validate one sample."""
     check_choice(nan_policy, "nan_policy", NAN_POLICIES)
-    rows, names, levels = to_matrix(data, argument)
+    rows, names, levels, times = to_matrix(data, argument)
     if rows.size == 0:
         lacking = "rows" if len(rows) == 0 else "columns"
         raise ValueError(
             f"{argument} has no {lacking} (shape {rows.shape}); pass one row per observation"
         )
-    table = Table(rows, argument, names, None, len(rows), levels)
+    table = Table(rows, argument, names, None, len(rows), levels, {}, None, times)
+    if names or levels:
+        warn_of_identifiers(table)
     if np.count_nonzero(np.isfinite(rows)) == rows.size:
         return table
     return _handle_missing(table, nan_policy)
@@ -45,12 +51,43 @@ def match_columns(tables: list[Table]) -> list[Table]:
         return tables
     model = next((table for table in tables if table.names is not None), tables[0])
     tables = [_with_columns_of(model, table) for table in tables]
-    return share_codes(tables) if any(table.is_mixed for table in tables) else tables
+    if not any(table.is_mixed or table.times for table in tables):
+        return tables
+    _check_types(tables)
+    warn_of_periods(tables)
+    return share_codes(tables)
+
+
+def _check_types(tables: list[Table]) -> None:
+    faults = []
+    for j in sorted({j for table in tables for j in (*table.levels, *table.times)}):
+        kinds = {
+            "categories" if j in table.levels else table.times.get(j, "numbers"): table
+            for table in tables
+            if not table.is_missing(j).all()  # an empty column's type is an accident
+        }
+        if len(kinds) < 2:
+            continue
+        found = " but ".join(f"{kind} in {table.argument}" for kind, table in kinds.items())
+        message = f"{tables[0].describe_columns([j])} holds {found}"
+        if kinds.keys() == {DATES, ZONED_DATES}:
+            warn(UnreliableEstimateWarning(f"{message}, which are taken as UTC; give both a zone"))
+        elif kinds.keys() == {"categories", "numbers"}:
+            values = np.unique(kinds["numbers"].rows[:, j]).tolist()
+            labels = kinds["categories"].levels[j]
+            label, value = next(iter(respellings([*labels, *values])), (labels[0], values[0]))
+            faults.append(f"{message}, such as {label!r} and {value!r}")
+        else:
+            faults.append(message)
+    if faults:
+        raise TypeError(f"{'; '.join(faults)}; give a column the same type in both")
 
 
 def _with_columns_of(model: Table, table: Table) -> Table:
     if model.names is not None and table.names is not None and table.names != model.names:
-        order = _order_by_name(model.names, model.argument, table.names, table.argument)
+        order = _order_by_name(
+            comparable(model.names), model.argument, comparable(table.names), table.argument
+        )
         return table.select(order)
     if table.rows.shape[1] != model.rows.shape[1]:
         raise ValueError(
@@ -75,9 +112,11 @@ def _order_by_name(wanted: Names, model: str, names: Names, argument: str) -> li
     if extra := [name for name in names if name not in known]:
         faults.append(f"has the extra {listed(extra)}")
     if faults:
+        pairs = respellings([*missing, *extra])
+        hint = f" ({show_respellings(pairs)})" if pairs else ""
         raise ValueError(
-            f"{argument} must have the columns of {model}, but {' and '.join(faults)}; select the "
-            "same columns in both, or pass arrays to match them by position"
+            f"{argument} must have the columns of {model}, but {' and '.join(faults)}{hint}; "
+            "select the same columns in both, or pass arrays to match them by position"
         )
     return [position[name] for name in wanted]
 
@@ -110,4 +149,7 @@ def _handle_missing(table: Table, nan_policy: str) -> Table:
 def _locate(faulty: Mask, table: Table) -> str:
     row, column = divmod(int(faulty.argmax()), faulty.shape[1])
     count = int(np.count_nonzero(faulty.any(axis=1)))
-    return f"row {row}, {table.describe_columns([column])} ({count} row{'s' * (count > 1)} in all)"
+    extent = "1 row in all" if count == 1 else f"{count} rows in all"
+    if len(columns := np.flatnonzero(faulty.any(axis=0))) > 1:
+        extent += f", in {table.describe_columns(columns)}"
+    return f"row {row}, {table.describe_columns([column])} ({extent})"

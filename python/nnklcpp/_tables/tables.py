@@ -8,10 +8,11 @@ import numpy as np
 
 from nnklcpp._runtime.lazy import lazy
 from nnklcpp._runtime.types import Floats, Indices, Mask
-from nnklcpp._tables.convert import Levels, Names
+from nnklcpp._tables.columns import Names
+from nnklcpp._tables.convert import Levels
 from nnklcpp._tables.summary import Summary
 
-_MAX_LISTED = 10
+_MAX_LISTED = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,8 @@ class Table:
         For each numeric column with missing values, the number that `rows` holds in their place.
     weights
         How much each of `rows` counts in its law: positive, with mean 1. None if all count alike.
+    times
+        For each column that holds seconds, whether they were dates or durations.
     """
 
     rows: Floats
@@ -46,6 +49,7 @@ class Table:
     levels: Levels = field(default_factory=dict)
     stand_ins: dict[int, float] = field(default_factory=dict)
     weights: Floats | None = None
+    times: dict[int, str] = field(default_factory=dict)
 
     @property
     def is_mixed(self) -> bool:
@@ -80,14 +84,17 @@ class Table:
 
     def select(self, columns: Sequence[int]) -> "Table":
         """The chosen columns, in that order."""
+
+        def moved(facts: dict[int, Any]) -> dict[int, Any]:
+            return {new: facts[j] for new, j in enumerate(columns) if j in facts}
+
         return replace(
             self,
             rows=self.rows.take(columns, axis=1),
             names=None if self.names is None else tuple(self.names[j] for j in columns),
-            levels={new: self.levels[j] for new, j in enumerate(columns) if j in self.levels},
-            stand_ins={
-                new: self.stand_ins[j] for new, j in enumerate(columns) if j in self.stand_ins
-            },
+            levels=moved(self.levels),
+            stand_ins=moved(self.stand_ins),
+            times=moved(self.times),
         )
 
     def is_missing(self, column: int) -> Mask:
@@ -109,7 +116,7 @@ class Table:
     def describe_columns(self, columns: Iterable[int]) -> str:
         """Columns as a message names them: "column 2", "columns 'age', 'mass'"."""
         labels = [int(column) if self.names is None else self.names[column] for column in columns]
-        return f"column{'s' * (len(labels) > 1)} {listed(labels)}"
+        return f"{'columns' if len(labels) > 1 else 'column'} {listed(labels)}"
 
 
 def normalised(weights: Floats) -> Floats | None:

@@ -44,8 +44,8 @@ def with_weights(tables: list[Table], weights: Any) -> list[Table]:
 
 def _weighted(table: Table, data: Any, argument: str) -> Table:
     matrix = to_matrix(data, argument)
-    if matrix.levels:
-        raise TypeError(f"{argument} holds categories or text; pass one number for each row")
+    if matrix.levels or matrix.times:
+        raise TypeError(f"{argument} holds categories, text or dates; pass one number for each row")
     if matrix.rows.shape != (table.n_input, 1):
         raise ValueError(
             f"{argument} has shape {np.shape(data)}, but {table.argument} has {table.n_input} "

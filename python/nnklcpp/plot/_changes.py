@@ -44,7 +44,7 @@ def changes(series: Any, result: ChangeScores, *, axes: Any = None) -> Any:
             "result must come from detect_changes or change_scores; got a value of type "
             f"{type(result).__name__}"
         )
-    values, names, _ = to_matrix(series, "series")
+    values, names = to_matrix(series, "series")[:2]
     if len(values) <= result.positions[-1]:
         raise ValueError(
             f"series has {len(values)} rows, but result has a score at row {result.positions[-1]}; "

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._preprocess.projection import project, warn_if_wide
+from nnklcpp._preprocess.projection import check_components, project, warn_if_wide
 from nnklcpp._runtime.options import check_flag, check_integer, check_seed, make_generator
 from nnklcpp._runtime.parallel import thread_count
 from nnklcpp._runtime.public import public
@@ -123,7 +123,7 @@ def two_sample_test(
     if n_components is None:
         warn_if_wide(tables[0])
     else:
-        tables, _ = project(tables, check_integer(n_components, "n_components"))
+        tables, _ = project(tables, check_components(n_components))
 
     pool = pool_samples(tables[0], tables[1], ties, generator)
     units = make_units(pool, tables[0], tables[1], block)

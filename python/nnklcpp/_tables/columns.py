@@ -1,0 +1,133 @@
+"""One column of any library as numbers: text becomes codes, and dates and durations seconds."""
+
+import datetime as dt
+from collections.abc import Hashable
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from nnklcpp._runtime.types import Floats, Indices, is_instance
+from nnklcpp._tables.text import find_measurement
+
+Names: TypeAlias = tuple[Hashable, ...]
+
+DATES, ZONED_DATES, DURATIONS = "dates", "dates with a time zone", "durations"
+_EPOCH = dt.datetime(1970, 1, 1)
+
+
+class Column(NamedTuple):
+    """Values with NaN where missing. They are codes if there are `labels`, or seconds if `time`."""
+
+    values: Floats
+    labels: Names | None = None
+    time: str | None = None
+
+
+def is_missing(value: Any) -> bool:
+    """Whether one Python object stands for a missing value."""
+    if value is None or value is np.ma.masked or type(value).__name__ == "NAType":
+        return True
+    return bool(value != value)  # NaN and NaT
+
+
+def factorise(values: list[Any]) -> tuple[Indices, list[Any]]:
+    """Each value's place among the distinct ones, in order of appearance, or -1 if missing."""
+    labels = [label for label in dict.fromkeys(values) if not is_missing(label)]
+    code_of = {label: code for code, label in enumerate(labels)}
+    return np.fromiter((code_of.get(value, -1) for value in values), np.int64, len(values)), labels
+
+
+def to_list(column: Any) -> list[Any]:
+    """Python objects. By way of NumPy, integers beside a gap would turn to floats."""
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(column, method):
+            return getattr(column, method)()
+    return np.asarray(column).tolist()
+
+
+def read_column(column: Any) -> Column:
+    """Convert a 1-D array or series. A TypeError's text goes on from the column's name."""
+    dtype = column.dtype if hasattr(column, "dtype") else column.type
+    if str(dtype).startswith(("category", "dictionary", "Categorical", "Enum")):
+        codes, labels = factorise(to_list(column))
+        return Column(np.where(codes < 0, np.nan, codes), tuple(labels))
+    if str(dtype).lower().startswith(("array", "list", "struct", "large_list", "fixed_size_list")):
+        raise TypeError(f"holds nested values ({dtype}); give each its own column")
+    if is_instance(column, "polars", "Series") and dtype.is_numeric():
+        column = column.cast(float)  # NumPy has no Int128
+    is_zoned = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
+    # Asked for dates, pandas gives them in UTC as the others do, and not as objects.
+    array = np.asarray(column, f"M8[{getattr(dtype, 'unit', 'us')}]" if is_zoned else None)
+    if array.dtype.kind in "biuf":
+        with np.errstate(over="ignore"):  # a long double may become infinite, and is refused later
+            return Column(array.astype(np.float64, copy=False))
+    if array.dtype.kind in "Mm":
+        time = DURATIONS if array.dtype.kind == "m" else ZONED_DATES if is_zoned else DATES
+        return Column(_seconds(array), time=time)
+    if array.dtype.kind == "c":
+        raise TypeError("holds complex numbers; pass the real and imaginary parts as two columns")
+    if array.dtype.kind == "V":
+        raise TypeError("holds structured records; pass a plain array or a data frame")
+    return _from_objects(array.tolist())
+
+
+def _seconds(times: Any) -> Floats:
+    """Whole seconds and their fraction apart, so that all units round alike."""
+    whole = times.astype(f"{times.dtype.kind}8[s]")
+    return whole.astype(np.int64) + (times - whole) / np.timedelta64(1, "s")
+
+
+def _from_objects(objects: list[Any]) -> Column:
+    try:
+        codes, distinct = factorise(objects)
+    except TypeError as error:
+        raise TypeError(f"holds nested values ({error}); give each its own column") from None
+    read = [_read_object(value) for value in distinct]
+    kinds = {kind: value for value, (_, kind) in zip(distinct[::-1], read[::-1], strict=True)}
+    if len(kinds) > 1:
+        found = [
+            f"{kind} at row {np.argmax(codes == distinct.index(value))} ({value!r:.40})"
+            for kind, value in kinds.items()
+        ]
+        raise TypeError(f"holds {' and '.join(found)}; convert it to one type")
+    if "text" not in kinds:
+        numbers = np.array([number for number, _ in read] + [np.nan])
+        return Column(numbers[codes], time=next(iter(kinds.keys() - {"numbers"}), None))
+    if (measurement := find_measurement(distinct)) is not None:
+        raise TypeError(
+            f"holds text that looks like numbers or dates, such as {measurement!r:.60}; convert "
+            "it (check the file's separator, decimal mark and header), or give it a category "
+            "type if these are labels"
+        )
+    return Column(np.where(codes < 0, np.nan, codes), tuple(distinct))
+
+
+def _read_object(value: Any) -> tuple[float, str]:
+    """The number that an object stands for, and its kind."""
+    if isinstance(value, str | bytes):
+        return np.nan, "text"
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return float(_seconds(value)), DATES if value.dtype.kind == "M" else DURATIONS
+    if isinstance(value, Real | Decimal | np.bool_):
+        try:
+            return float(value), "numbers"
+        except OverflowError:
+            return np.inf, "numbers"
+    if is_instance(value, "pandas", "Period"):
+        value = value.to_timestamp()
+    if isinstance(value, dt.time):
+        value = dt.datetime.combine(_EPOCH, value, None) - _EPOCH
+    if isinstance(value, dt.timedelta):
+        return value.total_seconds(), DURATIONS
+    if isinstance(value, dt.datetime):
+        if value.tzinfo is None:
+            return value.replace(tzinfo=dt.UTC).timestamp(), DATES
+        return value.timestamp(), ZONED_DATES
+    if isinstance(value, dt.date):
+        return (value - _EPOCH.date()).total_seconds(), DATES
+    raise TypeError(
+        f"holds a {type(value).__name__} ({value!r:.40}); encode it as real numbers, give it a "
+        "category type, or leave it out"
+    )
