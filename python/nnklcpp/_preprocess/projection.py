@@ -145,12 +145,12 @@ def fit_components(rows: Floats, count: int | str) -> Components:
     most = min(max(len(rows) // _ROWS_PER_COMPONENT, 2), _MOST_AUTO)
     variances, axes = _leading_axes(centred, most if isinstance(count, str) else count)
     total = float(np.vdot(centred, centred))
-    kept = max(1, np.count_nonzero(variances > _NEGLIGIBLE * variances[0]))
+    kept = max(1, int(np.count_nonzero(variances > _NEGLIGIBLE * variances[0])))
     if isinstance(count, str):
         free = (np.array(rows.shape) - len(variances)).clip(min=1).prod()
         # Noise alone reaches the edge of the Marchenko-Pastur law; the factor is a margin.
         edge = (total - variances.sum()) / free * np.sqrt(rows.shape).sum() ** 2
-        kept = min(kept, np.count_nonzero(variances > 1.2 * edge) or kept)
+        kept = min(kept, int(np.count_nonzero(variances > 1.2 * edge)) or kept)
     axes = axes[:, :kept]
     axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(kept)])
     return Components(

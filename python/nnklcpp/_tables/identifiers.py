@@ -16,7 +16,7 @@ def is_identifier(values: Floats, is_category: bool) -> bool:
     if len(values) < _FEWEST_ROWS or (values[:_FEWEST_ROWS] % 1).any():
         return False
     if is_category:
-        return np.count_nonzero(np.bincount(values.astype(np.int64)) == 1) > len(values) / 2
+        return bool(np.sum(np.bincount(values.astype(np.int64)) == 1) > len(values) / 2)
     # Independent draws from so narrow a range would tie 10 times or more.
     is_crowded = values.max() < values.min() + len(values) ** 2 / 20
     return bool(is_crowded and len(np.unique(values.round())) == len(values))
