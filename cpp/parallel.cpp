@@ -1,7 +1,9 @@
 #include "parallel.hpp"
 
+#ifdef NNKLCPP_HAS_OMP_PAUSE
 #include <omp.h>
 #include <pthread.h>
+#endif
 
 namespace nnkl {
 

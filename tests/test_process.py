@@ -1,12 +1,14 @@
 """How the library behaves in a process: signals, threads, forks, memory and imports."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,15 +19,16 @@ from nnklcpp import _core
 from nnklcpp._runtime.parallel import thread_count
 
 PRELUDE = "import numpy as np, nnklcpp as nk\nrng = np.random.default_rng(0)\n"
+needs_openmp = pytest.mark.skipif(not _core.has_openmp, reason="built without OpenMP")
 
 
 def command(code):
     return [sys.executable, "-c", PRELUDE + textwrap.dedent(code)]
 
 
-def output_of(code, **environment):
+def output_of(code, timeout=120, **environment):
     done = subprocess.run(
-        command(code), capture_output=True, text=True, timeout=120, env=os.environ | environment
+        command(code), capture_output=True, text=True, timeout=timeout, env=os.environ | environment
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -86,6 +89,107 @@ def test_a_child_forked_after_a_parallel_call_does_not_hang():
     assert output_of(code) == "True\n"
 
 
+def test_a_child_forked_during_another_thread_s_calls_does_not_hang():
+    """The first forks fall into the first call, while it still imports what it needs."""
+    code = """
+        import os, signal, threading, time
+        x, y = rng.lognormal(size=(2, 150, 3)).round(2)
+        def call():
+            return nk.kl_divergence(x, y, n_jobs=2).value + nk.two_sample_test(x, y).pvalue
+        def serve():
+            while True:
+                call()
+        threading.Thread(target=serve, daemon=True).start()
+        for _ in range(12):
+            time.sleep(0.005)
+            if not os.fork():
+                signal.alarm(30)
+                os._exit(0 if np.isfinite(call()) else 1)
+            assert os.wait()[1] == 0
+    """
+    output_of(code)
+
+
+def test_a_fork_waits_for_an_import_that_a_call_began(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import __main__, time\n__main__.importing.set()\ntime.sleep(0.5)\n"
+    )
+    code = f"""
+        import os, signal, sys, threading
+        sys.path.append({str(tmp_path)!r})
+        importing = threading.Event()
+        def logpdf(rows):
+            import slow
+            return -0.5 * (rows**2).sum(axis=1)
+        def call():
+            nk.kl_to_density(rng.normal(size=(100, 2)), logpdf)
+        threading.Thread(target=call).start()
+        importing.wait()
+        if not os.fork():
+            signal.alarm(30)
+            call()
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """
+    output_of(code)
+
+
+def test_daemon_threads_inside_the_core_let_the_process_exit():
+    code = """
+        import threading, time
+        from nnklcpp import _core
+        x = rng.normal(size=(3000, 5))
+        def serve():
+            while True:
+                _core.Index(x).nearest(x[:200], 1, threads=2)
+        for _ in range(4):
+            threading.Thread(target=serve, daemon=True).start()
+        time.sleep(0.2)
+    """
+    output_of(code)
+
+
+@pytest.mark.parametrize(
+    ("files", "unsafe", "instead"),
+    [
+        ("cpp/**/*.?pp", r"gil_scoped_|call_guard|ALLOW_THREADS", "ReleasedGil"),
+        ("cpp/bindings/bind_*.cpp", r"array_t\b", "Array"),
+        ("python/**/*.py", r"@(functools\.)?cached_property", "lazy"),
+        ("python/**/*.py", r"(?m)^\w+(: \w+)? = (threading\.)?R?Lock\(", "fork_safe_lock"),
+    ],
+)
+def test_no_source_uses_what_is_unsafe_in_a_server(files, unsafe, instead):
+    paths = list(Path(__file__).parents[1].glob(files))
+    found = [path.name for path in paths if re.search(unsafe, path.read_text("utf-8"))]
+    assert paths and not found, f"use {instead}"
+
+
+def test_the_core_copies_a_misaligned_array():
+    rows = np.random.default_rng(0).normal(size=(50, 3))
+    odd = np.frombuffer(bytearray(b"\0" + rows.tobytes()), offset=1).reshape(rows.shape)
+    assert not odd.flags.aligned
+    index = _core.Index(odd, strategy="scan")
+    odd[:] = 0  # an index that kept this memory would now be wrong
+    squared, found = index.nearest(rows, 1)
+    assert not squared.any() and found.ravel().tolist() == list(range(50))
+
+
+def test_ctrl_c_stops_one_long_call_of_the_core():
+    code = """
+        import signal
+        from nnklcpp import _core
+        x = rng.normal(size=(400_000, 40))
+        index = _core.Index(x, strategy="scan")
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.alarm(1)
+        try:
+            index.nearest(x, 1, threads=2)  # left alone, it would take minutes
+        except KeyboardInterrupt:
+            print(index.nearest(x[7:8], 1)[1].item())
+    """
+    assert output_of(code, timeout=30) == "7\n"
+
+
 def test_memory_is_linear_in_the_rows():
     code = """
         def peak():
@@ -99,11 +203,36 @@ def test_memory_is_linear_in_the_rows():
     assert float(output_of(code)) < 40  # MB; all metrics would take 92, and all distances 320
 
 
+@needs_openmp
 def test_the_default_thread_count_follows_threadpoolctl():
     with threadpool_limits(3, user_api="openmp"):
         assert thread_count(None) == 3
     with threadpool_limits(1, user_api="openmp"):
         assert thread_count(None) == 1
+
+
+@needs_openmp
+def test_the_default_thread_count_follows_later_limits_and_those_of_other_threads():
+    code = """
+        import os
+        from concurrent.futures import ThreadPoolExecutor
+        from threadpoolctl import threadpool_limits
+        with ThreadPoolExecutor(1) as pool:
+            nk.show_config()
+            with threadpool_limits(3):
+                pool.submit(nk.show_config).result()
+            pool.submit(nk.show_config).result()
+            limit = pool.submit(threadpool_limits, 4, "openmp").result()
+            nk.show_config()
+        nk.show_config()
+        print("threads:", len(os.sched_getaffinity(0)))
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        nk.show_config()
+    """
+    output = output_of(code, OMP_NUM_THREADS="8", OMP_THREAD_LIMIT="6")
+    *counts, cores, pinned = map(int, re.findall(r"threads: (\d+)", output))
+    assert counts == [6, 3, 6, 4, 6]
+    assert pinned == 1 or cores == 1
 
 
 def test_every_instruction_set_gives_the_same_estimate():

@@ -1,18 +1,18 @@
 """Work on a Dask cluster. Dask schedules it, and repeats whatever a dead worker held."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import pairwise
-from threading import Lock
 from typing import Any, Protocol
 
 import numpy as np
 
 from nnklcpp._runtime.parallel import progress_bar, thread_count
+from nnklcpp._runtime.process import fork_safe_lock, one_blas_thread
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, is_instance
 
 _TASKS_PER_THREAD = 4  # enough to even out slow workers, and to lose little with a dead one
+_config_lock = fork_safe_lock()  # overlapping `dask.config.set`s restore each other's values
 
 
 class RowJob(Protocol):
@@ -27,6 +27,11 @@ def check_client(client: Any) -> Any:
         raise TypeError(
             f'client must be a dask.distributed.Client (see the extra "dask") or None; got '
             f"{type(client).__name__}"
+        )
+    if client is not None and client.asynchronous:
+        raise TypeError(
+            "client is asynchronous, and this call would block its event loop; make the call "
+            "through `await asyncio.to_thread(function, ..., client=client)`"
         )
     return client
 
@@ -48,7 +53,8 @@ def submit(client: Any, function: Callable[..., Any], *arguments: Any) -> Any:
     import dask
 
     # Data rides in the graph on purpose: what is scattered instead dies with its worker.
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+    quiet = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
+    with _config_lock, dask.config.set(quiet):
         return client.submit(_run_task, function, *arguments, pure=False)
 
 
@@ -87,32 +93,5 @@ def _run_rows(job: RowJob, start: int, stop: int, threads: int) -> Floats:
 
 
 def _run_task(function: Callable[..., Any], *arguments: Any) -> Any:
-    with _blas.one_thread():
+    with one_blas_thread():
         return function(*arguments)
-
-
-class _BlasLimit:
-    """BLAS has one limit per process: the first task in sets it, and the last one out lifts it."""
-
-    def __init__(self) -> None:
-        self._lock, self._tasks = Lock(), 0
-        self._limits: Any = None
-
-    @contextmanager
-    def one_thread(self) -> Iterator[None]:
-        from threadpoolctl import threadpool_limits
-
-        with self._lock:
-            if not self._tasks:
-                self._limits = threadpool_limits(1, user_api="blas")
-            self._tasks += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._tasks -= 1
-                if not self._tasks:
-                    self._limits.restore_original_limits()
-
-
-_blas = _BlasLimit()

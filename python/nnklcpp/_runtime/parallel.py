@@ -6,19 +6,49 @@ Returning to Python between chunks is what gives Ctrl-C, progress bars and bound
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
+from threading import Thread, current_thread
 from time import perf_counter
 from typing import Any
+
+import threadpoolctl
 
 from nnklcpp import _core
 
 _CHUNK_SECONDS = 0.2
 _MAX_THREADS = 1024
+_FIRST_LIMIT, _FIRST_CORES = _core.max_threads(), _core.core_count()
+_limits: dict[Thread, int] = {}
+
+
+class _CoreController(threadpoolctl.LibController):
+    """Hears of threadpoolctl's limits, which OpenMP applies only to the thread that sets them."""
+
+    user_api, internal_api = "openmp", "nnklcpp"
+    filename_prefixes, check_symbols = ("_core.",), ("nnklcpp_core",)
+
+    def get_num_threads(self) -> int:
+        return _limits.get(current_thread(), _core.max_threads())
+
+    def set_num_threads(self, num_threads: int) -> None:
+        _limits[current_thread()] = num_threads
+        for thread, limit in _limits.copy().items():
+            if limit >= _FIRST_LIMIT or not thread.is_alive():
+                _limits.pop(thread, None)
+
+    def get_version(self) -> None:
+        return None
+
+
+threadpoolctl.register(_CoreController)
 
 
 def thread_count(n_jobs: Any) -> int:
-    """None follows OpenMP's limit at this moment, and -1 takes all cores."""
+    """None follows the lowest of the process's limits at this moment, and -1 takes all cores."""
     if n_jobs is None:
-        return _core.max_threads()
+        limits = [limit for thread, limit in _limits.copy().items() if thread.is_alive()]
+        if (cores := _core.core_count()) < _FIRST_CORES:  # OpenMP reads the affinity only once
+            limits.append(cores)
+        return min([_core.max_threads(), *limits])
     is_integer = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool)
     if is_integer and 0 < n_jobs <= _MAX_THREADS:
         return int(n_jobs)

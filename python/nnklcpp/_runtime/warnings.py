@@ -31,7 +31,7 @@ class UnreliableEstimateWarning(NNKLWarning):
     """The data break an assumption of the estimator."""
 
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # `warnings.catch_warnings` changes global state, so it would mix up calls from several threads.
 _collected: ContextVar[list[NNKLWarning] | None] = ContextVar("collected", default=None)
 
@@ -44,7 +44,7 @@ def warn(warning: NNKLWarning) -> None:
         return
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
 
