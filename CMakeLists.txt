@@ -14,7 +14,7 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(OpenMP COMPONENTS CXX)
 include(cpp/eigen.cmake)
 
 add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno $<$<BOOL:${NNKLCPP_WERROR}>:-Werror>)
@@ -61,13 +61,20 @@ pybind11_add_module(_core
 # Without fused multiply-adds, the code that decides gives the same distances on every CPU.
 target_compile_options(_core PRIVATE -ffp-contract=off)
 target_compile_definitions(_core PRIVATE EIGEN_MPL2_ONLY EIGEN_DONT_PARALLELIZE)
-target_link_libraries(_core PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+target_link_libraries(_core PRIVATE Eigen3::Eigen)
 
-# GCC reports OpenMP 4.5 but has this 5.0 call, so only linking tells.
-include(CheckCXXSymbolExists)
-set(CMAKE_REQUIRED_LIBRARIES OpenMP::OpenMP_CXX)
-check_cxx_symbol_exists(omp_pause_resource_all omp.h NNKLCPP_HAS_OMP_PAUSE)
-target_compile_definitions(_core PRIVATE $<$<BOOL:${NNKLCPP_HAS_OMP_PAUSE}>:NNKLCPP_HAS_OMP_PAUSE>)
+if(OpenMP_CXX_FOUND)
+  target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX)
+  # GCC reports OpenMP 4.5 but has this 5.0 call, so only linking tells.
+  include(CheckCXXSymbolExists)
+  set(CMAKE_REQUIRED_LIBRARIES OpenMP::OpenMP_CXX)
+  check_cxx_symbol_exists(omp_pause_resource_all omp.h NNKLCPP_HAS_OMP_PAUSE)
+  target_compile_definitions(_core PRIVATE $<$<BOOL:${NNKLCPP_HAS_OMP_PAUSE}>:NNKLCPP_HAS_OMP_PAUSE>)
+else()
+  message(WARNING "Building without OpenMP: the core will use one thread.")
+  # The simd pragmas need no runtime.
+  target_compile_options(_core PRIVATE -fopenmp-simd -Wno-unknown-pragmas)
+endif()
 
 # One kernel source, compiled once per instruction set. cpp/search/dispatch.cpp picks at run time.
 function(add_kernels name)

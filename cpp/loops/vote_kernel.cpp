@@ -3,6 +3,8 @@
 
 #ifdef __SSE2__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 namespace nnkl::NNKLCPP_ISA {
@@ -36,7 +38,11 @@ bool any_below(Floats a, Floats b) { return _mm_movemask_ps(_mm_cmplt_ps(a, b));
 Floats lesser(Floats a, Floats b) { return a < b ? a : b; }
 Floats greater(Floats a, Floats b) { return a > b ? a : b; }
 bool any_below(Floats a, Floats b) {
+#ifdef __aarch64__
+  return vmaxvq_u32(vcltq_f32(a, b));
+#else
   return a[0] < b[0] || a[1] < b[1] || a[2] < b[2] || a[3] < b[3];
+#endif
 }
 #endif
 

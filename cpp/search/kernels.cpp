@@ -4,6 +4,8 @@
 
 #ifdef __SSE2__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #define NNKLCPP_UNROLL _Pragma("GCC unroll 16")
@@ -54,9 +56,13 @@ std::uint64_t within(Vector v, float threshold) {
 Vector lesser(Vector a, Vector b) { return a < b ? a : b; }
 Vector greater(Vector a, Vector b) { return a > b ? a : b; }
 std::uint64_t within(Vector v, float threshold) {
+#ifdef __aarch64__
+  return vaddvq_u32(vbicq_u32(uint32x4_t{1, 2, 4, 8}, vcgtq_f32(v, broadcast(threshold))));
+#else
   std::uint64_t bits = 0;
   for (int lane = 0; lane < kLanes; ++lane) bits |= std::uint64_t{!(v[lane] > threshold)} << lane;
   return bits;
+#endif
 }
 #endif
 
