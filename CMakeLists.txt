@@ -38,7 +38,6 @@ pybind11_add_module(_core
   cpp/loops/candidates.cpp
   cpp/loops/dependence.cpp
   cpp/loops/label_sums.cpp
-  cpp/loops/local_nearest.cpp
   cpp/loops/neighbour_terms.cpp
   cpp/loops/survey.cpp
   cpp/loops/window_scores.cpp

@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "bindings/bindings.hpp"
-#include "loops/local_nearest.hpp"
 #include "loops/neighbour_terms.hpp"
 #include "parallel.hpp"
 
@@ -24,31 +23,6 @@ Doubles terms(const HeldIndex& own, const HeldIndex& other, const Ints& row_arra
   double* out = result.mutable_data();
   const ReleasedGil released;
   neighbour_terms(comparison, rows, out, threads);
-  return result;
-}
-
-Doubles nearest(const std::vector<const HeldIndex*>& held, const Doubles& point_array, Int k,
-                const Ints& leave_out, const Doubles& count_ratios,
-                const std::optional<Models>& models, double regularization, int threads) {
-  const Rows points = as_rows(point_array);
-  require_shape(leave_out, {std::ssize(held), points.count}, "leave_out");
-  require_shape(count_ratios, {points.count}, "count_ratios");
-  std::vector<const Index*> indices;
-  for (const HeldIndex* each : held) {
-    require(each != nullptr, "an index is None");
-    const auto is_valid = [&](Int row) { return row >= kNoRow && row < each->index->rows().count; };
-    const Int* left_out = leave_out.data() + std::ssize(indices) * points.count;
-    require(std::all_of(left_out, left_out + points.count, is_valid), "a row is out of range");
-    indices.push_back(each->index.get());
-  }
-  std::optional<ModelPair> pair;
-  if (models) pair.emplace(ModelPair{models->first.model, models->second.model, regularization});
-  Doubles result({std::ssize(held), points.count, k});
-  double* out = result.mutable_data();
-  const ReleasedGil released;
-  local_nearest(
-      {indices, points, leave_out.data(), pair ? &*pair : nullptr, count_ratios.data(), k}, out,
-      threads);
   return result;
 }
 
@@ -80,9 +54,6 @@ Doubles local_metrics(const Doubles& point_array, const Models& models, const Do
 void bind_estimate(py::module_& module) {
   module.def("neighbour_terms", &terms, "own"_a, "other"_a, "rows"_a, "k"_a, py::kw_only(),
              "twins"_a = py::none(), "models"_a = py::none(), "regularization"_a = 0.0,
-             "threads"_a = 1);
-  module.def("local_nearest", &nearest, "indices"_a, "points"_a, "k"_a, "leave_out"_a,
-             "count_ratios"_a, py::kw_only(), "models"_a = py::none(), "regularization"_a = 0.0,
              "threads"_a = 1);
   module.def("local_metrics", &local_metrics, "points"_a, "models"_a, "count_ratios"_a,
              py::kw_only(), "regularization"_a = 0.0, "threads"_a = 1);

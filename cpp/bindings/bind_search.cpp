@@ -4,12 +4,16 @@
 namespace nnkl {
 namespace {
 
-HeldIndex build_index(const Doubles& array, bool euclidean, int threads,
-                      const std::optional<std::string>& strategy,
+HeldIndex build_index(const Doubles& array, const std::optional<Doubles>& weights, bool euclidean,
+                      int threads, const std::optional<std::string>& strategy,
                       const std::optional<std::string>& simd) {
   const Rows rows = as_rows(array);
   require(!strategy || strategy == "scan" || strategy == "tree", "strategy must be scan or tree");
   IndexOptions options{.euclidean = euclidean, .threads = threads, .checkpoint = check_interrupt};
+  if (weights) {
+    require_shape(*weights, {rows.count}, "weights");
+    options.weights = weights->data();
+  }
   if (strategy) options.strategy = strategy == "scan" ? Strategy::scan : Strategy::tree;
   if (simd) options.kernels = &kernels_named(*simd);
   HeldIndex held{array, nullptr};
@@ -33,6 +37,7 @@ struct NearestWorkspace {
   SearchWorkspace search;
 };
 
+// With weights, a squared distance comes divided by its row's weight to the power 2 / D.
 // `metrics` holds each point's eigenvalues and eigenvectors, as Metric::assign takes them.
 py::tuple nearest(const HeldIndex& held, const Doubles& point_array, Int k,
                   const std::optional<Ints>& leave_out, int threads,
@@ -58,6 +63,7 @@ py::tuple nearest(const HeldIndex& held, const Doubles& point_array, Int k,
   Ints rows({points.count, k});
   double* squared_out = squared.mutable_data();
   Int* rows_out = rows.mutable_data();
+  const double unit = std::pow(index.weights().heaviest(), -2.0 / static_cast<double>(dim));
   const auto search_tile = [&](Int first, Int size, NearestWorkspace& workspace) {
     workspace.metrics.resize(metrics ? size : 0);
     workspace.nearest.resize(size * k);
@@ -70,7 +76,7 @@ py::tuple nearest(const HeldIndex& held, const Doubles& point_array, Int k,
     }
     index.search(workspace.queries, workspace.search);
     for (Int at = 0; at < size * k; ++at) {
-      squared_out[first * k + at] = workspace.nearest[at].squared;
+      squared_out[first * k + at] = unit * workspace.nearest[at].squared;
       rows_out[first * k + at] = workspace.nearest[at].row;
     }
   };
@@ -91,8 +97,8 @@ void bind_search(py::module_& module) {
     return names;
   });
   py::class_<HeldIndex>(module, "Index")
-      .def(py::init(&build_index), "rows"_a, py::kw_only(), "euclidean"_a = true, "threads"_a = 1,
-           "strategy"_a = py::none(), "simd"_a = py::none())
+      .def(py::init(&build_index), "rows"_a, py::kw_only(), "weights"_a = py::none(),
+           "euclidean"_a = true, "threads"_a = 1, "strategy"_a = py::none(), "simd"_a = py::none())
       .def_property_readonly("strategy",
                              [](const HeldIndex& held) {
                                return held.index->strategy() == Strategy::tree ? "tree" : "scan";

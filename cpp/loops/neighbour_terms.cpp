@@ -14,13 +14,13 @@ void tile_terms(const Comparison& comparison, std::span<const Int> rows, double*
   const Rows points = own.rows();
   const Int count = std::ssize(rows);
   const auto twin = [&](Int i) { return twins ? twins[rows[i]] : kNoRow; };
-  const auto count_ratio = [&](Int i) {
-    return static_cast<double>(other.rows().count - (twin(i) != kNoRow)) / (points.count - 1);
-  };
+  const auto ours = [&](Int i) { return own.weights().without(rows[i]); };
+  const auto theirs = [&](Int i) { return other.weights().without(twin(i)); };
 
   if (models && std::ssize(workspace.metrics) < count) workspace.metrics.resize(count);
   for (Int i = 0; i < count && models; ++i) {
-    workspace.builder.build(*models, points[rows[i]], count_ratio(i), workspace.metrics[i]);
+    const double count_ratio = theirs(i).size / ours(i).size;
+    workspace.builder.build(*models, points[rows[i]], count_ratio, workspace.metrics[i]);
   }
   const auto search = [&](const Index& index, const auto& leave_out, std::vector<Neighbour>& out) {
     out.resize(count * k);
@@ -39,7 +39,7 @@ void tile_terms(const Comparison& comparison, std::span<const Int> rows, double*
     for (Int at = i * k; at < (i + 1) * k; ++at) {
       sum += std::log(workspace.other_nearest[at].squared / workspace.own_nearest[at].squared);
     }
-    terms[i] = 0.5 * points.dim * sum / k + std::log(count_ratio(i));
+    terms[i] = 0.5 * points.dim * sum / k + std::log(theirs(i).weight / ours(i).weight);
   }
 }
 

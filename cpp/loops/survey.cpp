@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "fixed_dim.hpp"
+#include "loops/dependence.hpp"
 
 namespace nnkl {
 namespace {
@@ -60,7 +61,7 @@ void survey(Rows rows, const Survey& out, SurveyWorkspace& slots) {
   });
   *out.has_ties = false;
   for (Int j = 0; j < rows.dim && !*out.has_ties; ++j) {
-    *out.has_ties = repeats_a_value(rows, j, slots);
+    *out.has_ties = repeats_a_value(rows, j, slots) || dependence_lag(rows, j);
   }
   const auto is_single = [](double value) { return (bits_of(value) & kBeyondSingle) == 0; };
   *out.single_columns = std::count_if(out.high, out.high + rows.dim, is_single);

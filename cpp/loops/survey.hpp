@@ -14,7 +14,7 @@ struct Survey {
   double* high;        // [column]
   double* mean;        // [column]
   double* covariance;  // [column][column], the maximum-likelihood one
-  bool* has_ties;      // whether any column may hold a value twice
+  bool* has_ties;      // whether any column may hold a value twice, or depends on earlier rows
   // The columns whose highest value fits a float32. It is -1 if that is true of them all, but not
   // of all their values.
   Int* single_columns;

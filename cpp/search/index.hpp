@@ -14,13 +14,15 @@
 #include "search/dispatch.hpp"
 #include "search/filter.hpp"
 #include "search/query.hpp"
+#include "search/weights.hpp"
 
 namespace nnkl {
 
 enum class Strategy { automatic, scan, tree };
 
 struct IndexOptions {
-  bool euclidean = true;  // whether the queries come without a metric
+  bool euclidean = true;            // whether the queries come without a metric
+  const double* weights = nullptr;  // one a row, or null for equal ones
   Strategy strategy = Strategy::automatic;
   const Kernels* kernels = &default_kernels();
   int threads = 1;
@@ -41,6 +43,7 @@ class Index {
   virtual ~Index() = default;
 
   Rows rows() const { return rows_; }
+  const RowWeights& weights() const { return weights_; }
   bool is_euclidean() const { return euclidean_; }
   virtual Strategy strategy() const = 0;
   // The row at `position` of an order in which queries for these rows reuse the cache best.
@@ -50,12 +53,17 @@ class Index {
 
  protected:
   Index(Rows rows, const IndexOptions& options)
-      : rows_(rows), euclidean_(options.euclidean), kernels_(*options.kernels), bulk_(rows) {}
+      : rows_(rows),
+        euclidean_(options.euclidean),
+        kernels_(*options.kernels),
+        bulk_(rows),
+        weights_(rows, options.weights) {}
 
   Rows rows_;
   bool euclidean_;
   const Kernels& kernels_;
   Bulk bulk_;
+  RowWeights weights_;
 };
 
 std::unique_ptr<Index> make_index(Rows rows, const IndexOptions& options);

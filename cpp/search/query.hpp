@@ -36,9 +36,10 @@ class Query {
   double bound() const { return nearest_[k_ - 1].squared; }
   bool is_full() const { return nearest_[k_ - 1].row != kUnfilled.row; }
 
-  void offer(Int row, const double* values, Int dim) {
+  // `stretch` is at least 1, so a bound on the plain distance also bounds the stretched one.
+  void offer(Int row, const double* values, Int dim, double stretch) {
     if (row == leave_out_) return;
-    Neighbour candidate{squared_distance(values, point_, dim, metric_), row};
+    Neighbour candidate{stretch * squared_distance(values, point_, dim, metric_), row};
     if (candidate.squared != candidate.squared) candidate.squared = kUnfilled.squared;  // overflow
     Int place = k_ - 1;
     if (!(candidate < nearest_[place])) return;

@@ -98,7 +98,8 @@ void Scan::offer_candidates(Query& query, double offset, Int first_row,
       if (values[position] <= done || row >= rows_.count) continue;
       // A NaN passes every selection, so it is offered in the first only.
       if (std::isnan(values[position]) && !std::isnan(done)) continue;
-      if (!(values[position] > threshold(query, offset))) query.offer(row, rows_[row], rows_.dim);
+      if (values[position] > threshold(query, offset)) continue;
+      query.offer(row, rows_[row], rows_.dim, weights_.stretch(row));
     }
   };
   float done = std::numeric_limits<float>::quiet_NaN();

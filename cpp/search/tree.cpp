@@ -115,7 +115,8 @@ class Tree::Descent {
         first_bits(tree_.rows_.count - leaf * size);
     visit_lanes(lanes, bounds, slack, /*in_order=*/false, [&](int lane) {
       const Int position = leaf * size + lane;
-      query_.offer(tree_.order_[position], &tree_.sorted_[position * dim_], dim_);
+      const Int row = tree_.order_[position];
+      query_.offer(row, &tree_.sorted_[position * dim_], dim_, tree_.weights_.stretch(row));
     });
   }
 

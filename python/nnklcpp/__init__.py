@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from nnklcpp import plot, reference
+from nnklcpp._measures.divergence import js_divergence, kl_divergence
 from nnklcpp._measures.entropy import entropy, kl_to_density
-from nnklcpp._measures.js import js_divergence, mutual_information
-from nnklcpp._measures.kl import kl_divergence
+from nnklcpp._measures.information import mutual_information
 from nnklcpp._measures.metrics import local_metrics
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._runtime.config import __version__, show_config

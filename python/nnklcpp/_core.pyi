@@ -20,6 +20,7 @@ class Index:
         self,
         rows: Floats,
         *,
+        weights: Floats | None = None,
         euclidean: bool = True,
         threads: int = 1,
         strategy: Literal["scan", "tree"] | None = None,
@@ -112,17 +113,6 @@ def pair_means(
     k: int,
     *,
     models: Model | None = None,
-    regularization: float = 0.0,
-    threads: int = 1,
-) -> Floats: ...
-def local_nearest(
-    indices: list[Index],
-    points: Floats,
-    k: int,
-    leave_out: Indices,
-    count_ratios: Floats,
-    *,
-    models: tuple[Model, Model] | None = None,
     regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...

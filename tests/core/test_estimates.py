@@ -56,7 +56,6 @@ def test_pairs_in_bulk_equal_the_reference(method):
 ROWS = np.arange(12.0).reshape(6, 2)
 INDEX = _core.Index(ROWS)
 MODEL = _core.Model.gaussian(np.zeros(1), np.zeros((1, 2)), np.eye(2)[None])
-NO_ROWS = np.full((1, 6), -1)
 
 
 @pytest.mark.parametrize(
@@ -72,9 +71,9 @@ NO_ROWS = np.full((1, 6), -1)
         lambda: _core.pair_means([INDEX, INDEX], np.array([[0, 1]]), 1, models=MODEL),
         lambda: _core.local_metrics(ROWS.T, (MODEL, MODEL), np.ones(2)),
         lambda: _core.local_metrics(ROWS, (MODEL, MODEL), np.ones(5)),
-        lambda: _core.local_nearest([INDEX], ROWS, 1, NO_ROWS + 7, np.ones(6)),
-        lambda: _core.local_nearest([INDEX], ROWS, 0, NO_ROWS, np.ones(6)),
-        lambda: _core.local_nearest([INDEX], ROWS, 1, NO_ROWS[:, :5], np.ones(6)),
+        lambda: _core.Index(ROWS, weights=np.ones(5)),
+        lambda: _core.Index(ROWS, weights=np.arange(6.0)),
+        lambda: _core.Index(ROWS, weights=np.full(6, np.nan)),
     ],
 )
 def test_the_core_checks_its_arguments(call):

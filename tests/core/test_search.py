@@ -165,3 +165,16 @@ ROWS = np.arange(12.0).reshape(6, 2)
 def test_the_core_checks_its_arguments(call):
     with pytest.raises(ValueError):
         call()
+
+
+@pytest.mark.parametrize("dim", [1, 3, 12])
+@pytest.mark.parametrize(("strategy", "simd", "threads"), VARIANTS)
+def test_weighted_rows_are_ranked_by_volume_over_weight(strategy, simd, threads, dim):
+    rng = np.random.default_rng(dim)
+    rows, weights = gaussian(rng, 700, dim), rng.lognormal(sigma=2, size=700)
+    index = _core.Index(rows, weights=weights, strategy=strategy, simd=simd)
+    squared, found = index.nearest(rows[:60], 4, leave_out=np.arange(60), threads=threads)
+    expected = np.square(rows[:60, None] - rows).sum(axis=2) / weights ** (2 / dim)
+    expected[np.arange(60), np.arange(60)] = np.inf
+    np.testing.assert_array_equal(found, expected.argsort(axis=1)[:, :4])
+    np.testing.assert_allclose(squared, np.sort(expected, axis=1)[:, :4], rtol=1e-12)

@@ -67,7 +67,7 @@ def fit_kl(prepared: Prepared, settings: Settings) -> KLFit:
     """Fit both readings and weigh them, with searches from a bounded number of rows."""
     warn_of_unreliable_rows(prepared)
     twins, k, threads = prepared.twins(0, 1), settings.neighbours, settings.threads
-    ids = None if twins is None else [prepared.records(sample).ids for sample in (0, 1)]
+    ids = None if twins is None else [np.asarray(each.units) for each in prepared.samples]
     densities = fit_densities(
         prepared.arrays, ids, [each.weights for each in prepared.samples], threads
     )

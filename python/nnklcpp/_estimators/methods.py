@@ -1,20 +1,23 @@
-"""The table of KL estimators, and the checks of the options that go with each."""
+"""The table of methods, and the checks of the options that go with each."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from nnklcpp._estimators.baselines import estimators as baselines
+from nnklcpp._estimators import gaussian, neighbours
+from nnklcpp._estimators.baselines.estimators import baseline_estimate
 from nnklcpp._estimators.corrected import corrected_estimate
-from nnklcpp._estimators.gaussian import gaussian_estimate
-from nnklcpp._estimators.neighbours import neighbour_estimate
+from nnklcpp._estimators.density import corrected_log_density, plain_log_density
+from nnklcpp._estimators.pooled.corrected import corrected_estimate as corrected_class_estimate
 from nnklcpp._models import DEFAULT_K
 from nnklcpp._preprocess import TIE_POLICIES, Prepared, prepare
+from nnklcpp._preprocess.dependence import check_block
 from nnklcpp._preprocess.projection import check_components, project, warn_if_wide
 from nnklcpp._runtime.cluster import check_client, task_threads
 from nnklcpp._runtime.options import check_choice, check_flag, check_integer, check_real, check_seed
 from nnklcpp._runtime.parallel import thread_count
-from nnklcpp._runtime.settings import Estimate, Settings
+from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
+from nnklcpp._runtime.types import Floats
 from nnklcpp._tables.reading import NAN_POLICIES
 from nnklcpp._tables.tables import Table
 
@@ -24,33 +27,59 @@ MAX_METRIC_COLUMNS = 512
 
 @dataclass(frozen=True)
 class Method:
-    """An estimator and what it asks of its input."""
+    """What a method can estimate at the points of prepared samples, and what it asks of them."""
 
-    estimate: Callable[[Prepared, Settings], Estimate]
+    log_ratio: Callable[[Prepared, Settings], Estimate]  # log(p_x / p_y), at x
+    class_terms: Callable[[Prepared, Floats, Settings], ClassEstimate] | None = None
+    log_density: Callable[[Floats, Settings, Floats | None], Estimate] | None = None
     default_k: int | None = None
-    options: tuple[str, ...] = ()  # besides k
+    options: tuple[str, ...] = ("weights",)  # besides k
     max_columns: int = 4096
     takes_distances: bool = True  # if not, ties do no harm
     ignores_units: bool = False
     max_x_rows: int | None = None  # for a method that is quadratic in them
 
 
+_PLAIN = Method(neighbours.neighbour_estimate, neighbours.neighbour_class_estimate, default_k=1)
+_LOCAL = replace(_PLAIN, options=("weights", "regularization"), max_columns=MAX_METRIC_COLUMNS)
+_BASELINE = Method(baseline_estimate, options=())
 METHODS = {
-    "corrected": Method(corrected_estimate, DEFAULT_K, (), MAX_METRIC_COLUMNS, ignores_units=True),
-    "nn": Method(neighbour_estimate, 1),
-    "nng": Method(neighbour_estimate, 1, ("regularization",), MAX_METRIC_COLUMNS),
-    "nns": Method(neighbour_estimate, 1, ("regularization", "df"), MAX_METRIC_COLUMNS),
-    "nngm": Method(neighbour_estimate, 1, ("regularization",), MAX_METRIC_COLUMNS),
-    "gaussian": Method(
-        gaussian_estimate, max_columns=1024, takes_distances=False, ignores_units=True
+    "corrected": Method(
+        corrected_estimate,
+        corrected_class_estimate,
+        corrected_log_density,
+        default_k=DEFAULT_K,
+        max_columns=MAX_METRIC_COLUMNS,
+        ignores_units=True,
     ),
-    "wkv": Method(baselines.wkv_estimate),
-    "frisk": Method(baselines.frisk_estimate),
+    "nn": replace(_PLAIN, log_density=plain_log_density),
+    "nng": _LOCAL,
+    "nns": replace(_LOCAL, options=(*_LOCAL.options, "df")),
+    "nngm": _LOCAL,
+    "gaussian": Method(
+        gaussian.gaussian_estimate,
+        gaussian.gaussian_class_estimate,
+        max_columns=1024,
+        takes_distances=False,
+        ignores_units=True,
+    ),
+    "wkv": _BASELINE,
+    "frisk": _BASELINE,
     # At its limit, the kernel matrix takes 200 MB.
-    "ratio": Method(baselines.ratio_estimate, ignores_units=True, max_x_rows=5_000),
-    "kliep": Method(baselines.kliep_estimate, ignores_units=True),
+    "ratio": replace(_BASELINE, ignores_units=True, max_x_rows=5_000),
+    "kliep": replace(_BASELINE, ignores_units=True),
 }
 AUTO = "corrected"
+
+
+def methods_with(field: str) -> list[str]:
+    """The names of the methods that can estimate one field of `Method`."""
+    return [name for name, method in METHODS.items() if getattr(method, field)]
+
+
+def shared_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Those of a public function's ``locals()`` that `read_settings` checks."""
+    return {name: arguments[name] for name in read_settings.__annotations__ if name in arguments}
 
 
 def read_settings(
@@ -67,17 +96,25 @@ def read_settings(
     rng: Any = 0,
     progress: Any = False,
     client: Any = None,
-    allowed: Collection[str] = ("auto", *METHODS),
+    weights: Any = None,
+    block: Any = None,
+    needs: str = "log_ratio",
+    allowed: Collection[str] = (),
 ) -> Settings:
-    """Check the options that all estimates share, and fill in the method's defaults."""
+    """Check the options that all estimates share, and fill in the method's defaults.
+
+    On offer are the methods `allowed`, or else all that have the field that a measure `needs`.
+    """
+    allowed = allowed or ("auto", *methods_with(needs))
     name = check_choice(method, "method", allowed)
     name = AUTO if name == "auto" else name
-    for option, value in (("k", k), ("regularization", regularization), ("df", df)):
+    given = {"k": k, "regularization": regularization, "df": df, "weights": weights}
+    for option, value in given.items():
         if value is not None and not _takes(name, option):
             users = ", ".join(f'"{m}"' for m in allowed if m in METHODS and _takes(m, option))
+            shown = option if option == "weights" else f"{option}={value!r}"
             raise ValueError(
-                f'{option}={value!r} does not apply to method="{method}"; leave it out, or use '
-                f"one of {users}"
+                f'{shown} does not apply to method="{method}"; leave it out, or use one of {users}'
             )
     if regularization is not None:
         regularization = check_real(regularization, "regularization", 0, 1, ends="[]")
@@ -94,8 +131,11 @@ def read_settings(
         threads=thread_count(n_jobs) if client is None else task_threads(n_jobs),
         client=check_client(client),
         progress=check_flag(progress, "progress"),
+        block=check_block(block),
         confidence_level=confidence_level,
         n_components=check_components(n_components),
+        # Its neighbours are pooled, so a rare class is fine.
+        fewest_rows=2 if (name, needs, k) == ("corrected", "class_terms", None) else None,
     )
 
 
@@ -111,20 +151,19 @@ def check_sizes(tables: list[Table], settings: Settings) -> None:
     for table in tables:
         n_rows, dim = table.rows.shape
         if dim > limit:
+            hint = ", such as by n_components=10" if len(tables) > 1 else ""
             raise ValueError(
                 f'{table.argument} has {dim} columns, but method="{settings.method}" takes at most '
-                f"{limit}; reduce the dimension first"
-                + ", such as by n_components=10"
-                * (len(tables) > 1)  # one sample has no such option
+                f"{limit}; reduce the dimension first{hint}"
             )
         if n_rows < settings.min_rows:
             is_for_k = settings.k and not settings.fewest_rows
             asker = f"k={settings.k}" if is_for_k else f'method="{settings.method}"'
+            rows = "row" if n_rows == 1 else "rows"
+            remedy = "more rows or a smaller k" if settings.min_rows > 2 else "more rows"
             raise ValueError(
-                f"{table.argument} has {n_rows} usable row{'s' * (n_rows > 1)}, but {asker} needs "
-                f"at least {settings.min_rows}; pass more rows"
-                + " or a smaller k"
-                * (settings.min_rows > 2)
+                f"{table.argument} has {n_rows} usable {rows}, but {asker} needs at least "
+                f"{settings.min_rows}; pass {remedy}"
             )
 
 
@@ -134,7 +173,6 @@ def prepare_for(
     *,
     check_support: bool = True,
     blind: bool = True,
-    counted: Collection[int] = (),
 ) -> Prepared:
     """Project the samples if asked, check their sizes, and prepare them as the method needs."""
     tables, projection = project(tables, settings.n_components)
@@ -151,7 +189,6 @@ def prepare_for(
         per_column=method.ignores_units,
         check_support=check_support,
         blind=blind,
-        counted=counted,
     )
     prepared.diagnostics.update(projection)
     return prepared

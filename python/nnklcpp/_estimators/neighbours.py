@@ -1,57 +1,93 @@
 """The paper's estimators: Eq. 3, and Algorithm 1 with any model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._models.parametric import MODEL_METHODS, Model, fit_models
-from nnklcpp._preprocess import Prepared
+from nnklcpp._estimators.pooled.masses import pool_samples
+from nnklcpp._models.parametric import MODEL_METHODS, Model, fit_models, pool
+from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._runtime.cluster import map_rows
-from nnklcpp._runtime.parallel import chunks
+from nnklcpp._runtime.parallel import chunks, progress_bar
 from nnklcpp._runtime.search import query_seconds
-from nnklcpp._runtime.settings import Estimate, Settings
+from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._tables.summary import Summary
+
+_WEIGHT_NEIGHBOURS = 5
 
 
 def neighbour_estimate(prepared: Prepared, settings: Settings) -> Estimate:
-    """Estimate KL by "nn", "nng", "nns" or "nngm"."""
-    diagnostics: dict[str, Any] = {}
-    models = None
-    if settings.method in MODEL_METHODS:
-        models = fit_models(prepared, settings.method, settings.df, settings.rng)
-        diagnostics["models"] = [model.describe() for model in models]
-    x, y = (sample.summary for sample in prepared.samples)
-    search = _Search(
-        x, y, prepared.twins(0, 1), models, settings.neighbours, settings.regularization
+    """log(p_x / p_y) by "nn", "nng", "nns" or "nngm"."""
+    models, diagnostics = method_models(prepared, settings)
+    x, y = prepared.samples
+    job = _NeighbourTerms(x, y, x.twins(y), models, settings.neighbours, settings.regularization)
+    return Estimate(map_rows(job, len(x.points), settings), diagnostics)
+
+
+def neighbour_class_estimate(
+    prepared: Prepared, priors: Floats, settings: Settings
+) -> ClassEstimate:
+    """Eq. 32-34: each class against the mixture, in which its points are their own twins."""
+    models, diagnostics = method_models(prepared, settings)
+    mixture, places = pool_samples(prepared.samples, priors)
+    mixture_model, terms = pool(models, priors) if models else None, []
+    with progress_bar(sum(map(len, places)), "row", shown=settings.progress) as advance:
+        for label, (own, twins) in enumerate(zip(prepared.samples, places, strict=True)):
+            pair = [models[label], mixture_model] if mixture_model else []
+            job = _NeighbourTerms(
+                own, mixture, twins, pair, settings.neighbours, settings.regularization
+            )
+            terms.append(job(slice(0, len(twins)), threads=settings.threads, progress=False))
+            advance(len(twins))
+    return ClassEstimate(terms, diagnostics)
+
+
+def method_models(prepared: Prepared, settings: Settings) -> tuple[list[Model], dict[str, Any]]:
+    """The method's model of each sample, if it has any, and their description."""
+    if settings.method not in MODEL_METHODS:
+        return [], {}
+    models = fit_models(prepared, settings.method, settings.df, settings.rng)
+    return models, {"models": [model.describe() for model in models]}
+
+
+def log_weight_ratio(x: Sample, y: Sample, threads: int) -> Floats | float:
+    """What the points' weights add to log(p_x / p_y), for estimators that cannot take them."""
+    if x.weights is None and y.weights is None:
+        return 0.0
+    k = min(_WEIGHT_NEIGHBOURS, len(x.points) - 1, len(y.points) - 1)
+    weighted, plain = (
+        _NeighbourTerms(own, other, x.twins(y), [], k, 0.0)(
+            slice(0, len(x.points)), threads=threads, progress=False
+        )
+        for own, other in ((x, y), (replace(x, weights=None), replace(y, weights=None)))
     )
-    return Estimate(map_rows(search, len(x.rows), settings), diagnostics)
+    return weighted - plain
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
-    """log(u2 / u1) at rows of x, under the local metric of the two `models` if there are any."""
+class _NeighbourTerms:
+    """log(u2 / u1) at points of x, under the local metric of the two `models` if there are any."""
 
-    x: Summary
-    y: Summary
+    x: Sample
+    y: Sample
     twins: Indices | None
-    models: Sequence[Model] | None
+    models: Sequence[Model]
     k: int
     regularization: float
 
     def __call__(self, rows: slice, *, threads: int, progress: bool) -> Floats:
-        (n_rows, dim), models = self.x.rows.shape, self.models
-        own, other = (index_of(s, euclidean=not models, threads=threads) for s in (self.x, self.y))
+        (n_rows, dim), models = self.x.points.shape, self.models
+        own, other = (_index_of(s, not models, threads) for s in (self.x, self.y))
         pair = (models[0].to_core(), models[1].to_core()) if models else None
         order = own.order()
         if rows.stop - rows.start < n_rows:
             order = order[(rows.start <= order) & (order < rows.stop)]
         terms = np.empty(n_rows)
-        seconds = query_seconds(n_rows + len(self.y.rows), dim, self.k, local=bool(models))
+        seconds = query_seconds(n_rows + len(self.y.points), dim, self.k, local=bool(models))
         for chunk in chunks(len(order), threads, seconds, progress=progress):
             terms[order[chunk]] = _core.neighbour_terms(
                 own,
@@ -66,7 +102,9 @@ class _Search:
         return terms[rows]
 
 
-def index_of(sample: Summary, *, euclidean: bool, threads: int) -> _core.Index:
+def _index_of(sample: Sample, euclidean: bool, threads: int) -> _core.Index:
     """The sample's index, built on first use."""
-    build = partial(_core.Index, sample.rows, euclidean=euclidean, threads=threads)
+    build = partial(
+        _core.Index, sample.points, weights=sample.weights, euclidean=euclidean, threads=threads
+    )
     return sample.once(("index", euclidean), build)

@@ -7,9 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._estimators.density import ESTIMATORS
-from nnklcpp._estimators.methods import check_sizes, prepare_for, read_settings
-from nnklcpp._measures.interval import add_interval
+from nnklcpp._estimators.methods import (
+    METHODS,
+    check_sizes,
+    prepare_for,
+    read_settings,
+    shared_options,
+)
+from nnklcpp._measures.driver import Measure, estimate
 from nnklcpp._measures.logpdf import evaluate_logpdf
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._preprocess import Prepared
@@ -17,7 +22,7 @@ from nnklcpp._preprocess.cells import has_spikes
 from nnklcpp._preprocess.checks import warn_of_unreliable_rows
 from nnklcpp._preprocess.scaling import check_finite
 from nnklcpp._runtime.search import nearest
-from nnklcpp._runtime.settings import Estimate, Settings
+from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
 from nnklcpp._runtime.types import Floats, Seed
 from nnklcpp._runtime.warnings import (
     DroppedColumnsWarning,
@@ -28,6 +33,7 @@ from nnklcpp._runtime.warnings import (
 )
 from nnklcpp._tables.reading import read_table
 from nnklcpp._tables.tables import Table
+from nnklcpp._tables.weights import with_weights
 
 _IMPOSSIBLE = 0.5  # nats below zero, beyond the noise, at which a divergence is called out
 
@@ -37,6 +43,8 @@ def entropy(
     *,
     method: str = "auto",
     k: int | None = None,
+    weights: Any = None,
+    block: int | str | None = None,
     confidence_level: float | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
@@ -56,7 +64,9 @@ def entropy(
     method : {"auto", "corrected", "nn"}
         "auto" is "corrected", which measures neighbour balls by a fitted model. "nn" measures them
         by volume, and is the Kozachenko-Leonenko estimator.
-    k, confidence_level, ties, nan_policy, n_jobs, rng, progress
+    weights : array_like of shape (n,), optional
+        How much each row counts in the law; only their ratios matter.
+    k, block, confidence_level, ties, nan_policy, n_jobs, rng, progress
         As in `kl_divergence`.
 
     Returns
@@ -74,18 +84,8 @@ def entropy(
     >>> print(f"{nk.entropy(x):.1f}")
     5.7
     """
-    settings = read_settings(
-        method=method,
-        k=k,
-        confidence_level=confidence_level,
-        ties=ties,
-        nan_policy=nan_policy,
-        n_jobs=n_jobs,
-        rng=rng,
-        progress=progress,
-        allowed=("auto", *ESTIMATORS),
-    )
-    return _estimate([_read_numbers(x, nan_policy)], settings, known=None)
+    settings = read_settings(needs="log_density", **shared_options(locals()))
+    return estimate(Measure(_terms, "log_density"), _read_numbers(x, weights, nan_policy), settings)
 
 
 def kl_to_density(
@@ -94,6 +94,8 @@ def kl_to_density(
     *,
     method: str = "auto",
     k: int | None = None,
+    weights: Any = None,
+    block: int | str | None = None,
     confidence_level: float | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
@@ -112,7 +114,7 @@ def kl_to_density(
     logpdf : callable
         It is called once, on a float64 array of shape (n, D) with x's rows and columns, and must
         return n finite values. A constant that is missing from it is added to the estimate.
-    method, k, confidence_level, ties, nan_policy, n_jobs, rng, progress
+    method, k, weights, block, confidence_level, ties, nan_policy, n_jobs, rng, progress
         As in `entropy`.
 
     Returns
@@ -131,20 +133,11 @@ def kl_to_density(
     >>> print(f"{nk.kl_to_density(x, stats.multivariate_normal([0.5] * 4).logpdf):.1f}")
     0.5
     """
-    settings = read_settings(
-        method=method,
-        k=k,
-        confidence_level=confidence_level,
-        ties=ties,
-        nan_policy=nan_policy,
-        n_jobs=n_jobs,
-        rng=rng,
-        progress=progress,
-        allowed=("auto", *ESTIMATORS),
-    )
-    table = _read_numbers(x, nan_policy)
+    settings = read_settings(needs="log_density", **shared_options(locals()))
+    [table] = _read_numbers(x, weights, nan_policy)
     check_sizes([table], settings)
-    result = _estimate([table], settings, known=table.expand(evaluate_logpdf(logpdf, table)))
+    terms = partial(_terms, known=table.expand(evaluate_logpdf(logpdf, table)))
+    result = estimate(Measure(terms, "log_density"), [table], settings)
     noise = np.nanstd(result.pointwise.clip(-1e3, 1e3)) / np.sqrt(len(table.rows))
     if result.value < -_IMPOSSIBLE - 4 * noise:
         warn(
@@ -157,7 +150,7 @@ def kl_to_density(
     return result
 
 
-def _read_numbers(x: Any, nan_policy: str) -> Table:
+def _read_numbers(x: Any, weights: Any, nan_policy: str) -> list[Table]:
     table = read_table(x, "x", nan_policy)
     if table.stand_ins:
         raise ValueError(
@@ -169,11 +162,13 @@ def _read_numbers(x: Any, nan_policy: str) -> Table:
             f"x has categories in {table.describe_columns(table.levels)}, which have no density; "
             "pass the numeric columns alone"
         )
-    return table
+    return with_weights([table], weights)
 
 
-def _estimate(tables: list[Table], settings: Settings, known: Floats | None) -> DivergenceResult:
-    """The entropy, or the divergence from `known`, the log density at each of the user's rows."""
+def _terms(
+    tables: list[Table], coefficients: Floats, settings: Settings, known: Floats | None = None
+) -> ClassEstimate:
+    """Of the entropy, or of the divergence from `known`, a log density at the user's rows."""
     with collect_warnings():  # they speak of two samples
         prepared = prepare_for(tables, settings)
         if len(prepared.atoms) and prepared.diagnostics["spread_columns"] == [*prepared.columns]:
@@ -181,34 +176,31 @@ def _estimate(tables: list[Table], settings: Settings, known: Floats | None) -> 
             prepared = prepare_for(tables, replace(settings, fewest_rows=len(tables[0].rows)))
     _warn_of_faults(prepared, "entropy may be minus" if known is None else "KL may be")
     log_density, diagnostics = _log_density(prepared, settings)
-    kept = slice(None) if tables[0].kept is None else tables[0].kept
-    pointwise = 0 - log_density if known is None else log_density - known
-    if known is not None:
-        diagnostics |= {"entropy": -float(log_density[kept].mean())}
-    result = DivergenceResult(
-        value=float((pointwise[kept] / len(tables[0].rows)).sum()),  # a sum could overflow
-        pointwise=pointwise,
-        method=settings.method,
-        k=settings.k,
-        diagnostics=prepared.diagnostics | diagnostics,
-    )
-    return add_interval(result, tables, settings, partial(_estimate, known=known))
+    if known is None:
+        return ClassEstimate([0 - log_density], prepared.diagnostics | diagnostics)
+    diagnostics |= {"entropy": -float(np.average(log_density, weights=tables[0].weights))}
+    known = known if tables[0].kept is None else known[tables[0].kept]
+    return ClassEstimate([log_density - known], prepared.diagnostics | diagnostics)
 
 
 def _log_density(prepared: Prepared, settings: Settings) -> Estimate:
-    """The log density at each of the user's rows, in the user's units."""
+    """The log density at each validated row, in the user's units."""
+    [table], [sample] = prepared.tables, prepared.samples
     if not len(prepared.columns):
-        return Estimate(prepared.expand(np.zeros(len(prepared.points()))), {})
-    [rows] = prepared.arrays
-    terms, diagnostics = ESTIMATORS[settings.method](rows, settings)
+        return Estimate(np.zeros(len(table.rows)), {})
+    estimator, count = METHODS[settings.method].log_density, len(sample.points)
+    assert estimator is not None
+    terms, diagnostics = estimator(sample.points, settings, sample.weights)
     terms = check_finite(terms) + prepared.log_jacobian
-    if prepared.grouping is not None:
-        terms += prepared.log_weight(0)
+    if sample.inverse is None:
+        return Estimate(terms, diagnostics)
     if len(prepared.atoms):
         # An atom's density is infinite. The rows show only that its count lies where one row would.
-        beside = nearest(rows, prepared.atoms, 1)[1][:, 0]
-        terms = np.append(terms, terms[beside] + np.log(prepared.records(0).atom_counts))
-    return Estimate(prepared.expand(terms), diagnostics)
+        masses = np.bincount(sample.inverse, table.weights)
+        beside = nearest(sample.points, prepared.atoms, 1)[1][:, 0]
+        terms = np.append(terms, terms[beside] + np.log(masses[count:]))
+        terms += np.log(masses[:count].sum() / masses.sum())
+    return Estimate(terms[sample.inverse], diagnostics)
 
 
 def _warn_of_faults(prepared: Prepared, claim: str) -> None:
@@ -224,8 +216,9 @@ def _warn_of_faults(prepared: Prepared, claim: str) -> None:
             )
         )
     if facts["atoms"]:
-        counts = prepared.records(0).atom_counts
-        row = np.argmax(prepared.records(0).position == len(prepared.arrays[0]) + counts.argmax())
+        inverse, first = np.asarray(prepared.samples[0].inverse), len(prepared.samples[0].points)
+        counts = np.bincount(inverse)[first:]
+        row = np.argmax(inverse == first + counts.argmax())
         fault = f"row {table.input_row(int(row))} of x occurs {counts.max()} times"
         warn(SupportWarning(f"{fault}, {consequence}"))
     elif spiked := [j for j in facts["spread_columns"] if has_spikes(table.rows[:, j])]:

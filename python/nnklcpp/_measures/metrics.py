@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._estimators.methods import prepare_for, read_settings
+from nnklcpp._estimators.methods import prepare_for, read_settings, shared_options
 from nnklcpp._models.parametric import MODEL_METHODS, fit_models
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.parallel import chunks
@@ -56,18 +56,7 @@ def local_metrics(
     >>> metrics.shape, bool(np.allclose(np.linalg.det(metrics), 1))
     ((100, 3, 3), True)
     """
-    settings = read_settings(
-        method=method,
-        regularization=regularization,
-        df=df,
-        n_components=n_components,
-        ties=ties,
-        nan_policy=nan_policy,
-        n_jobs=n_jobs,
-        rng=rng,
-        progress=progress,
-        allowed=(*MODEL_METHODS, "nn"),
-    )
+    settings = read_settings(**shared_options(locals()), allowed=(*MODEL_METHODS, "nn"))
     tables = read_tables({"x": x, "y": y}, nan_policy)
     prepared = prepare_for(tables, settings)
     dim, columns = prepared.width, prepared.columns
@@ -81,18 +70,18 @@ def local_metrics(
 
 def _fill_metrics(metrics: Floats, prepared: Prepared, settings: Settings) -> None:
     """The columns share one scale, which a determinant of 1 cancels."""
-    (x, y), points, columns = prepared.arrays, prepared.points(), prepared.columns
+    (x, y), points, columns = prepared.samples, prepared.points(), prepared.columns
     own, other = fit_models(prepared, settings.method, settings.df, settings.rng)
     models = own.to_core(), other.to_core()
-    searched = np.full(len(points), float(len(y)))
-    if (twins := prepared.twins(0, 1)) is not None:
-        searched[: len(x)] -= twins >= 0
+    searched = np.full(len(points), float(y.size))
+    if (twins := x.twins(y)) is not None:
+        searched[: len(twins)] -= twins >= 0
     seconds = metric_seconds(len(columns))
     for chunk in chunks(len(points), settings.threads, seconds, progress=settings.progress):
         metrics[chunk, columns[:, None], columns] = _core.local_metrics(
             points[chunk],
             models,
-            searched[chunk] / (len(x) - 1),
+            searched[chunk] / (x.size - 1),
             regularization=settings.regularization,
             threads=settings.threads,
         )

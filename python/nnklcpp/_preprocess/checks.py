@@ -3,7 +3,6 @@
 import numpy as np
 
 from nnklcpp._preprocess import Prepared
-from nnklcpp._preprocess.dependence import warn_if_dependent
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import SupportWarning, UnreliableEstimateWarning, warn
 
@@ -12,7 +11,7 @@ _BEYOND_NATS, _BEYOND_SHARE, _BEYOND_ROWS = 3.0, 0.12, 15
 
 
 def warn_of_unreliable_rows(prepared: Prepared, among: Indices | None = None) -> None:
-    """Warn once if a sample is too short for its width, or else if its rows are autocorrelated.
+    """Warn once if a sample is too short for its width.
 
     `among` are the samples to examine; by default all.
     """
@@ -29,7 +28,6 @@ def warn_of_unreliable_rows(prepared: Prepared, among: Indices | None = None) ->
                 )
             )
             return
-    warn_if_dependent(table for table, _ in samples)
 
 
 def warn_of_poor_overlap(prepared: Prepared, at_x: Floats, at_y: Floats) -> None:

@@ -70,13 +70,7 @@ class Prepared:
 
         None stands for no twins at all. Twins are at distance zero: leave them out of a search.
         """
-        if self.grouping is None:
-            return None
-        other_ids = self.records(other).ids
-        row_of = np.full(len(self.grouping.source), -1)
-        row_of[other_ids] = np.arange(len(other_ids))
-        twins = row_of[self.records(sample).ids]
-        return twins if twins.max() >= 0 else None
+        return self.samples[sample].twins(self.samples[other])
 
     def units(self) -> list[Indices]:
         """For each row of each table, a number that it shares with its copies and twins.

@@ -1,9 +1,13 @@
 """What an estimator sees of one table."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
+import numpy as np
+
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._tables.summary import Summary
+from nnklcpp._tables.summary import Kept, Summary
+from nnklcpp._tables.tables import normalised
 from nnklcpp._tables.weights import effective_size
 
 
@@ -37,3 +41,32 @@ class Sample:
     def size(self) -> float:
         """How many equal points would tell as much."""
         return len(self.points) if self.weights is None else effective_size(self.weights)
+
+    @property
+    def masses(self) -> Floats:
+        """Each point's probability."""
+        count = len(self.points)
+        return np.full(count, 1 / count) if self.weights is None else self.weights / count
+
+    def twins(self, other: "Sample") -> Indices | None:
+        """For each point, the point of `other` that is the same record, or -1; None if none is.
+
+        Such a pair is at distance zero: leave it out of a search.
+        """
+        if self.units is None or other.units is None:
+            return None
+        point_of = np.full(max(self.units.max(), other.units.max()) + 1, -1)
+        point_of[other.units] = np.arange(len(other.units))
+        twins = point_of[self.units]
+        return twins if twins.max() >= 0 else None
+
+    def once(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """What `make` gives, such as an index or a model, kept for the sample's next comparison."""
+        return self.summary.once((key, self.weights is None), make)
+
+    def select(self, points: Indices, columns: list[int]) -> "Sample":
+        """Some points and columns, as a sample of their own."""
+        chosen = self.points[points[:, None], columns]
+        weights = None if self.weights is None else normalised(self.weights[points])
+        units = None if self.units is None else self.units[points]
+        return Sample(chosen, weights, units, None, Summary(chosen))

@@ -19,6 +19,7 @@ class Settings:
     rng: Seed
     threads: int
     progress: bool
+    block: int | str | None = None
     confidence_level: float | None = None
     n_components: int | str | None = None
     fewest_rows: int | None = None  # for an estimator whose need does not follow from k
@@ -40,4 +41,11 @@ class Estimate(NamedTuple):
     """A term for each prepared row of the first sample, and facts about the fit."""
 
     terms: Floats
+    diagnostics: dict[str, Any]
+
+
+class ClassEstimate(NamedTuple):
+    """The same for each sample."""
+
+    terms: list[Floats]
     diagnostics: dict[str, Any]

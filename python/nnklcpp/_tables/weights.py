@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._runtime.types import Floats
+from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
 from nnklcpp._tables.convert import to_matrix
 from nnklcpp._tables.tables import Table, normalised
@@ -19,6 +19,13 @@ _FEW_ROWS = 100
 def effective_size(weights: Floats) -> float:
     """Kish's number of equal rows that would give a mean the same variance."""
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def resample(weights: Floats, count: int) -> Indices:
+    """`count` rows, each about as often as its weight says (systematic resampling)."""
+    order = np.random.default_rng(0).permutation(len(weights))
+    total = np.cumsum(weights[order])
+    return order[np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)]
 
 
 def with_weights(tables: list[Table], weights: Any) -> list[Table]:

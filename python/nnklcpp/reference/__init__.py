@@ -4,8 +4,12 @@ They share validation, preparation and model fits with the fast functions. The m
 and terms are computed here, point by point, and the tests hold the C++ core to them.
 """
 
-from nnklcpp.reference._js import js_divergence, mutual_information
-from nnklcpp.reference._kl import kl_divergence, local_metrics
+from nnklcpp.reference._estimates import (
+    js_divergence,
+    kl_divergence,
+    local_metrics,
+    mutual_information,
+)
 from nnklcpp.reference._paper import bias_matrix, metric_from_bias
 
 __all__ = [

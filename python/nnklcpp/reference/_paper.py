@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnklcpp._models.parametric import GaussianMixture, Model
+from nnklcpp._preprocess import Sample
 from nnklcpp._runtime.types import Floats, Indices
 
 NUMERICAL_FLOOR = 1e-14  # smaller eigenvalues, beside the largest, are rounding noise
@@ -54,36 +55,46 @@ def metric_from_bias(bias: Floats, regularization: float = 0.0) -> Floats:
     return vectors * np.sqrt(values / np.exp(np.log(values).sum() / len(values)))
 
 
-def nearest_squared(
-    rows: Floats, point: Floats, factor: Floats | None, leave_out: int, k: int
-) -> Floats:
-    """The k smallest squared distances (Eq. 22) from a point to the rows, but for `leave_out`."""
-    steps = rows - point if factor is None else (rows - point) @ factor
-    squared = np.einsum("ij,ij->i", steps, steps)
+def log_spacing(
+    sample: Sample, point: Floats, factor: Floats | None, leave_out: int, k: int
+) -> float:
+    """The mean log of u (Eq. 3 and 22) over the k nearest points, but for `leave_out`.
+
+    Weighted points are ranked by the volume of their ball over their share of the weight.
+    """
+    steps = sample.points - point if factor is None else (sample.points - point) @ factor
+    squared, weights = np.einsum("ij,ij->i", steps, steps), sample.weights
+    if weights is not None:
+        squared /= weights ** (2 / len(point))
     if leave_out >= 0:
         squared[leave_out] = np.inf
-    return squared.min(keepdims=True) if k == 1 else np.sort(np.partition(squared, k - 1)[:k])
+    nearest = squared.min(keepdims=True) if k == 1 else np.partition(squared, k - 1)[:k]
+    return len(point) / 2 * np.log(nearest).sum() / k + np.log(searched(sample, leave_out)[0])
+
+
+def searched(sample: Sample, leave_out: int) -> tuple[float, float]:
+    """The weight of the points that a search chooses from, and their effective number."""
+    if sample.weights is None:
+        return (len(sample.points) - (leave_out >= 0),) * 2
+    weights = sample.weights if leave_out < 0 else np.delete(sample.weights, leave_out)
+    return weights.sum(), weights.sum() ** 2 / (weights @ weights)
 
 
 def neighbour_terms(
-    x: Floats,
-    y: Floats,
+    x: Sample,
+    y: Sample,
     twins: Indices | None,
-    models: Sequence[Model] | None,
+    models: Sequence[Model],
     k: int,
     regularization: float,
     rows: Sequence[int] | None = None,
 ) -> Floats:
-    """log(u2 / u1) of Eq. 3 at all rows of x, or at some. Without models, A is the identity."""
+    """log(u2 / u1) of Eq. 3 at all points of x, or at some. Without models, A is the identity."""
     terms = []
-    for row in range(len(x)) if rows is None else rows:
-        point, twin = x[row], -1 if twins is None else int(twins[row])
-        counts = len(x) - 1, len(y) - (twin >= 0)
-        factor = None
-        if models is not None:
+    for row in range(len(x.points)) if rows is None else rows:
+        point, twin, factor = x.points[row], -1 if twins is None else int(twins[row]), None
+        if models:
+            counts = searched(x, row)[1], searched(y, twin)[1]
             factor = metric_from_bias(bias_matrix(point, models, counts), regularization)
-        own = nearest_squared(x, point, factor, row, k)
-        other = nearest_squared(y, point, factor, twin, k)
-        log_volume_ratio = len(point) / 2 * np.log(other / own).sum() / k
-        terms.append(log_volume_ratio + np.log(counts[1] / counts[0]))
+        terms.append(log_spacing(y, point, factor, twin, k) - log_spacing(x, point, factor, row, k))
     return np.array(terms)

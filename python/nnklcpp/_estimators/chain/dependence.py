@@ -6,6 +6,7 @@ import numpy as np
 
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.tables import Table
+from nnklcpp._tables.weights import effective_size, resample
 
 _MAX_ROWS = 4000  # of each sample
 _MAX_LEVELS, _MAX_LEVELS_IN_ALL = 64, 1500  # rarer ones are lumped
@@ -27,7 +28,8 @@ def dependence(tables: list[Table], factors: list[list[Indices]], numeric: list[
     statistic, freedom, n_rows = np.zeros(1), np.zeros(1), 0
     most = max(1, min(_MAX_LEVELS, _MAX_LEVELS_IN_ALL // len(factors)))
     for sample, table in enumerate(tables):
-        rows = np.random.default_rng(0).permutation(len(table.rows))[:_MAX_ROWS]
+        weights = np.ones(len(table.rows)) if table.weights is None else table.weights
+        rows = resample(weights, min(round(effective_size(weights)), _MAX_ROWS))
         codes = [_lumped(factor[sample][rows], most) for factor in factors]
         bins = [_bins(table.rows[rows, j], table.is_missing(j)[rows]) for j in numeric]
         pairs = combinations(bins, 2) if len(bins) <= _MAX_PAIRED else ()

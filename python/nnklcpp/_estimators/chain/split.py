@@ -1,15 +1,14 @@
-"""Split two mixed tables into counted terms and parts for an estimator."""
+"""Split mixed samples into factors to count and parts for an estimator."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from nnklcpp._estimators.chain.counts import level_terms
 from nnklcpp._estimators.chain.dependence import dependence
-from nnklcpp._preprocess import Prepared
+from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._preprocess.support import is_lone
-from nnklcpp._runtime.types import Floats, Indices, Mask
+from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.tables import Table
 
 # A stratum needs this many rows of each sample, and this many for each numeric column.
@@ -19,66 +18,67 @@ _MIN_ROWS, _ROWS_PER_COLUMN = 75, 8
 _AMPLE = 4
 # Factors are counted as one if a typical row shares its combination of levels with so many.
 _POPULATED = 10
-_SAMPLES = (0, 1)
+
+
+class Counted(NamedTuple):
+    """Some points of each sample, and their levels."""
+
+    points: list[Indices]
+    levels: list[Indices]
 
 
 class Part(NamedTuple):
-    """Tables whose log density ratio adds to the terms of some of x's rows."""
+    """Some points of each sample, and the points' columns that are left to estimate there."""
 
-    x_rows: Indices
-    tables: list[Table]
-    counted: list[int]  # numeric columns whose missing values are already accounted for
-
-
-@dataclass(frozen=True)
-class _Stratum:
-    """Some rows of both tables, with their units of copies and their places in x."""
-
-    tables: list[Table]
-    units: list[Indices]
-    x_rows: Indices
-
-    def subset(self, chosen: list[Mask]) -> "_Stratum":
-        return _Stratum(
-            [self.tables[s].subset(chosen[s]) for s in _SAMPLES],
-            [self.units[s][chosen[s]] for s in _SAMPLES],
-            self.x_rows[chosen[0]],
-        )
+    points: list[Indices]
+    columns: list[int]
 
 
-def split_mixed(prepared: Prepared, min_rows: int) -> tuple[Floats, list[Part]]:
-    """What counting gives for each validated row of x, and the parts that are left to estimate."""
-    tables = prepared.tables
-    numeric = [j for j in prepared.columns.tolist() if j < tables[0].rows.shape[1]]
-    numeric = [j for j in numeric if j not in tables[0].levels]
-    fewest = min(len(table.rows) for table in tables)
+def split_mixed(
+    prepared: Prepared, min_rows: int, is_additive: bool
+) -> tuple[list[Counted], list[Part]]:
+    """What to count and what to estimate. Independent factors are set apart if `is_additive`."""
+    tables = list(map(_at_points, prepared.tables, prepared.samples))
+    place = {column: at for at, column in enumerate(prepared.columns.tolist())}
+    pattern = tables[0].rows.shape[1]  # the extra column that tells which numbers are missing
+    numeric = [j for j in place if j != pattern and j not in tables[0].levels]
+    fewest = min(sample.size for sample in prepared.samples)
     # The root bounds the number of strata, and lets each grow with the samples.
     size = max(_MIN_ROWS, _ROWS_PER_COLUMN * len(numeric), 2 * min_rows, int(fewest**0.5))
-    terms, parts = np.zeros(len(tables[0].rows)), []
-    pending = [_Stratum(tables, prepared.units(), np.arange(len(terms)))]
+    counted, parts = [], []
+    pending = [([np.arange(len(table.rows)) for table in tables], tables)]
     while pending:
-        stratum = pending.pop()
-        factors = _factors(stratum.tables)
-        levels = list(factors.values())
-        links = dependence(stratum.tables, levels, numeric) if factors else np.zeros((0, 0))
+        points, tables = pending.pop()
+        factors = {j: levels for j, levels in _factors(tables).items() if j in place}
+        levels, is_gap = list(factors.values()), np.isin(list(factors), numeric)
+        links = dependence(tables, levels, numeric) if factors else np.zeros((0, 0))
         groups = _countable(levels, links)
-        is_all_counted = not numeric and len(groups) == 1 and len(groups[0]) == len(levels)
-        if (
-            factors
-            and not is_all_counted
-            and (strata := _choose_strata(levels, links, size, min_rows))
-        ):
-            terms[stratum.x_rows] += level_terms(strata, stratum.units)
-            for label in np.intersect1d(strata[0], strata[1]):
-                pending.append(stratum.subset([own == label for own in strata]))
-            continue
-        for group in groups:
-            terms[stratum.x_rows] += level_terms(_joint([levels[f] for f in group]), stratum.units)
-        searched = {column for f, column in enumerate(factors) if all(f not in g for g in groups)}
-        if columns := sorted(searched.union(numeric)):
-            counted = [new for new, column in enumerate(columns) if column not in searched]
-            parts.append(Part(stratum.x_rows, [t.select(columns) for t in stratum.tables], counted))
-    return terms, parts
+        if numeric or [*map(len, groups)] != [len(levels)]:  # Counting cannot do it all.
+            if strata := _choose_strata(tables, levels, links, size, min_rows):
+                counted.append(Counted(points, strata))
+                for label in set.intersection(*(set(np.unique(own).tolist()) for own in strata)):
+                    masks = [own == label for own in strata]
+                    inside = [at[mask] for at, mask in zip(points, masks, strict=True)]
+                    pending.append((inside, list(map(Table.subset, tables, masks))))
+                continue
+            # One column holds all gaps, so they are counted or searched together.
+            if sum(is_gap[group].sum() for group in groups) < is_gap.sum():
+                groups = [group for group in groups if not is_gap[group].any()]
+            groups = groups if is_additive else []
+        counted += [Counted(points, _joint([levels[f] for f in group])) for group in groups]
+        searched = [j for f, j in enumerate(factors) if all(f not in group for group in groups)]
+        known = [j for j in numeric if not all(table.is_missing(j).all() for table in tables)]
+        if columns := {*known, *(pattern if j in numeric else j for j in searched)}:
+            parts.append(Part(points, sorted(place[j] for j in columns)))
+    return counted, parts
+
+
+def _at_points(table: Table, sample: Sample) -> Table:
+    """The table with one row, of the point's weight, for each of the sample's points."""
+    if sample.inverse is None:
+        return table
+    first_rows = np.unique(sample.inverse, return_index=True)[1][: len(sample.points)]
+    return replace(table, rows=table.rows[first_rows], kept=None, weights=sample.weights)
 
 
 def _factors(tables: list[Table]) -> dict[int, list[Indices]]:
@@ -93,15 +93,16 @@ def _factors(tables: list[Table]) -> dict[int, list[Indices]]:
 
 
 def _renumbered(codes: list[np.ndarray]) -> list[Indices]:
-    return np.split(np.unique(np.concatenate(codes), return_inverse=True)[1], [len(codes[0])])
+    levels = np.unique(np.concatenate(codes), return_inverse=True)[1]
+    return np.split(levels, np.cumsum([*map(len, codes)])[:-1])
 
 
 def _joint(factors: list[list[Indices]]) -> list[Indices]:
     """One factor whose levels are the combinations that occur."""
     joint = factors[0]
     for levels in factors[1:]:
-        base = max(own.max() for own in levels) + 1
-        joint = _renumbered([joint[s] * base + levels[s] for s in _SAMPLES])
+        base = _count(levels)
+        joint = _renumbered([old * base + new for old, new in zip(joint, levels, strict=True)])
     return joint
 
 
@@ -127,36 +128,46 @@ def _countable(factors: list[list[Indices]], links: Floats) -> list[list[int]]:
 
 
 def _choose_strata(
-    factors: list[list[Indices]], links: Floats, size: int, min_rows: int
+    tables: list[Table], factors: list[list[Indices]], links: Floats, size: int, min_rows: int
 ) -> list[Indices] | None:
     """Each row's stratum by the most dependent factor that parts the rows, if any does."""
     strengths = links.sum(axis=1)
     for f in np.argsort(-strengths, kind="stable"):
-        needed = size if strengths[f] else _AMPLE * size
-        counts = np.array([np.bincount(own, minlength=_count(factors[f])) for own in factors[f]])
+        needed, n_levels = size if strengths[f] else _AMPLE * size, _count(factors[f])
+        counts = np.array(
+            [_sizes(t, own, n_levels) for t, own in zip(tables, factors[f], strict=True)]
+        )
         stratum_of = _merge_levels(counts, needed, min_rows, set_aside=bool(strengths[f]))
         if np.ptp(stratum_of):
             return [stratum_of[own] for own in factors[f]]
     return None
 
 
+def _sizes(table: Table, levels: Indices, n_levels: int) -> Floats:
+    """The effective number of rows in each level."""
+    weights = np.ones(len(levels)) if table.weights is None else table.weights
+    sums, squares = (np.bincount(levels, weights**power, n_levels) for power in (1, 2))
+    return sums**2 / np.maximum(squares, 1e-300)
+
+
 def _count(levels: list[Indices]) -> int:
     return int(max(own.max() for own in levels)) + 1
 
 
-def _merge_levels(counts: Indices, size: int, min_rows: int, *, set_aside: bool) -> Indices:
-    """A stratum for each level: the smallest share one, until it has `size` rows of both samples.
+def _merge_levels(counts: Floats, size: int, min_rows: int, *, set_aside: bool) -> Indices:
+    """A stratum for each level: the smallest share one, until it has `size` rows of every sample.
 
-    With `set_aside`, a level that one sample clearly lacks is a stratum too. Counting says all
-    that can be known of it.
+    With `set_aside`, a level that clearly belongs to one sample alone is a stratum too. Counting
+    says all that can be known of it.
     """
-    fewer = counts.min(axis=0)
-    (x, y), share = counts, counts[0].sum() / counts.sum()
-    shared = ~((is_lone(x, y, share) | is_lone(y, x, 1 - share)) & set_aside)
+    fewer, total = counts.min(axis=0), counts.sum(axis=0)
+    lone = [is_lone(own, total - own, own.sum() / total.sum()) for own in counts]
+    shared = ~(np.any(lone, axis=0) & set_aside)
     order = np.flatnonzero(shared)[fewer[shared].argsort(kind="stable")]
     gathered = counts[:, order].cumsum(axis=1).min(axis=0)
     stratum_of = np.arange(len(fewer))
-    if len(order) and 0 < gathered[-1] < min_rows:
+    # Too few rows to estimate from, unless one sample alone has them and nothing is left to find.
+    if len(order) and gathered[-1] < min_rows and counts[:, order].any(axis=1).sum() > 1:
         return np.zeros_like(stratum_of)
     merged = max(np.count_nonzero(fewer[order] < size), np.count_nonzero(gathered < size) + 1)
     stratum_of[order[:merged]] = -1

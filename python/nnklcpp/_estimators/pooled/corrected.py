@@ -8,7 +8,6 @@ tell more than the labels' entropy.
 
 import numpy as np
 
-from nnklcpp._estimators.pooled.estimators import ClassEstimate
 from nnklcpp._estimators.pooled.experts import (
     Expert,
     Marginals,
@@ -24,7 +23,7 @@ from nnklcpp._preprocess import Prepared
 from nnklcpp._preprocess.checks import warn_of_unreliable_rows
 from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.search import search_seconds
-from nnklcpp._runtime.settings import Settings
+from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats, Indices
 
 MAX_CLASSES = 1024  # every row is scored for every class
@@ -46,7 +45,7 @@ def corrected_estimate(prepared: Prepared, priors: Floats, settings: Settings) -
     warn_of_unreliable_rows(prepared, np.sort(rising[priors[rising].cumsum() > _NEGLIGIBLE_PRIOR]))
     pooled = pool_rows(prepared, priors)
     has_twins = len(pooled.mixture.rows) < sum(map(len, pooled.places))
-    ids = [prepared.records(label).ids for label in range(classes)] if has_twins else None
+    ids = [np.asarray(each.units) for each in prepared.samples] if has_twins else None
     densities = fit_densities(prepared.arrays, ids)
     data = label_rows(pooled, densities)
     outside_atoms = priors * [each.masses.sum() for each in pooled.classes]

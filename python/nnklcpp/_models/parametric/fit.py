@@ -8,11 +8,12 @@ from nnklcpp._models.parametric.densities import GaussianMixture, Model
 from nnklcpp._models.parametric.gaussian import gaussians, has_few_rows
 from nnklcpp._models.parametric.mixture import fit_mixture
 from nnklcpp._models.parametric.student import fit_student
-from nnklcpp._preprocess import Prepared
+from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.types import Floats, Mask, Seed
 from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
 from nnklcpp._tables.summary import Summary
+from nnklcpp._tables.weights import resample
 
 MODEL_METHODS = ("nng", "nns", "nngm")
 # Iterative fits see at most this many rows: the models need only be rough.
@@ -22,55 +23,60 @@ _MAX_FITTED_ROWS = 20_000
 def fit_models(prepared: Prepared, method: str, df: float | None, rng: Seed) -> list[Model]:
     """A model of each sample, with a warning for any that the rows do not pin down."""
     seed = int(make_generator(rng).integers(2**32)) if method == "nngm" else 0
-    summaries = [sample.summary for sample in prepared.samples]
-    models = [_fit_model(s, summaries, method, df, seed) for s in summaries]
-    for table, rows, model in zip(prepared.tables, prepared.arrays, models, strict=True):
+    models = [_fit_model(s, prepared.samples, method, df, seed) for s in prepared.samples]
+    for table, sample, model in zip(prepared.tables, prepared.samples, models, strict=True):
         if isinstance(model, GaussianMixture) and model.shrinkage[0]:
-            _warn_of_shrinkage(table.argument, *rows.shape)
+            _warn_of_shrinkage(table.argument, round(sample.size), sample.points.shape[1])
     return models
 
 
 def _fit_model(
-    sample: Summary, samples: list[Summary], method: str, df: float | None, seed: int
+    sample: Sample, samples: list[Sample], method: str, df: float | None, seed: int
 ) -> Model:
     """The model of `sample`, which is one of the `samples` that are compared."""
     fit = partial(_fit, sample, samples, method, df, seed)
     # Only a constant column makes a model depend on the other samples.
-    return fit() if _constant_columns(sample).any() else sample.once((method, df, seed), fit)
+    is_shared = _constant_columns(sample.summary).any()
+    return fit() if is_shared else sample.once((method, df, seed), fit)
 
 
-def _constant_columns(sample: Summary) -> Mask:
-    is_tiny = sample.scatter.diagonal() < 1e-280 * len(sample.rows)
-    return (sample.scan.low == sample.scan.high) | is_tiny
+def _constant_columns(summary: Summary) -> Mask:
+    is_tiny = summary.scatter.diagonal() < 1e-280 * len(summary.rows)
+    return (summary.scan.low == summary.scan.high) | is_tiny
 
 
-def _fit(
-    sample: Summary, samples: list[Summary], method: str, df: float | None, seed: int
-) -> Model:
+def _fit(sample: Sample, samples: list[Sample], method: str, df: float | None, seed: int) -> Model:
     if method == "nns":
-        return fit_student(_capped(sample.rows), df)
-    if method == "nngm" and (mixture := fit_mixture(_capped(sample.rows), seed)) is not None:
+        return fit_student(_fitted_rows(sample), df)
+    if method == "nngm" and (mixture := fit_mixture(_fitted_rows(sample), seed)) is not None:
         return mixture
-    n_rows = np.array([float(len(sample.rows))])
-    return gaussians(sample.mean[None], _covariance(sample, samples)[None], n_rows)
-
-
-def _covariance(sample: Summary, samples: list[Summary]) -> Floats:
-    """The fitted covariance, where a constant column gets one row's share of the pooled range."""
-    covariance = sample.scatter / len(sample.rows)
-    constant = _constant_columns(sample)
-    if constant.any():
-        ends = [end for other in samples for end in (other.scan.low, other.scan.high)]
+    mean, covariance = _moments(sample)
+    if (constant := _constant_columns(sample.summary)).any():
+        # Such a column gets one row's share of the pooled range.
+        ends = [end for other in samples for end in other.summary.scan[:2]]
         covariance[constant] = covariance[:, constant] = 0
-        covariance += np.diag(constant * np.ptp(ends, axis=0) ** 2 / len(sample.rows))
-    return covariance
+        covariance += np.diag(constant * np.ptp(ends, axis=0) ** 2 / sample.size)
+    return gaussians(mean[None], covariance[None], np.array([float(sample.size)]))
 
 
-def _capped(rows: Floats) -> Floats:
-    if len(rows) <= _MAX_FITTED_ROWS:
-        return rows
-    # Not a stride, which could fall in step with a period of the rows.
-    return rows[np.random.default_rng(0).choice(len(rows), _MAX_FITTED_ROWS, replace=False)]
+def _moments(sample: Sample) -> tuple[Floats, Floats]:
+    if sample.weights is None:
+        return sample.summary.mean, sample.summary.scatter / len(sample.points)
+    mean = sample.masses @ sample.points
+    centred = sample.points - mean
+    return mean, (centred.T * sample.masses) @ centred
+
+
+def _fitted_rows(sample: Sample) -> Floats:
+    """Equally weighted rows of the sample's law."""
+    count = len(sample.points)
+    if sample.weights is None and count <= _MAX_FITTED_ROWS:
+        return sample.points
+    if sample.weights is None:  # Not a stride, which could fall in step with a period of the rows.
+        return sample.points[
+            np.random.default_rng(0).choice(count, _MAX_FITTED_ROWS, replace=False)
+        ]
+    return sample.points[resample(sample.weights, min(count, _MAX_FITTED_ROWS))]
 
 
 def _warn_of_shrinkage(argument: str, n_rows: int, dim: int) -> None:

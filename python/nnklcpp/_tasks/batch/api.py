@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._estimators.methods import read_settings
-from nnklcpp._measures.js import PRIORS, read_js_settings
+from nnklcpp._estimators.methods import read_settings, shared_options
+from nnklcpp._measures.measures import read_measure
 from nnklcpp._runtime.options import check_choice
 from nnklcpp._runtime.types import Floats, Seed
 from nnklcpp._runtime.warnings import NNKLWarning, warn
 from nnklcpp._tables.convert import is_frame
 from nnklcpp._tables.reading import read_table
 from nnklcpp._tasks.batch.evaluate import Job
-from nnklcpp._tasks.batch.reading import Pair, Sample, SampleReader
+from nnklcpp._tasks.batch.reading import KnownSample, Pair, SampleReader
 from nnklcpp._tasks.batch.tally import BatchResult, run_batch
 
 
@@ -27,8 +27,10 @@ def kl_divergence_batch(
     method: str = "auto",
     k: int | None = None,
     priors: str | None = None,
+    order: float | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    block: int | str | None = None,
     confidence_level: float | None = None,
     n_components: int | None = None,
     ties: str = "auto",
@@ -56,7 +58,7 @@ def kl_divergence_batch(
         Run on this cluster. `n_jobs` then counts the threads of each task, by default one.
     priors : {"equal", "sizes"}, optional
         For "js", as in `js_divergence`.
-    method, k, regularization, df, confidence_level, n_components, ties, nan_policy
+    method, k, regularization, df, block, confidence_level, n_components, ties, nan_policy
         As in `kl_divergence`.
     n_jobs, progress
         As in `kl_divergence`. Threads share whole pairs where those are small.
@@ -78,23 +80,7 @@ def kl_divergence_batch(
     >>> np.allclose(result.values, [0, 0.49, 1], atol=0.1)
     True
     """
-    job = _read_job(
-        measure,
-        on_error,
-        priors,
-        client=client,
-        method=method,
-        k=k,
-        regularization=regularization,
-        df=df,
-        confidence_level=confidence_level,
-        n_components=n_components,
-        ties=ties,
-        nan_policy=nan_policy,
-        n_jobs=n_jobs,
-        rng=rng,
-        progress=progress,
-    )
+    job = _read_job(locals())
     _check_collection(pairs, "pairs", "(x, y) pairs")
     count = len(pairs) if isinstance(pairs, Sized) else None
     return run_batch(map(SampleReader(nan_policy).read_pair, pairs), job, count, "pair {}".format)
@@ -109,8 +95,10 @@ def pairwise_divergence(
     method: str = "auto",
     k: int | None = None,
     priors: str | None = None,
+    order: float | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    block: int | str | None = None,
     n_components: int | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
@@ -126,7 +114,7 @@ def pairwise_divergence(
         Samples with the same columns. Of a mapping, the values are taken, in its order.
     measure, on_error, client, priors, rng
         As in `kl_divergence_batch`. With ``on_error="collect"``, a warning tells of failed pairs.
-    method, k, regularization, df, n_components, ties, nan_policy, n_jobs, progress
+    method, k, regularization, df, block, n_components, ties, nan_policy, n_jobs, progress
         As in `kl_divergence`.
 
     Returns
@@ -144,22 +132,7 @@ def pairwise_divergence(
     >>> nk.pairwise_divergence(groups).argmax(axis=1).tolist()
     [2, 2, 0]
     """
-    job = _read_job(
-        measure,
-        on_error,
-        priors,
-        client=client,
-        method=method,
-        k=k,
-        regularization=regularization,
-        df=df,
-        n_components=n_components,
-        ties=ties,
-        nan_policy=nan_policy,
-        n_jobs=n_jobs,
-        rng=rng,
-        progress=progress,
-    )._replace(names_samples=True)
+    job = _read_job(locals())._replace(names_samples=True)
     if type(samples).__name__.endswith("GroupBy"):  # pandas and polars yield (key, group)
         samples = dict(iter(samples))
     keyed = samples.items() if isinstance(samples, Mapping) else None
@@ -170,7 +143,7 @@ def pairwise_divergence(
         keys.append(key)
         read.append(_read_sample(data, f"samples[{key!r}]", job))
     wanted = ~np.eye(len(read), dtype=bool)
-    rows, columns = np.nonzero(np.triu(wanted) if measure == "js" else wanted)
+    rows, columns = np.nonzero(np.triu(wanted) if job.measure.is_symmetric else wanted)
 
     def name_pair(index: int) -> str:
         return f"pair ({keys[rows[index]]!r}, {keys[columns[index]]!r})"
@@ -186,19 +159,16 @@ def pairwise_divergence(
         )
     matrix = np.zeros(wanted.shape)
     matrix[rows, columns] = result.values
-    return matrix + matrix.T if measure == "js" else matrix
+    return matrix + matrix.T if job.measure.is_symmetric else matrix
 
 
-def _read_job(measure: Any, on_error: Any, priors: Any, **options: Any) -> Job:
-    check_choice(measure, "measure", ("kl", "js"))
-    check_choice(on_error, "on_error", ("raise", "collect"))
-    if priors is not None and measure == "kl":
-        raise ValueError(f'priors={priors!r} does not apply to measure="kl"; leave it out')
-    priors = check_choice("equal" if priors is None else priors, "priors", PRIORS)
-    settings = (read_js_settings if measure == "js" else read_settings)(**options)
+def _read_job(arguments: dict[str, Any]) -> Job:
+    measure = read_measure(arguments["measure"], arguments["priors"], arguments["order"])
+    on_error = check_choice(arguments["on_error"], "on_error", ("raise", "collect"))
+    settings = read_settings(needs=measure.needs, **shared_options(arguments))
     if settings.rng is None:
         settings = replace(settings, rng=np.random.SeedSequence())
-    return Job(settings, measure, priors, stop_at_error=on_error == "raise", names_samples=False)
+    return Job(settings, measure, stop_at_error=on_error == "raise", names_samples=False)
 
 
 def _check_collection(items: Any, argument: str, content: str) -> None:
@@ -208,17 +178,17 @@ def _check_collection(items: Any, argument: str, content: str) -> None:
         )
 
 
-def _read_sample(data: Any, argument: str, job: Job) -> Sample | Exception:
+def _read_sample(data: Any, argument: str, job: Job) -> KnownSample | Exception:
     try:
         # Counted as recurring from the start, so that a cluster gets it once.
-        return Sample(read_table(data, argument, job.settings.nan_policy).detached(), uses=1)
+        return KnownSample(read_table(data, argument, job.settings.nan_policy).detached(), uses=1)
     except (ValueError, TypeError) as error:
         if job.stop_at_error:
             raise
         return error
 
 
-def _pairs_of(read: list[Sample | Exception], rows: Any, columns: Any) -> Iterator[Pair]:
+def _pairs_of(read: list[KnownSample | Exception], rows: Any, columns: Any) -> Iterator[Pair]:
     for row, column in zip(rows, columns, strict=True):
         x, y = read[row], read[column]
         yield x if isinstance(x, Exception) else y if isinstance(y, Exception) else (x, y)

@@ -20,7 +20,7 @@ from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.search import query_seconds
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices, Mask
-from nnklcpp._tasks.batch.reading import Pair, Sample
+from nnklcpp._tasks.batch.reading import KnownSample, Pair
 
 _MAX_COLUMNS = 32
 _MAX_SECONDS = 0.1  # of one pair, by the pessimistic count
@@ -50,7 +50,7 @@ class _Facts:
 
 def takes_bulk(settings: Settings) -> bool:
     """Whether KL with these settings has the short cut."""
-    is_plain = settings.confidence_level is None and settings.n_components is None
+    is_plain = settings.confidence_level is settings.n_components is settings.block is None
     return is_plain and settings.method in ("nn", "nng")
 
 
@@ -62,7 +62,7 @@ def bulk_values(pairs: list[Pair], settings: Settings) -> Floats:
             x, y = pair[0].table, pair[1].table
             if x.names == y.names and not (x.is_mixed or y.is_mixed):
                 by_shapes[x.rows.shape, y.rows.shape].append((at, *pair))
-    by_dim: dict[int, list[tuple[int, Sample, Sample]]] = defaultdict(list)
+    by_dim: dict[int, list[tuple[int, KnownSample, KnownSample]]] = defaultdict(list)
     seconds = 0.0
     for ((n, dim), (m, y_dim)), members in by_shapes.items():
         each = n * query_seconds(n + m, dim, settings.neighbours, local=settings.method == "nng")
@@ -80,7 +80,9 @@ def bulk_values(pairs: list[Pair], settings: Settings) -> Floats:
     return values
 
 
-def _values(sides: tuple[Sample, ...], dim: int, seconds_each: float, settings: Settings) -> Floats:
+def _values(
+    sides: tuple[KnownSample, ...], dim: int, seconds_each: float, settings: Settings
+) -> Floats:
     """`sides` has every pair's x, then every pair's y."""
     numbers = {sample: number for number, sample in enumerate(dict.fromkeys(sides))}
     if new := [sample for sample in numbers if sample.survey is None]:
@@ -106,7 +108,7 @@ def _values(sides: tuple[Sample, ...], dim: int, seconds_each: float, settings: 
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _survey(samples: list[Sample], dim: int, settings: Settings) -> None:
+def _survey(samples: list[KnownSample], dim: int, settings: Settings) -> None:
     arrays = [sample.table.rows for sample in samples]
     indices, low, high, means, covariances, has_ties, single_columns = _core.survey(
         arrays, euclidean=settings.method == "nn", threads=settings.threads

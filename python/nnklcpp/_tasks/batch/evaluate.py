@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnklcpp._measures.js import estimate_js
-from nnklcpp._measures.kl import estimate_kl
+from nnklcpp._measures.driver import Measure, estimate
+from nnklcpp._measures.measures import KL
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats
 from nnklcpp._runtime.warnings import NNKLWarning, collect_warnings
@@ -25,8 +25,7 @@ class Job(NamedTuple):
     """What to do with each pair."""
 
     settings: Settings
-    measure: str
-    priors: str
+    measure: Measure
     stop_at_error: bool
     names_samples: bool  # whether tables have names of their own, or go by "x" and "y"
 
@@ -43,7 +42,7 @@ class Outcome:
 def evaluate(pairs: list[Pair], job: Job) -> Outcome:
     """Give each pair the value of its single call."""
     outcome, settings = Outcome(np.full((len(pairs), 3), np.nan)), job.settings
-    if job.measure == "kl" and takes_bulk(settings):
+    if job.measure == KL and takes_bulk(settings):
         outcome.numbers[:, 0] = bulk_values(pairs, settings)
     left = np.flatnonzero(np.isnan(outcome.numbers[:, 0])).tolist()
 
@@ -75,11 +74,7 @@ def _evaluate_pair(pair: Pair, at: int, job: Job, threads: int, outcome: Outcome
         tables = [table.renamed(name) for table, name in zip(tables, "xy", strict=True)]
     try:
         with collect_warnings() as warnings:
-            tables = match_columns(tables)
-            if job.measure == "kl":
-                result = estimate_kl(tables, settings)
-            else:
-                result = estimate_js(tables, settings, job.priors)
+            result = estimate(job.measure, match_columns(tables), settings)
     except Exception as error:  # whatever it is, the other pairs must not be lost
         outcome.errors[at] = _without_frames(error)
         return

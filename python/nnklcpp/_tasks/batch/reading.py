@@ -18,7 +18,7 @@ _BYTES_PER_SAMPLE = 4096  # what the objects around a sample's rows weigh
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True)
-class Sample:
+class KnownSample:
     """A validated sample of our own, which gathers all that is worked out about it alone."""
 
     table: Table
@@ -26,15 +26,15 @@ class Sample:
     survey: Any = None  # for `bulk`
 
     def __reduce__(self) -> tuple[type, tuple[Table, int]]:
-        return Sample, (self.table, self.uses)
+        return KnownSample, (self.table, self.uses)
 
 
 # Two samples, or the reason why they could not be read.
-Pair: TypeAlias = tuple[Sample, Sample] | Exception
+Pair: TypeAlias = tuple[KnownSample, KnownSample] | Exception
 
 
 class SampleReader:
-    """Gives the same `Sample` for the same content.
+    """Gives the same `KnownSample` for the same content.
 
     Identity would not do: a generator may yield one buffer again and again, with new rows in it.
     For the same reason, rows are copied.
@@ -42,7 +42,7 @@ class SampleReader:
 
     def __init__(self, nan_policy: str) -> None:
         self._nan_policy = nan_policy
-        self._recent: OrderedDict[Hashable, Sample] = OrderedDict()
+        self._recent: OrderedDict[Hashable, KnownSample] = OrderedDict()
         self._bytes = 0
 
     def read_pair(self, pair: Any) -> Pair:
@@ -52,7 +52,7 @@ class SampleReader:
         except (ValueError, TypeError) as error:
             return error
 
-    def _read(self, data: Any, argument: str) -> Sample:
+    def _read(self, data: Any, argument: str) -> KnownSample:
         table = read_table(data, argument, self._nan_policy)
         rows = table.rows
         key = (rows.shape, table.names, rows[0].tobytes(), rows[-1].tobytes())
@@ -60,7 +60,7 @@ class SampleReader:
         if known is not None and _same_content(known.table, table):
             self._recent[key] = known
             return known
-        sample = self._recent[key] = Sample(table.detached())
+        sample = self._recent[key] = KnownSample(table.detached())
         self._bytes += 0 if known else rows.nbytes + _BYTES_PER_SAMPLE
         while self._bytes > _REMEMBERED_BYTES and len(self._recent) > _REMEMBERED_SAMPLES:
             self._bytes -= self._recent.popitem(last=False)[1].table.rows.nbytes + _BYTES_PER_SAMPLE

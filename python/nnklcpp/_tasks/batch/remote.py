@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from nnklcpp._runtime.cluster import share, submit, task_slots
 from nnklcpp._tasks.batch.evaluate import Job, Outcome, evaluate
-from nnklcpp._tasks.batch.reading import Pair, Sample
+from nnklcpp._tasks.batch.reading import KnownSample, Pair
 
 # A sample this large is a task of its own even before it recurs, so that it never travels twice.
 _SHARED_VALUES = 1 << 14
@@ -16,7 +16,7 @@ _SHARED_VALUES = 1 << 14
 class _Parcel:
     """A chunk without its shared samples. Dask does not look inside it."""
 
-    def __init__(self, pairs: list[Pair], shared: list[Sample]) -> None:
+    def __init__(self, pairs: list[Pair], shared: list[KnownSample]) -> None:
         number = {sample: at for at, sample in enumerate(shared)}
         self.pairs = [
             tuple(number.get(sample, sample) for sample in pair)
@@ -25,7 +25,7 @@ class _Parcel:
             for pair in pairs
         ]
 
-    def unpack(self, shared: tuple[Sample, ...]) -> list[Any]:
+    def unpack(self, shared: tuple[KnownSample, ...]) -> list[Any]:
         return [
             tuple(shared[side] if isinstance(side, int) else side for side in pair)
             if isinstance(pair, tuple)
@@ -38,7 +38,7 @@ def evaluate_remotely(
     chunks: Iterable[list[Pair]], job: Job, client: Any
 ) -> Generator[Outcome, None, None]:
     """Each chunk's outcome, in order. Only a few chunks a worker are under way at any time."""
-    futures: WeakKeyDictionary[Sample, Any] = WeakKeyDictionary()
+    futures: WeakKeyDictionary[KnownSample, Any] = WeakKeyDictionary()
     pending: deque[Any] = deque()
     slots = task_slots(client)
     try:
@@ -61,5 +61,5 @@ def evaluate_remotely(
         client.cancel([*pending, *futures.values()])
 
 
-def _evaluate_parcel(parcel: _Parcel, job: Job, *shared: Sample) -> Outcome:
+def _evaluate_parcel(parcel: _Parcel, job: Job, *shared: KnownSample) -> Outcome:
     return evaluate(parcel.unpack(shared), job)

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._measures.kl import estimate_kl
+from nnklcpp._measures.driver import estimate
+from nnklcpp._measures.measures import KL
 from nnklcpp._models.parametric.gaussian import fit_gaussians
 from nnklcpp._preprocess.scaling import check_finite
 from nnklcpp._runtime.parallel import chunks
@@ -91,9 +92,9 @@ def _score_one_by_one(pairs: Floats, symmetric: bool, settings: Settings) -> Flo
     with collect_warnings():
         for at, pair in enumerate(pairs):
             tables = [Table(rows, "a window of series", None, None, len(rows)) for rows in pair]
-            scores[at] = estimate_kl(tables, settings).value
+            scores[at] = estimate(KL, tables, settings).value
             if symmetric:
-                scores[at] += estimate_kl(tables[::-1], settings).value
+                scores[at] += estimate(KL, tables[::-1], settings).value
     return scores
 
 

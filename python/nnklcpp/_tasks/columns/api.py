@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from nnklcpp._estimators.methods import check_sizes, read_settings
-from nnklcpp._measures.js import estimate_js, read_js_settings
-from nnklcpp._measures.kl import estimate_kl
+from nnklcpp._measures.driver import estimate
+from nnklcpp._measures.measures import read_measure
 from nnklcpp._preprocess import prepare_columns
 from nnklcpp._preprocess.projection import project
 from nnklcpp._runtime.options import check_choice, check_integer, make_generator
@@ -83,8 +83,9 @@ def compare_columns(
     >>> int(result.ranking[0]), np.flatnonzero(result.pvalues < 0.01).tolist()
     (2, [2])
     """
-    is_kl = check_choice(measure, "measure", MEASURES) == "kl"
-    settings = (read_settings if is_kl else read_js_settings)(
+    chosen = read_measure(check_choice(measure, "measure", MEASURES))
+    settings = read_settings(
+        needs=chosen.needs,
         method=method,
         k=k,
         regularization=regularization,
@@ -111,7 +112,7 @@ def compare_columns(
     inner = replace(settings, rng=seed, progress=False)
 
     def divergence(pair: list[Table]) -> float:
-        return (estimate_kl(pair, inner) if is_kl else estimate_js(pair, inner)).value
+        return estimate(chosen, pair, inner).value
 
     joint, marginal, unique = column_shares(tables, divergence, settings.min_rows, progress)
 

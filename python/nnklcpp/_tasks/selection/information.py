@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._measures.js import estimate_information
+from nnklcpp._measures.information import estimate_information
 from nnklcpp._models.parametric import GaussianMixture
 from nnklcpp._models.parametric.gaussian import gaussians
 from nnklcpp._preprocess import prepare_columns

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from nnklcpp._measures.js import JS_ESTIMATORS, read_js_settings
+from nnklcpp._estimators.methods import methods_with, read_settings
 from nnklcpp._runtime.options import check_choice, make_generator
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Indices
@@ -14,7 +14,7 @@ from nnklcpp._tasks.selection.information import CoreInformation, LoopedInformat
 
 CRITERIA: dict[str, type[Criterion]] = {
     "hybrid": Hybrid,
-    **dict.fromkeys(JS_ESTIMATORS, LoopedInformation),
+    **dict.fromkeys(methods_with("class_terms"), LoopedInformation),
     "nn": CoreInformation,
     "nng": CoreInformation,
     "tscore": TScore,
@@ -27,8 +27,8 @@ def read_selection_settings(*, method: Any, **options: Any) -> Settings:
     """Check the options. The `k` of "hybrid" stays None if it is left to the data."""
     name = check_choice(method, "method", ("auto", *CRITERIA))
     name = AUTO if name == "auto" else name
-    if name in JS_ESTIMATORS:
-        settings = read_js_settings(method=name, **options)
+    if name in methods_with("class_terms"):
+        settings = read_settings(needs="class_terms", method=name, **options)
     else:
         for option in ("regularization", "df", *["k"] * (name != "hybrid")):
             if options.get(option) is not None:
@@ -36,7 +36,7 @@ def read_selection_settings(*, method: Any, **options: Any) -> Settings:
                     f'{option}={options[option]!r} does not apply to method="{method}"; leave it '
                     'out, or use a method that takes it, such as "nns"'
                 )
-        settings = read_js_settings(method="nn", **options)
+        settings = read_settings(needs="class_terms", method="nn", **options)
         settings = replace(settings, method=name, k=options.get("k") and settings.k)
     if isinstance(settings.rng, int):
         return settings

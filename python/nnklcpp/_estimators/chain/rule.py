@@ -1,0 +1,114 @@
+"""Terms at the tables' rows: what counting gives, plus what an estimator gives for the rest."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnklcpp._estimators.chain.counts import Levels
+from nnklcpp._estimators.chain.split import split_mixed
+from nnklcpp._preprocess import Prepared
+from nnklcpp._preprocess.scaling import check_finite
+from nnklcpp._runtime.settings import ClassEstimate, Settings
+from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._runtime.warnings import NNKLWarning, collect_warnings, warn
+
+_TELLING_SHARE = 0.05  # of the first sample, below which a part hardly moves the value
+
+
+class Quantity(NamedTuple):
+    """Something that is read at rows, and that the chain rule splits into a sum.
+
+    Attributes
+    ----------
+    of_levels, of_points
+        Its terms by counting, and by an estimator. Both are given the samples' priors.
+    is_additive
+        Whether the terms of independent columns add up, as log density ratios do.
+    shape
+        Of one row's term.
+    n_samples
+        How many of the first samples have terms, or None for all.
+    """
+
+    of_levels: Callable[[list[Levels], Floats], list[Floats]]
+    of_points: Callable[[Prepared, Floats, Settings], ClassEstimate]
+    is_additive: bool
+    shape: tuple[int, ...] = ()
+    n_samples: int | None = None
+
+
+def chain_terms(
+    quantity: Quantity, prepared: Prepared, priors: Floats, settings: Settings
+) -> ClassEstimate:
+    """The quantity at each validated row."""
+    samples, n_atoms = prepared.samples, len(prepared.atoms)
+    if not n_atoms:
+        terms, diagnostics = _point_terms(quantity, prepared, priors, settings)
+        pairs = zip(terms, samples, strict=False)
+        return ClassEstimate(
+            [t if s.inverse is None else t[s.inverse] for t, s in pairs], diagnostics
+        )
+    # Each atom is a level, and all the points together are level 0.
+    inverses = [np.asarray(sample.inverse) for sample in samples]
+    atoms = [np.maximum(at - len(s.points) + 1, 0) for at, s in zip(inverses, samples, strict=True)]
+    levels = row_levels(prepared, atoms)
+    priors_left = priors * [
+        each.weights[each.levels == 0].sum() / len(each.weights) for each in levels
+    ]
+    terms, diagnostics = _point_terms(quantity, prepared, priors_left / priors_left.sum(), settings)
+    at_atoms = np.zeros((n_atoms, *quantity.shape))
+    parts = zip(quantity.of_levels(levels, priors), terms, inverses, strict=False)
+    return ClassEstimate(
+        [counted + np.concatenate([own, at_atoms])[at] for counted, own, at in parts], diagnostics
+    )
+
+
+def row_levels(prepared: Prepared, levels: list[Indices]) -> list[Levels]:
+    """Levels of the tables' rows, with those rows' units and weights."""
+    weights = [np.ones(len(t.rows)) if t.weights is None else t.weights for t in prepared.tables]
+    return list(map(Levels, levels, prepared.units(), weights))
+
+
+def _point_terms(
+    quantity: Quantity, prepared: Prepared, priors: Floats, settings: Settings
+) -> ClassEstimate:
+    """The quantity at each point. The largest part's fit and warnings speak for the whole."""
+    samples = prepared.samples
+    if len(prepared.columns) and not prepared.tables[0].is_mixed:
+        terms, facts = quantity.of_points(prepared, priors, settings)
+        return ClassEstimate([check_finite(own) for own in terms], facts)
+    terms = [np.zeros((len(s.points), *quantity.shape)) for s in samples[: quantity.n_samples]]
+    if not len(prepared.columns):
+        return ClassEstimate(terms, {})
+    masses = [sample.masses for sample in samples]
+    units = [sample.units for sample in samples]
+    if units[0] is None:
+        units[:] = np.split(np.arange(sum(map(len, masses))), np.cumsum([*map(len, masses)])[:-1])
+
+    def priors_among(points: list[Indices]) -> Floats:
+        shares = priors * [own[at].sum() for own, at in zip(masses, points, strict=True)]
+        return shares / shares.sum()
+
+    def add(points: list[Indices], found: list[Floats]) -> None:
+        for own, at, values in zip(terms, points, found, strict=False):
+            own[at] += check_finite(values)
+
+    counted, parts = split_mixed(prepared, settings.min_rows, quantity.is_additive)
+    for points, levels in counted:
+        chosen = zip(levels, units, masses, points, strict=True)
+        each = [Levels(level, np.asarray(unit)[at], mass[at]) for level, unit, mass, at in chosen]
+        add(points, quantity.of_levels(each, priors_among(points)))
+    diagnostics: dict[str, Any] = {}
+    kept: list[NNKLWarning] = []
+    for points, columns in sorted(parts, key=lambda part: len(part.points[0])):
+        selected = [sample.select(at, columns) for sample, at in zip(samples, points, strict=True)]
+        part = replace(prepared, samples=selected, columns=prepared.columns[columns])
+        with collect_warnings() as raised:
+            found, diagnostics = quantity.of_points(part, priors_among(points), settings)
+        add(points, found)
+        kept = raised if masses[0][points[0]].sum() >= _TELLING_SHARE else []
+    for warning in kept:
+        warn(warning)
+    return ClassEstimate(terms, diagnostics | {"strata": len(parts)})

@@ -1,0 +1,169 @@
+"""The divergences of two samples."""
+
+from typing import Any
+
+from nnklcpp._estimators.methods import read_settings, shared_options
+from nnklcpp._measures.driver import Measure, estimate
+from nnklcpp._measures.measures import KL, read_measure
+from nnklcpp._measures.results import DivergenceResult
+from nnklcpp._runtime.types import Seed
+from nnklcpp._tables.reading import read_tables
+from nnklcpp._tables.weights import with_weights
+
+
+def kl_divergence(
+    x: Any,
+    y: Any,
+    *,
+    method: str = "auto",
+    k: int | None = None,
+    regularization: float | None = None,
+    df: float | None = None,
+    weights: Any = None,
+    block: int | str | None = None,
+    confidence_level: float | None = None,
+    n_components: int | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+    client: Any = None,
+) -> DivergenceResult:
+    """Estimate KL(p_x || p_y), in nats, from a sample of each.
+
+    Parameters
+    ----------
+    x, y : array_like or data frame
+        One observation a row; shape (n,) is one column. Frames are matched by column name,
+        and their category columns by label.
+    method : str
+        "auto" is the best that this release has; pin ``result.method`` to keep it. It is now
+        "corrected", a smooth log density ratio that neighbours' ball masses check. "nn" is the
+        plain nearest-neighbour estimator (Eq. 3 of [1]_). "nng", "nns" and "nngm" search under a
+        local metric (Algorithm 1) from Gaussian, Student-t or Gaussian-mixture models. "gaussian"
+        is the parametric estimate (Eq. 2). "wkv", "ratio", "frisk" and "kliep" are baselines to
+        compare with; "ratio" takes at most 5,000 rows of x.
+    k : int, optional
+        Terms are averaged over the neighbour orders 1 to `k`. The default is the method's own.
+    regularization : float, optional
+        For the local metrics: the floor of their eigenvalues, as a fraction of the largest. By
+        default it only guards against rounding, as in the paper.
+    df : float, optional
+        For "nns": the degrees of freedom. By default each column's are fitted.
+    weights : (array_like or None, array_like or None), optional
+        How much each row of x, and of y, counts in its law, such as importance or survey weights.
+        Only their ratios matter. ``diagnostics["effective_size"]`` tells how many rows they leave.
+    block : int or "auto", optional
+        For dependent rows, such as a sampler's chain: rows closer than this may depend on each
+        other. "auto" takes each sample's autocorrelation time. The estimate is then the mean over
+        interleaved subsamples of rows that far apart.
+    confidence_level : float, optional
+        Between 0 and 1, such as 0.95: also give ``result.interval``, from estimates on random
+        halves of the rows. It takes about ten times as long.
+    n_components : int, optional
+        For wide data such as embeddings: first project the numeric columns onto this many
+        principal components of both samples together. The estimate is then of a lower bound.
+    ties : {"auto", "raise"}
+        Whether to resolve repeated values and rows, or to refuse them.
+    nan_policy : {"raise", "omit", "category"}
+        Whether to refuse rows with missing values, to drop them, or to treat missing as one more
+        value of its column.
+    n_jobs : int, optional
+        Threads. None follows OpenMP's limit, and -1 takes all cores.
+    rng : int, numpy.random.Generator or None
+        The source of all randomness. The default makes a call repeat exactly.
+    progress : bool
+        Show a progress bar.
+    client : dask.distributed.Client, optional
+        Split the rows of x among this cluster's workers. Models are fitted here, and so are the
+        baselines computed. `n_jobs` then counts the threads of each task, by default one.
+
+    Returns
+    -------
+    DivergenceResult
+
+    References
+    ----------
+    .. [1] Noh, Sugiyama, Liu, du Plessis, Park and Lee, "Bias Reduction and Metric Learning for
+       Nearest-Neighbor Estimation of Kullback-Leibler Divergence", AISTATS 2014.
+
+    Examples
+    --------
+    Unit Gaussians whose means are 1 apart have a divergence of 0.5.
+
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> rng = np.random.default_rng(0)
+    >>> x, y = rng.normal(size=(2, 20_000, 4))
+    >>> print(f"{nk.kl_divergence(x, y + 0.5):.1f}")
+    0.5
+    """
+    return compare(x, y, KL, **shared_options(locals()))
+
+
+def js_divergence(
+    x: Any,
+    y: Any,
+    *,
+    priors: str = "equal",
+    method: str = "auto",
+    k: int | None = None,
+    regularization: float | None = None,
+    df: float | None = None,
+    weights: Any = None,
+    block: int | str | None = None,
+    confidence_level: float | None = None,
+    n_components: int | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> DivergenceResult:
+    """Estimate the Jensen-Shannon divergence of p_x and p_y, in nats, from a sample of each.
+
+    It is symmetric, and at most log 2 even where the samples do not overlap. This is the
+    divergence itself, not its square root.
+
+    Parameters
+    ----------
+    x, y : array_like or data frame
+        One observation a row; shape (n,) is one column. Frames are matched by column name.
+    priors : {"equal", "sizes"}
+        The two laws' weights: a half each, or the samples' shares of the rows. The latter is the
+        paper's choice, and gives the mutual information of a row and the sample that it is in.
+    method : {"auto", "corrected", "nn", "nng", "nns", "nngm", "gaussian"}
+        "auto" is "corrected", which blends fitted models with the votes of each row's `k` and
+        10 `k` nearest neighbours, and ignores the columns' units. The others are as in
+        `kl_divergence`, with each sample compared to the mixture of both (Eq. 32-34).
+    k, regularization, df, weights, block, confidence_level, n_components
+        As in `kl_divergence`.
+    ties, nan_policy, n_jobs, rng, progress
+        As in `kl_divergence`.
+
+    Returns
+    -------
+    DivergenceResult
+        `pointwise` has x's rows, then y's. Each term is the log of the row's own density over the
+        mixture's, times its sample's prior over its share of the rows, so that the plain mean is
+        the value.
+
+    Examples
+    --------
+    Unit Gaussians whose means are 2 apart have a divergence of 0.337.
+
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 5000, 4))
+    >>> print(f"{nk.js_divergence(x, y + 1):.1f}")
+    0.3
+    """
+    return compare(x, y, read_measure("js", priors), **shared_options(locals()))
+
+
+def compare(x: Any, y: Any, measure: Measure, **options: Any) -> DivergenceResult:
+    """Check the options and the two samples, and estimate."""
+    settings = read_settings(needs=measure.needs, **options)
+    tables = read_tables({"x": x, "y": y}, settings.nan_policy)
+    return estimate(measure, with_weights(tables, options.get("weights")), settings)

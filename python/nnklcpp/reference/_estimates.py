@@ -1,0 +1,96 @@
+"""The reference's public functions: the package's driver, with the estimators of `_paper`."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nnklcpp._estimators.methods import METHODS, prepare_for, read_settings
+from nnklcpp._estimators.neighbours import method_models
+from nnklcpp._estimators.pooled.masses import pool_samples
+from nnklcpp._measures.divergence import compare
+from nnklcpp._measures.driver import Measure
+from nnklcpp._measures.information import estimate_information
+from nnklcpp._measures.measures import JS, KL, read_measure
+from nnklcpp._measures.results import DivergenceResult
+from nnklcpp._models.parametric import MODEL_METHODS, pool
+from nnklcpp._preprocess import Prepared
+from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
+from nnklcpp._runtime.types import Floats
+from nnklcpp._tables.labels import read_classes
+from nnklcpp._tables.reading import read_tables
+from nnklcpp.reference._paper import bias_matrix, metric_from_bias, neighbour_terms
+
+_ALLOWED = ("nn", *MODEL_METHODS, "gaussian")
+
+
+def kl_divergence(x: Any, y: Any, *, method: str = "nng", **options: Any) -> DivergenceResult:
+    """`nnklcpp.kl_divergence` for "nn", "nng", "nns", "nngm" and "gaussian", with its options.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 100, 3))
+    >>> slow, fast = nk.reference.kl_divergence(x, y), nk.kl_divergence(x, y, method="nng")
+    >>> abs(slow.value - fast.value) < 1e-8
+    True
+    """
+    return compare(x, y, _in_numpy(KL, method), method=method, allowed=_ALLOWED, **options)
+
+
+def js_divergence(
+    x: Any, y: Any, *, priors: str = "equal", method: str = "nng", **options: Any
+) -> DivergenceResult:
+    """`nnklcpp.js_divergence` for the same methods as `kl_divergence`, with its options."""
+    measure = _in_numpy(read_measure("js", priors), method)
+    return compare(x, y, measure, method=method, allowed=_ALLOWED, **options)
+
+
+def mutual_information(
+    x: Any, labels: Any, *, method: str = "nng", **options: Any
+) -> DivergenceResult:
+    """`nnklcpp.mutual_information` with class labels, for the same methods as `kl_divergence`."""
+    settings = read_settings(method=method, allowed=_ALLOWED, **options)
+    labelled = read_classes(x, labels, settings.nan_policy, settings.min_rows)
+    return estimate_information(*labelled, settings, _in_numpy(JS, method))
+
+
+def local_metrics(x: Any, y: Any, *, method: str = "nng", **options: Any) -> Floats:
+    """`nnklcpp.local_metrics` for "nng", "nns" and "nngm", with its options."""
+    settings = read_settings(method=method, allowed=MODEL_METHODS, **options)
+    prepared = prepare_for(read_tables({"x": x, "y": y}, settings.nan_policy), settings)
+    dim, columns, (own, other) = prepared.width, prepared.columns, prepared.samples
+    metrics = np.zeros((len(prepared.points()), dim, dim))
+    if len(columns):
+        (models, _), twins = method_models(prepared, settings), own.twins(other)
+        for row, point in enumerate(prepared.points()):
+            has_twin = twins is not None and row < len(twins) and twins[row] >= 0
+            bias = bias_matrix(point, models, (own.size - 1, other.size - int(has_twin)))
+            factor = metric_from_bias(bias, settings.regularization)
+            metrics[row, columns[:, None], columns] = factor @ factor.T
+    return prepared.expand(metrics)
+
+
+def _in_numpy(measure: Measure, method: str) -> Measure:
+    if method == "gaussian":  # It is plain NumPy as it is.
+        return measure
+    plain = replace(METHODS["nn"], log_ratio=_log_ratio, class_terms=_class_terms)
+    return replace(measure, terms=partial(measure.terms, method=plain))  # type: ignore[call-arg]
+
+
+def _log_ratio(prepared: Prepared, settings: Settings) -> Estimate:
+    (x, y), (models, _) = prepared.samples, method_models(prepared, settings)
+    k, regularization = settings.neighbours, settings.regularization
+    return Estimate(neighbour_terms(x, y, x.twins(y), models, k, regularization), {})
+
+
+def _class_terms(prepared: Prepared, priors: Floats, settings: Settings) -> ClassEstimate:
+    """Eq. 34: Eq. 3 between each class and the mixture, from which a point leaves itself out."""
+    mixture, places = pool_samples(prepared.samples, priors)
+    (models, _), k, terms = method_models(prepared, settings), settings.neighbours, []
+    for label, (own, twins) in enumerate(zip(prepared.samples, places, strict=True)):
+        pair = [models[label], pool(models, priors)] if models else []
+        terms.append(neighbour_terms(own, mixture, twins, pair, k, settings.regularization))
+    return ClassEstimate(terms, {})
