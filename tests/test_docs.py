@@ -1,6 +1,5 @@
 """The manual's code runs: guide pages, docstrings and examples."""
 
-import dataclasses
 import doctest
 import importlib
 import inspect
@@ -62,10 +61,17 @@ def test_an_example_runs(script, capsys, monkeypatch):
     assert capsys.readouterr().out
 
 
-def test_the_api_page_has_every_public_name_option_and_field():
-    words = set(re.findall(r"\w+", (ROOT / "docs/reference/api.md").read_text("utf-8")))
-    names = {*nk.__all__, *nk.plot.__all__, *nk.reference.__all__} - {"__version__"}
-    for item in (getattr(nk, name) for name in nk.__all__):
-        if inspect.isfunction(item) or dataclasses.is_dataclass(item):
-            names |= set(inspect.signature(item).parameters)
-    assert names - words == set()
+def public_items():
+    for module in (nk, nk.plot):
+        for name in module.__all__:
+            item = getattr(module, name)
+            if callable(item) and not (isinstance(item, type) and issubclass(item, Warning)):
+                yield pytest.param(item, id=f"{module.__name__}.{name}")
+
+
+@pytest.mark.parametrize("item", list(public_items()))
+def test_a_docstring_names_every_option_and_field(item):
+    """The site's API pages are these docstrings."""
+    documented = " ".join(base.__doc__ or "" for base in getattr(item, "__mro__", [item]))
+    names = {name for name in inspect.signature(item).parameters if not name.startswith("_")}
+    assert names - set(re.findall(r"\w+", documented)) == set()
