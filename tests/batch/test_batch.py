@@ -271,3 +271,18 @@ def test_pairwise_takes_a_groupby():
     expected = nk.pairwise_divergence([rows[keys == key] for key in range(3)], method="nn")
     found = nk.pairwise_divergence(pd.DataFrame(rows).groupby(keys), method="nn")
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_groupby_leaves_its_key_out(library):
+    rng = np.random.default_rng(0)
+    frame = pytest.importorskip(library).DataFrame(
+        {"day": np.arange(900) % 3, "a": rng.normal(size=900), "b": rng.normal(size=900)}
+    )
+    groups = frame.groupby("day") if library == "pandas" else frame.group_by("day")
+    assert np.abs(nk.pairwise_divergence(groups, measure="js")).max() < 0.03
+
+
+def test_one_table_is_not_a_list_of_samples():
+    with pytest.raises(TypeError, match=r"one table of shape \(1000000, 8\)"):
+        nk.pairwise_divergence(np.broadcast_to(np.arange(8.0), (10**6, 8)))

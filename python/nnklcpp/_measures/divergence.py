@@ -22,7 +22,7 @@ def kl_divergence(
     weights: Any = None,
     block: int | str | None = None,
     confidence_level: float | None = None,
-    n_components: int | None = None,
+    n_components: int | str | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -61,9 +61,10 @@ def kl_divergence(
     confidence_level : float, optional
         Between 0 and 1, such as 0.95: also give ``result.interval``, from estimates on random
         halves of the rows. It takes about ten times as long.
-    n_components : int, optional
+    n_components : int or "auto", optional
         For wide data such as embeddings: first project the numeric columns onto this many
-        principal components of both samples together. The estimate is then of a lower bound.
+        principal components of both samples together, or onto as many as stand out from noise. The
+        estimate is then of a lower bound.
     ties : {"auto", "raise"}
         Whether to resolve repeated values and rows, or to refuse them.
     nan_policy : {"raise", "omit", "category"}
@@ -114,7 +115,7 @@ def js_divergence(
     weights: Any = None,
     block: int | str | None = None,
     confidence_level: float | None = None,
-    n_components: int | None = None,
+    n_components: int | str | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,

@@ -22,7 +22,7 @@ def local_metrics(
     method: str = "nng",
     regularization: float | None = None,
     df: float | None = None,
-    n_components: int | None = None,
+    n_components: int | str | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,

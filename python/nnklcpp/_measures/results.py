@@ -17,7 +17,8 @@ class DivergenceResult:
     value : float
         The raw estimate, which can be a little below zero for samples that are alike.
     pointwise : ndarray
-        One term per input row, NaN for a row that was left out. Their nanmean is `value`.
+        One term per input row, NaN for a row that was left out or has next to no weight. Their
+        nanmean is `value`; with `weights`, their weighted mean is.
     method : str
         The estimator that was used; never "auto".
     k : int or None

@@ -11,7 +11,7 @@ from nnklcpp._measures.measures import read_measure
 from nnklcpp._runtime.options import check_choice
 from nnklcpp._runtime.types import Floats, Seed
 from nnklcpp._runtime.warnings import NNKLWarning, warn
-from nnklcpp._tables.convert import is_frame
+from nnklcpp._tables.convert import is_frame, split_groups
 from nnklcpp._tables.reading import read_table
 from nnklcpp._tasks.batch.evaluate import Job
 from nnklcpp._tasks.batch.reading import KnownSample, Pair, SampleReader
@@ -32,7 +32,7 @@ def kl_divergence_batch(
     df: float | None = None,
     block: int | str | None = None,
     confidence_level: float | None = None,
-    n_components: int | None = None,
+    n_components: int | str | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -99,7 +99,7 @@ def pairwise_divergence(
     regularization: float | None = None,
     df: float | None = None,
     block: int | str | None = None,
-    n_components: int | None = None,
+    n_components: int | str | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -111,7 +111,8 @@ def pairwise_divergence(
     Parameters
     ----------
     samples : iterable or mapping
-        Samples with the same columns. Of a mapping, the values are taken, in its order.
+        Samples with the same columns. Of a mapping, the values are taken, in its order. Of a
+        frame's ``groupby``, the groups are taken without the key, in the order of the keys.
     measure, on_error, client, priors, rng
         As in `kl_divergence_batch`. With ``on_error="collect"``, a warning tells of failed pairs.
     method, k, regularization, df, block, n_components, ties, nan_policy, n_jobs, progress
@@ -133,11 +134,12 @@ def pairwise_divergence(
     [2, 2, 0]
     """
     job = _read_job(locals())._replace(names_samples=True)
-    if type(samples).__name__.endswith("GroupBy"):  # pandas and polars yield (key, group)
-        samples = dict(iter(samples))
+    if type(samples).__name__.endswith("GroupBy"):
+        samples = split_groups(samples)
     keyed = samples.items() if isinstance(samples, Mapping) else None
     if keyed is None:
         _check_collection(samples, "samples", "samples")
+        _refuse_a_table(samples)
     keys, read = [], []
     for key, data in keyed if keyed is not None else enumerate(samples):
         keys.append(key)
@@ -175,6 +177,15 @@ def _check_collection(items: Any, argument: str, content: str) -> None:
     if is_frame(items) or isinstance(items, str | Mapping) or not isinstance(items, Iterable):
         raise TypeError(
             f"{argument} must be a list or an iterable of {content}; got {type(items).__name__}"
+        )
+
+
+def _refuse_a_table(samples: Any) -> None:
+    """Each of its rows would pass for a sample of one column, and the pairs be past counting."""
+    if isinstance(samples, np.ndarray) and samples.ndim < 3 and samples.dtype != object:
+        raise TypeError(
+            f"samples is one table of shape {samples.shape}; pass a list of samples, or "
+            "frame.groupby(key). If each row is a sample of one column, pass list(samples)"
         )
 
 
