@@ -8,7 +8,7 @@ import numpy as np
 
 from nnklcpp._models import Densities, DensityReader, fit_densities
 from nnklcpp._models.bends import straighten
-from nnklcpp._models.folds import FOLDS, thin
+from nnklcpp._models.folds import FOLDS, subsample
 from nnklcpp._models.maps import (
     Mapped,
     column_log_density,
@@ -36,7 +36,7 @@ _FARTHEST = 1e7  # interquartile ranges
 _MAX_FITTED_COLUMNS = 64
 
 
-def plain_log_density(rows: Floats, settings: Settings) -> Estimate:
+def plain_log_density(rows: Floats, settings: Settings, weights: Floats | None = None) -> Estimate:
     """Kozachenko and Leonenko's estimate, averaged over the neighbour orders 1 to k."""
     from scipy.special import digamma
 
@@ -47,25 +47,25 @@ def plain_log_density(rows: Floats, settings: Settings) -> Estimate:
     return Estimate(digamma(np.arange(1, k + 1)).mean() - digamma(count) - log_volumes, {})
 
 
-def corrected_log_density(rows: Floats, settings: Settings) -> Estimate:
+def corrected_log_density(rows: Floats, settings: Settings, weights: Floats | None = None) -> Estimate:
     """The ball-mass estimate, of the rows as given or made more normal, whichever is higher.
 
     Structure that a model misses gets smoothed over, which lowers the mean log density. So the
     higher estimate has missed less.
     """
     if rows.shape[1] == 1:  # Spacings need no model.
-        return Estimate(column_log_density(rows[:, 0]), {"map": "spacings"})
-    given = Mapped(rows, np.zeros(len(rows)))
+        return Estimate(column_log_density(rows[:, 0], weights), {"map": "spacings"})
+    given = Mapped(rows, np.zeros(len(rows)), weights)
     spaces = [_Space("none", given, settings)]
     if (simpler := _most_normal(given, settings)) is not None:
         spaces.append(_Space(*simpler, settings))
-    compared = thin(spaces[0].order, _COMPARED_ROWS)
+    compared, shares = subsample(spaces[0].order, _COMPARED_ROWS, weights)
     readings = []
     for space in spaces:
         held_out = space.read(compared)
-        gap = float(np.mean(space.read_seen(compared) - held_out))
+        gap = float(np.average(space.read_seen(compared) - held_out, weights=shares))
         readings.append((space, held_out, _SHORTFALL * gap))
-    best, held_out, correction = max(readings, key=lambda each: each[1].mean() + each[2])
+    best, held_out, correction = max(readings, key=lambda each: np.average(each[1], weights=shares) + each[2])
     terms, rest = np.empty(len(rows)), np.delete(np.arange(len(rows)), compared)
     terms[compared], terms[rest] = held_out, best.read(rest, progress=settings.progress)
     return Estimate(terms + correction, best.diagnostics | {"correction": correction})
@@ -73,7 +73,7 @@ def corrected_log_density(rows: Floats, settings: Settings) -> Estimate:
 
 def _most_normal(given: Mapped, settings: Settings) -> tuple[str, Mapped] | None:
     """The map after which one Gaussian fits best, if any beats none by more than its own noise."""
-    (count, dim), best = given.rows.shape, None
+    count, dim, best = given.size, given.rows.shape[1], None
     highest = normal_fit(given) + _NOISE * np.sqrt(dim / count)
     with np.errstate(all="ignore"):  # A map that breaks down on these rows is passed over.
         for name, mapped in _maps(given, make_generator(settings.rng)):
@@ -85,10 +85,10 @@ def _most_normal(given: Mapped, settings: Settings) -> tuple[str, Mapped] | None
 
 def _maps(given: Mapped, generator: np.random.Generator) -> Iterator[tuple[str, Mapped]]:
     yield "normal columns", normalise_columns(given, generator)
-    (z, log_scale), (count, dim) = standardise(given.rows), given.rows.shape
+    (z, log_scale), count, dim = standardise(given.rows), given.size, given.rows.shape[1]
     if count < _ROWS_PER_COLUMN * dim or np.abs(z).max() > _FARTHEST:
         return
-    standard = Mapped(z, np.full(count, log_scale))
+    standard = Mapped(z, np.full(len(z), log_scale), given.weights)
     yield "normal radii", normalise_radii(standard, generator)
     if dim > _MAX_FITTED_COLUMNS:
         return
@@ -106,7 +106,7 @@ class _Space:
     """Models and neighbours of the mapped rows."""
 
     def __init__(self, name: str, mapped: Mapped, settings: Settings) -> None:
-        densities = fit_densities([mapped.rows], threads=settings.threads, clip_outliers=False)
+        densities = fit_densities([mapped.rows], None, [mapped.weights], settings.threads, clip_outliers=False)
         self.order = densities.orders[0]
         self.diagnostics = densities.diagnostics | {"map": name}
         self._densities, self._settings = densities, settings
@@ -130,7 +130,7 @@ class _Space:
         return terms
 
 
-ESTIMATORS: dict[str, Callable[[Floats, Settings], Estimate]] = {
+ESTIMATORS: dict[str, Callable[[Floats, Settings, Floats | None], Estimate]] = {
     "corrected": corrected_log_density,
     "nn": plain_log_density,
 }

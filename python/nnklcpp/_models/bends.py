@@ -28,9 +28,9 @@ class _Step(NamedTuple):
 
 def straighten(mapped: Mapped) -> Mapped | None:
     """The straightened rows, or None if they are straight."""
-    spread = mapped.rows.std(axis=0)
-    z, taken = (mapped.rows - mapped.rows.mean(axis=0)) / spread, 0
-    log_jacobian, fitted = mapped.log_jacobian - np.log(spread).sum(), spread_rows(z)
+    (z, spread), taken = _unit_scale(mapped.rows, mapped.weights), 0
+    log_jacobian = mapped.log_jacobian - np.log(spread).sum()
+    fitted = spread_rows(z, mapped.weights)
     curves = np.stack([_curves(column) for column in z[fitted].T])
     for _ in range(_STEPS_PER_COLUMN * z.shape[1]):
         rows = z[fitted]
@@ -39,10 +39,17 @@ def straighten(mapped: Mapped) -> Mapped | None:
             break
         step = max(gains, key=gains.__getitem__)
         column, log_slope = _take(step, z, fitted)
-        z[:, step.target] = (column - column.mean()) / column.std()
-        log_jacobian += log_slope - np.log(column.std()) - optimism(step.size, len(z))
+        z[:, step.target], spread = _unit_scale(column, mapped.weights)
+        log_jacobian += log_slope - np.log(spread) - optimism(step.size, mapped.size)
         curves[step.target], taken = _curves(z[fitted, step.target]), taken + 1
-    return Mapped(z, log_jacobian) if taken else None
+    return Mapped(z, log_jacobian, mapped.weights) if taken else None
+
+
+def _unit_scale(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """The values with mean 0 and variance 1, and their standard deviation."""
+    centred = values - np.average(values, axis=0, weights=weights)
+    spread = np.sqrt(np.average(centred**2, axis=0, weights=weights))
+    return centred / spread, spread
 
 
 def _curves(column: Floats) -> Floats:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnklcpp._models.folds import kish_weights, resample
 from nnklcpp._models.warp import fit_whitening
 from nnklcpp._runtime.types import Floats, Indices
 
@@ -22,9 +23,15 @@ class Mapped(NamedTuple):
 
     rows: Floats
     log_jacobian: Floats
+    weights: Floats | None = None  # with mean 1
+
+    @property
+    def size(self) -> float:
+        """The effective number of rows."""
+        return float(kish_weights(self.weights, len(self.rows)).sum())
 
 
-def column_log_density(column: Floats) -> Floats:
+def column_log_density(column: Floats, weights: Floats | None = None) -> Floats:
     """The log density at each value, from the spacing of the values around it (Vasicek).
 
     The probability between order statistics that are m apart is Beta(m, n + 1 - m), whatever the
@@ -37,7 +44,34 @@ def column_log_density(column: Floats) -> Floats:
     reach = np.clip(np.minimum(ranks, ranks[::-1]) // 3, 1, _WINDOW)
     low, high = np.maximum(ranks - reach, 0), np.minimum(ranks + reach, ranks[-1])
     log_mass = digamma(high - low) - digamma(len(values) + 1)
-    return np.asarray(log_mass - np.log(values[high] - values[low]))[place]
+    log_density = np.asarray(log_mass - np.log(values[high] - values[low]))
+    if weights is not None:
+        log_density += np.log(_nearby_mean(np.bincount(place, weights)) * len(values) / len(column))
+    return log_density[place]
+
+
+def _nearby_mean(weights: Floats) -> Floats:
+    """The mean weight around each of these sorted rows: the law's density over the rows' own.
+
+    A row's own weight is left out, since the heavy rows would otherwise find too much.
+    """
+    ranks, total = np.arange(len(weights)), np.append(0, weights.cumsum())
+    widest = round(np.sqrt(len(weights)) * np.mean(weights**2) / 2)
+    reach = np.clip(np.minimum(ranks, ranks[::-1]), _WINDOW, max(widest, _WINDOW))
+    low, high = np.maximum(ranks - reach, 0), np.minimum(ranks + reach, ranks[-1])
+    # Rows that are too light to show in the running sum count for nothing anyway.
+    return np.asarray(np.maximum((total[high + 1] - total[low] - weights) / (high - low), 1e-12))
+
+
+def _uniform_scores(column: Floats, weights: Floats | None, rng: np.random.Generator) -> Floats:
+    """A sorted uniform sample, in the order of the column. Heavy rows get wider spacings."""
+    order, spacings = np.argsort(column), rng.standard_exponential(len(column) + 1)
+    if weights is not None:
+        nearby = np.pad(_nearby_mean(weights[order]), 1, mode="edge")
+        spacings *= (nearby[:-1] + nearby[1:]) / 2
+    scores = np.empty(len(column))
+    scores[order] = spacings.cumsum()[:-1] / spacings.sum()
+    return scores.clip(1e-300, 1 - 1e-16)
 
 
 def normalise_columns(mapped: Mapped, generator: np.random.Generator) -> Mapped:
@@ -46,33 +80,39 @@ def normalise_columns(mapped: Mapped, generator: np.random.Generator) -> Mapped:
     Ranks go to a sorted normal sample. Normal quantiles would be a lattice, on which neighbours
     are farther apart than in any sample.
     """
-    scores, log_jacobian = np.empty_like(mapped.rows), mapped.log_jacobian.copy()
-    for at, column in enumerate(mapped.rows.T):
-        scores[np.argsort(column), at] = np.sort(generator.standard_normal(len(column)))
-        log_jacobian += column_log_density(column) + (scores[:, at] ** 2 + np.log(2 * np.pi)) / 2
-    return Mapped(scores, log_jacobian)
+    from scipy.special import ndtri
+
+    (rows, log_jacobian, weights), scores = mapped, np.empty_like(mapped.rows)
+    for at, column in enumerate(rows.T):
+        scores[:, at] = ndtri(_uniform_scores(column, weights, generator))
+        log_normal = -(scores[:, at] ** 2 + np.log(2 * np.pi)) / 2
+        log_jacobian = log_jacobian + column_log_density(column, weights) - log_normal
+    return Mapped(scores, log_jacobian, weights)
 
 
 def normalise_radii(mapped: Mapped, generator: np.random.Generator) -> Mapped:
     """Give the distances from the centre their normal law, which undoes any elliptical one."""
-    (z, log_jacobian), (count, dim) = whiten(mapped), mapped.rows.shape
+    from scipy.special import gammaincinv
+
+    (z, log_jacobian, weights), (count, dim) = whiten(mapped), mapped.rows.shape
+    shares = np.ones(count) if weights is None else weights
     for _ in range(_TYLER_STEPS):  # Tyler's scatter matrix, which no tail can sway
-        weights = 1 / np.maximum(np.square(z).sum(axis=1), 1e-3 * dim)
-        z = z - np.sqrt(weights) @ z / np.sqrt(weights).sum()
-        matrix, log_determinant = _whitener((z.T * weights) @ z * dim / count)
+        inverse = 1 / np.maximum(np.square(z).sum(axis=1), 1e-3 * dim)
+        z = z - np.average(z, axis=0, weights=shares * np.sqrt(inverse))
+        matrix, log_determinant = _whitener((z.T * (shares * inverse)) @ z * dim / count)
         z, log_jacobian = z @ matrix, log_jacobian + log_determinant
-    radii, new = np.linalg.norm(z, axis=1), np.empty(count)
-    new[np.argsort(radii)] = np.sqrt(np.sort(generator.chisquare(dim, count)))
+    radii = np.linalg.norm(z, axis=1)
+    new = np.sqrt(2 * gammaincinv(dim / 2, _uniform_scores(radii, weights, generator)))
     # The slope is the old radii's density over the new ones', and a shell's area grows as r^(D-1).
-    log_jacobian += column_log_density(np.log(radii)) - dim * np.log(radii)
+    log_jacobian += column_log_density(np.log(radii), weights) - dim * np.log(radii)
     log_jacobian += new**2 / 2 + (dim / 2 - 1) * np.log(2) + lgamma(dim / 2)
-    return Mapped(z * (new / radii)[:, None], log_jacobian)
+    return Mapped(z * (new / radii)[:, None], log_jacobian, weights)
 
 
 def unmix(mapped: Mapped) -> Mapped:
     """Turn whitened rows so that their columns are as far from normal as can be (FastICA)."""
-    (z, log_jacobian), (count, dim) = whiten(mapped), mapped.rows.shape
-    fitted = z[spread_rows(z)]
+    (z, log_jacobian, weights), dim = whiten(mapped), mapped.rows.shape[1]
+    fitted = z[spread_rows(z, weights)]
     turn = np.eye(dim)
     for _ in range(_ICA_STEPS):
         s = fitted @ turn
@@ -84,27 +124,31 @@ def unmix(mapped: Mapped) -> Mapped:
         left, _, right = np.linalg.svd(fitted.T @ slope - turn * curvature.sum(axis=0))
         turn = left @ right
     # Each angle is charged twice: where the columns are normal, the search has many peaks to try.
-    return Mapped(z @ turn, log_jacobian - optimism(dim * (dim - 1), count))
+    return Mapped(z @ turn, log_jacobian - optimism(dim * (dim - 1), mapped.size), weights)
 
 
 def whiten(mapped: Mapped) -> Mapped:
     """Rows with mean 0 and the identity as covariance."""
-    matrix, log_determinant = fit_whitening([mapped.rows])
-    centred = mapped.rows - mapped.rows.mean(axis=0)
-    return Mapped(centred @ matrix, mapped.log_jacobian + log_determinant)
+    rows, log_jacobian, weights = mapped
+    matrix, log_determinant = fit_whitening([rows], [kish_weights(weights, len(rows))])
+    centred = rows - np.average(rows, axis=0, weights=weights)
+    return Mapped(centred @ matrix, log_jacobian + log_determinant, weights)
 
 
 def normal_fit(mapped: Mapped) -> float:
     """The mean log likelihood of one Gaussian for the mapped rows, up to a constant."""
-    return float(whiten(mapped).log_jacobian.mean())
+    return float(np.average(whiten(mapped).log_jacobian, weights=mapped.weights))
 
 
-def spread_rows(z: Floats) -> Indices:
-    """The rows that a map is fitted to, whose choice depends on their values alone."""
-    return np.argsort(np.square(z - 0.3).sum(axis=1))[:: -(-len(z) // _FITTED_ROWS)]
+def spread_rows(z: Floats, weights: Floats | None) -> Indices:
+    """The rows that a map is fitted to, as equals. Their choice depends on their values alone."""
+    order = np.argsort(np.square(z - 0.3).sum(axis=1))
+    if weights is None:
+        return order[:: -(-len(z) // _FITTED_ROWS)]
+    return order[resample(weights[order], min(round(len(z) / np.mean(weights**2)), _FITTED_ROWS))]
 
 
-def optimism(parameters: float, count: int) -> float:
+def optimism(parameters: float, count: float) -> float:
     """What fitting adds to the mean log likelihood of the same rows."""
     return parameters / (2 * count) if count <= _FITTED_ROWS else 0.0
 
