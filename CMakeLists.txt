@@ -27,11 +27,13 @@ include_directories(cpp)
 pybind11_add_module(_core
   cpp/bindings/bind_batch.cpp
   cpp/bindings/bind_estimate.cpp
-  cpp/bindings/bind_fits.cpp
+  cpp/bindings/bind_logistic.cpp
+  cpp/bindings/bind_mixtures.cpp
   cpp/bindings/bind_model.cpp
   cpp/bindings/bind_permutation.cpp
   cpp/bindings/bind_search.cpp
   cpp/bindings/bind_selection.cpp
+  cpp/bindings/bind_transform.cpp
   cpp/bindings/bind_windows.cpp
   cpp/bindings/gil.cpp
   cpp/bindings/module.cpp
@@ -42,12 +44,17 @@ pybind11_add_module(_core
   cpp/loops/survey.cpp
   cpp/loops/window_scores.cpp
   cpp/models/ball_mass.cpp
+  cpp/models/logistic.cpp
+  cpp/models/mixtures.cpp
+  cpp/models/regions.cpp
+  cpp/models/tiles.cpp
+  cpp/models/transform.cpp
+  cpp/models/whitening.cpp
   cpp/loops/votes.cpp
   cpp/metric/eigensolver.cpp
   cpp/metric/local_metric.cpp
   cpp/metric/model.cpp
   cpp/parallel.cpp
-  cpp/models/cuts.cpp
   cpp/models/shrinkage.cpp
   cpp/search/dispatch.cpp
   cpp/search/filter.cpp
@@ -77,7 +84,7 @@ endif()
 
 # One kernel source, compiled once per instruction set. cpp/search/dispatch.cpp picks at run time.
 function(add_kernels name)
-  add_library(kernels_${name} OBJECT cpp/search/kernels.cpp cpp/loops/vote_kernel.cpp)
+  add_library(kernels_${name} OBJECT cpp/search/kernels.cpp cpp/models/dense.cpp cpp/loops/vote_kernel.cpp)
   target_compile_definitions(kernels_${name} PRIVATE NNKLCPP_ISA=${name})
   target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast ${ARGN})
   target_link_libraries(_core PRIVATE kernels_${name})

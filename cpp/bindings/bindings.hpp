@@ -72,7 +72,9 @@ struct HeldModel {
 
 void bind_batch(py::module_& module);
 void bind_estimate(py::module_& module);
-void bind_fits(py::module_& module);
+void bind_logistic(py::module_& module);
+void bind_mixtures(py::module_& module);
+void bind_transform(py::module_& module);
 void bind_model(py::module_& module);
 void bind_permutation(py::module_& module);
 void bind_search(py::module_& module);

@@ -24,7 +24,9 @@ PYBIND11_MODULE(_core, module) {
   bind_search(module);
   bind_model(module);
   bind_permutation(module);
-  bind_fits(module);
+  bind_transform(module);
+  bind_mixtures(module);
+  bind_logistic(module);
   bind_selection(module);
   bind_estimate(module);
   bind_batch(module);

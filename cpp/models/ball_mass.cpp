@@ -4,7 +4,6 @@
 #include <cmath>
 #include <vector>
 
-#include "fixed_dim.hpp"
 #include "parallel.hpp"
 
 namespace nnkl {
@@ -107,19 +106,10 @@ double log_add(double a, double b) {
   return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
 }
 
-double log_sum(const std::vector<double>& logs) {
-  if (logs.size() == 1) return logs[0];
-  const double top = std::ranges::max(logs);
-  double sum = 0;
-  for (const double value : logs) sum += std::exp(value - top);
-  return top + std::log(sum);
-}
-
 // Squared offsets of `centre` from a component's mean, along the component's axes.
-template <class Dim>
-void project(const MixtureStack& stack, Dim fixed_dim, Int component, const double* centre,
+void project(const MixtureStack& stack, Int component, const double* centre,
              double* __restrict out) {
-  const Int dim = fixed_dim;
+  const Int dim = stack.dim;
   const double* mean = stack.means + component * dim;
   for (Int j = 0; j < dim; ++j) {
     const double* axis = stack.axes + (component * dim + j) * dim;
@@ -135,7 +125,7 @@ void measure_centre(const MixtureStack& stack, const Balls& balls, Int row, doub
   const double* radii = balls.squared_radii + row * balls.per_centre;
   for (Int c = 0; c < stack.components; ++c) {
     const Int component = balls.mixture[row] * stack.components + c;
-    project(stack, stack.dim, component, balls.centres + row * stack.dim, squared_offsets);
+    project(stack, component, balls.centres + row * stack.dim, squared_offsets);
     SquaredDistance law(stack.variances + component * stack.dim, squared_offsets, stack.dim);
     for (Int b = 0; b < balls.per_centre; ++b) {
       law.solve(radii[b]);
@@ -155,28 +145,6 @@ void log_ball_mass(const MixtureStack& stack, const Balls& balls, int threads, d
     }
   };
   parallel_tiles<std::vector<double>>(balls.count, 64, threads, measure_tile);
-}
-
-void log_mixture_density(const MixtureStack& stack, Rows rows, const Int* mixture, double* out) {
-  const Int all = stack.mixtures * stack.components;
-  std::vector<double> peaks(stack.log_weights, stack.log_weights + all), halves(all * stack.dim);
-  for (Int i = 0; i < all * stack.dim; ++i) {
-    peaks[i / stack.dim] -= kLogSqrtTwoPi + 0.5 * std::log(stack.variances[i]);
-    halves[i] = 0.5 / stack.variances[i];
-  }
-  std::vector<double> squared_offsets(stack.dim), parts(stack.components);
-  with_fixed_dim(stack.dim, [&](auto dim) {
-    for (Int row = 0; row < rows.count; ++row) {
-      for (Int c = 0; c < stack.components; ++c) {
-        const Int component = mixture[row] * stack.components + c;
-        project(stack, dim, component, rows[row], squared_offsets.data());
-        double part = peaks[component];
-        for (Int j = 0; j < dim; ++j) part -= halves[component * dim + j] * squared_offsets[j];
-        parts[c] = part;
-      }
-      out[row] = log_sum(parts);
-    }
-  });
 }
 
 }  // namespace nnkl

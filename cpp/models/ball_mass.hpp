@@ -17,7 +17,6 @@ struct MixtureStack {
   const double* means;        // mixtures x components x dim
   const double* variances;    // mixtures x components x dim: the covariances' eigenvalues, positive
   const double* axes;         // mixtures x components x dim x dim: their eigenvectors, one a row
-  Int mixtures;
   Int components;
   Int dim;
 };
@@ -33,8 +32,5 @@ struct Balls {
 
 // Writes count x per_centre log masses. The result does not depend on `threads`.
 void log_ball_mass(const MixtureStack& stack, const Balls& balls, int threads, double* out);
-
-// Writes the log density at each row, under the mixture of the stack that `mixture` gives for it.
-void log_mixture_density(const MixtureStack& stack, Rows rows, const Int* mixture, double* out);
 
 }  // namespace nnkl

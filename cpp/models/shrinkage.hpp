@@ -6,21 +6,39 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
-#include "rows.hpp"
+#include "models/tiles.hpp"
 
 namespace nnkl {
 
-// The families follow each other and end with the last feature. Earlier features keep their priors.
-struct Families {
-  std::span<const Int> sizes;
-  const double* rivals;  // among how many candidates a feature had the chance to stand out
-  double* variances;     // a variance of zero stays zero
+inline constexpr double kLeastVariance = 1e-8;  // holds a coefficient at zero
+
+struct Family {
+  Int size;
+  double variance;    // where its search starts
+  double candidates;  // how many features had the chance to stand out as one of these
 };
 
-// The log likelihood is score'b - b'(information)b / 2. Updates the families' and the features'
-// variances `rounds` times, and then writes the posterior mean of b.
-void shrink(Rows information, const double* score, const Families& families, Int rounds,
-            double* variances, double* mean);
+class Shrinkage {
+ public:
+  // The first coefficients keep the `fixed` variances, and the families follow them.
+  Shrinkage(std::span<const double> fixed, std::span<const Family> families);
+
+  // The posterior mean of b, if the log likelihood is score'b - b'(information)b / 2.
+  std::vector<double> solve(std::span<const double> information, std::vector<double> score);
+  // Moves the variances towards what the last `solve` calls for, if there was one.
+  void tune();
+  // V'V is the posterior covariance of the last `solve`.
+  const InverseFactor& factor() const { return factor_; }
+
+  std::vector<double> variances;
+
+ private:
+  std::vector<Family> families_;
+  Int size_;
+  InverseFactor factor_;
+  std::vector<double> mean_;
+};
 
 }  // namespace nnkl

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -69,31 +70,53 @@ def neighbour_terms(
     regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...
-def log_mixture_density(
-    log_weights: Floats,
-    means: Floats,
-    variances: Floats,
-    axes: Floats,
+def fit_scalings(sorted_columns: Floats, clip_outliers: bool) -> Floats: ...
+def fit_curves(maps: Floats, sorted_columns: list[Floats], threads: int = 1) -> Floats | None: ...
+def map_rows(
+    maps: Floats, matrix: Floats | None, rows: Floats, threads: int = 1
+) -> tuple[Floats, Floats]: ...
+def order_keys(maps: Floats, rows: Floats, threads: int = 1) -> Floats: ...
+def fit_whitening(rows: Floats, sizes: list[int], weights: Floats) -> tuple[Floats, float]: ...
+def looks_normal(maps: Floats, rows: Floats, sizes: list[int], weights: Floats) -> bool: ...
+def normal_scores(quantiles: Floats, grid: Floats, rows: Floats, threads: int = 1) -> Singles: ...
+
+_Mixtures = tuple[Floats, Floats, Floats]
+_Basis = tuple[Singles, Indices, Floats | None]
+
+def choose_mixtures(
+    maps: Floats,
     rows: Floats,
-    mixture: Indices,
-) -> Floats: ...
-def find_cuts(
-    bins: NDArray[np.uint8],
-    levels: int,
-    residuals: Floats,
-    variances: Floats,
-    threshold: float,
+    sizes: list[int],
+    weights: Floats,
+    folds: Indices,
     most: int,
-) -> list[list[int]]: ...
-def shrink(
-    information: Floats,
-    score: Floats,
-    sizes: Indices,
-    rivals: Floats,
-    shared: Floats,
-    variances: Floats,
-    rounds: int,
+    price: float,
+    threads: int = 1,
+) -> tuple[float, Floats, float, Floats, list[_Mixtures]]: ...
+def fit_mixtures(
+    regions: Floats,
+    points: Floats,
+    sizes: list[int],
+    weights: Floats,
+    folds: Indices,
+    threads: int = 1,
+) -> list[_Mixtures]: ...
+def log_densities(
+    mixtures: Sequence[_Mixtures], points: Floats, folds: Indices | None, threads: int = 1
+) -> Floats: ...
+def fit_logistic(
+    basis: _Basis,
+    families: Sequence[tuple[int, float, float]],
+    scores: Singles,
+    model: Floats,
+    signed_weights: Floats,
+    order: Indices,
+    threads: int = 1,
 ) -> tuple[Floats, Floats, Floats]: ...
+def predict_logits(
+    basis: _Basis, coefficients: Floats, scores: Singles, model: Floats, threads: int = 1
+) -> Floats: ...
+def score_products(scores: Singles, weights: Floats, threads: int = 1) -> Floats: ...
 def log_ball_mass(
     log_weights: Floats,
     means: Floats,

@@ -47,7 +47,9 @@ def plain_log_density(rows: Floats, settings: Settings, weights: Floats | None =
     return Estimate(digamma(np.arange(1, k + 1)).mean() - digamma(count) - log_volumes, {})
 
 
-def corrected_log_density(rows: Floats, settings: Settings, weights: Floats | None = None) -> Estimate:
+def corrected_log_density(
+    rows: Floats, settings: Settings, weights: Floats | None = None
+) -> Estimate:
     """The ball-mass estimate, of the rows as given or made more normal, whichever is higher.
 
     Structure that a model misses gets smoothed over, which lowers the mean log density. So the
@@ -65,7 +67,9 @@ def corrected_log_density(rows: Floats, settings: Settings, weights: Floats | No
         held_out = space.read(compared)
         gap = float(np.average(space.read_seen(compared) - held_out, weights=shares))
         readings.append((space, held_out, _SHORTFALL * gap))
-    best, held_out, correction = max(readings, key=lambda each: np.average(each[1], weights=shares) + each[2])
+    best, held_out, correction = max(
+        readings, key=lambda each: np.average(each[1], weights=shares) + each[2]
+    )
     terms, rest = np.empty(len(rows)), np.delete(np.arange(len(rows)), compared)
     terms[compared], terms[rest] = held_out, best.read(rest, progress=settings.progress)
     return Estimate(terms + correction, best.diagnostics | {"correction": correction})
@@ -88,7 +92,7 @@ def _maps(given: Mapped, generator: np.random.Generator) -> Iterator[tuple[str, 
     (z, log_scale), count, dim = standardise(given.rows), given.size, given.rows.shape[1]
     if count < _ROWS_PER_COLUMN * dim or np.abs(z).max() > _FARTHEST:
         return
-    standard = Mapped(z, np.full(len(z), log_scale), given.weights)
+    standard = Mapped(z, log_scale, given.weights)
     yield "normal radii", normalise_radii(standard, generator)
     if dim > _MAX_FITTED_COLUMNS:
         return
@@ -106,7 +110,9 @@ class _Space:
     """Models and neighbours of the mapped rows."""
 
     def __init__(self, name: str, mapped: Mapped, settings: Settings) -> None:
-        densities = fit_densities([mapped.rows], None, [mapped.weights], settings.threads, clip_outliers=False)
+        densities = fit_densities(
+            [mapped.rows], None, [mapped.weights], settings.threads, clip_outliers=False
+        )
         self.order = densities.orders[0]
         self.diagnostics = densities.diagnostics | {"map": name}
         self._densities, self._settings = densities, settings

@@ -7,27 +7,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._models.folds import (
-    FOLDS,
-    assign_folds,
-    kish_weights,
-    resample,
-    slices_of,
-    sort_columns,
-    subsample,
-)
-from nnklcpp._models.mixtures import Mixtures, fit_samples, grow_regions
-from nnklcpp._models.normality import looks_normal
-from nnklcpp._models.warp import Transform, fit_scaling, fit_warp, fit_whitening
+from nnklcpp._models.folds import assign_folds, kish_weights, slices_of, sort_columns, subsample
+from nnklcpp._models.mixtures import Mixtures
+from nnklcpp._models.warp import Transform
 from nnklcpp._runtime.search import search_seconds
 from nnklcpp._runtime.types import Floats, Indices
 
 DEFAULT_K = 5
-_FITTED_ROWS = 4000  # of all samples together
+_CHOICE_ROWS = 4000  # of all samples together, on which the space and the regions are chosen
 _MAX_QUANTILES = 8192
 _MAX_COMPONENTS = 8
 _MAX_MIXTURE_COLUMNS = 32
 _MIXTURE_COST = 0.02  # nats a row that a mixture must gain
+
+
+class Stacked(NamedTuple):
+    """The points of all samples, one sample after another, in the form that the core takes."""
+
+    points: Floats
+    sizes: list[int]
+    weights: Floats  # which sum to each sample's effective size
+    folds: Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,8 @@ class Densities:
         An order of the rows that depends on their values alone.
     folds
         Each row's fold. No mixture of that fold has seen the row.
+    stacked, order
+        The same for all samples together.
     mixtures
         The models of `points`.
     diagnostics
@@ -58,25 +60,25 @@ class Densities:
     weights: list[Floats | None]
     orders: list[Indices]
     folds: list[Indices]
+    stacked: Stacked
+    order: Indices
     mixtures: list[Mixtures]
     diagnostics: dict[str, Any]
 
-    def log_density(self, rows: Floats) -> Floats:
+    def log_density(self, rows: Floats, threads: int = 1) -> Floats:
         """Each sample's model at unseen rows, averaged over the folds: (samples, rows)."""
-        points, log_jacobian = self.transform(rows)
-        folds = [np.full(len(rows), fold) for fold in range(FOLDS)]
-        each = [sum(own.log_density(points, fold) for fold in folds) for own in self.mixtures]
-        return np.array(each) / FOLDS + log_jacobian
+        points, log_jacobian = self.transform(rows, threads)
+        return _core.log_densities(self.mixtures, points, None, threads) + log_jacobian
 
 
 class _Choice(NamedTuple):
     """Models in a whitened space, and their held-out log likelihood a row."""
 
     fit: float
-    centre: Floats
     matrix: Floats
     log_determinant: float
-    mixtures: list[Mixtures]
+    regions: Floats
+    mixtures: list[tuple[Floats, Floats, Floats]]
 
 
 def fit_densities(
@@ -92,76 +94,67 @@ def fit_densities(
     `ids` are the rows' record numbers, which are needed only if the samples share rows.
     """
     weights = [None] * len(samples) if weights is None else list(weights)
-    parts, pooled = slices_of([len(rows) for rows in samples]), np.concatenate(samples)
-    masses = None
-    if any(own is not None for own in weights):
-        masses = np.concatenate(
-            [kish_weights(w, len(rows)) for w, rows in zip(weights, samples, strict=True)]
-        )
-    columns, levels = sort_columns(pooled, masses), min(len(pooled), _MAX_QUANTILES)
-    scaling = fit_scaling(columns, clip_outliers)
-    quantiles = columns[:, -(-np.arange(levels) * len(pooled) // levels)]
-    z = scaling(pooled)[0]
-    # A distance from a point off the centre: columns can swap, and mirror images do not tie.
-    keys = np.square(np.arcsinh(z) - 0.3183).sum(axis=1)
-    orders, folds = assign_folds([keys[part] for part in parts], ids)
-    limit = max(_FITTED_ROWS // len(samples), 100)
-    chosen, shares = zip(
-        *[subsample(order, limit, w) for order, w in zip(orders, weights, strict=True)], strict=True
-    )
-    fitted = np.concatenate([at + part.start for at, part in zip(chosen, parts, strict=True)])
-    fitted_parts = slices_of([len(at) for at in chosen])
-    fitted_folds, rows, masses = np.concatenate(folds)[fitted], z[fitted], np.concatenate(shares)
+    rows, sizes = np.concatenate(samples), [len(each) for each in samples]
+    parts, is_weighted = slices_of(sizes), any(each is not None for each in weights)
+    masses = np.concatenate(list(map(kish_weights, weights, sizes)))
+    columns, quantiles = _fit_scalings(rows, masses if is_weighted else None, clip_outliers)
+    order, folds = assign_folds(_core.order_keys(columns, rows, threads), parts, ids)
+    orders = [order[part] - part.start for part in parts]
+    given = Stacked(rows, sizes, masses, folds)
+    chosen = _subsample(given, order, orders, weights)
 
-    is_normal = all(
-        looks_normal(rows[part][resample(w, round(w.sum()))])
-        for part, w in zip(fitted_parts, shares, strict=True)
-    )
-    most = 1 if is_normal or z.shape[1] > _MAX_MIXTURE_COLUMNS else _MAX_COMPONENTS
-    best, chosen_warp = _choose_mixtures(rows, fitted_parts, fitted_folds, masses, most), None
+    is_normal = _core.looks_normal(columns, chosen.points, chosen.sizes, chosen.weights)
+    most = 1 if is_normal or rows.shape[1] > _MAX_MIXTURE_COLUMNS else _MAX_COMPONENTS
+    best = _Choice(*_core.choose_mixtures(columns, *chosen, most, _MIXTURE_COST, threads))
+    curved = None
     if not is_normal:
-        warp = fit_warp(
-            [sort_columns(z[part], w).T for part, w in zip(parts, weights, strict=True)]
-        )
-        if warp.curves.any():
-            warped, slopes = warp(rows)
-            other = _choose_mixtures(warped, fitted_parts, fitted_folds, masses, most)
-            if other.fit + np.average(slopes, weights=masses) > best.fit:
-                best, chosen_warp = other, warp
-    transform = Transform(scaling, chosen_warp, best.centre, best.matrix, best.log_determinant)
+        curved = _core.fit_curves(columns, list(map(sort_columns, samples, weights)), threads)
+    if curved is not None:
+        other = _Choice(*_core.choose_mixtures(curved, *chosen, most, _MIXTURE_COST, threads))
+        if other.fit > best.fit:
+            best, columns = other, curved
+
+    points = _core.map_rows(columns, best.matrix, rows, threads)[0]
+    stacked, mixtures = Stacked(points, sizes, masses, folds), best.mixtures
+    # Unclipped, a wild row that the choice has not seen could own a covariance.
+    if len(chosen.points) < len(rows) and clip_outliers:
+        mixtures = _core.fit_mixtures(best.regions, *stacked, threads)
     return Densities(
-        transform,
+        Transform(columns, best.matrix, best.log_determinant),
         quantiles,
-        [transform(rows)[0] for rows in samples],
+        [points[part] for part in parts],
         weights,
         orders,
-        folds,
-        best.mixtures,
-        {"warped": chosen_warp is not None, "components": best.mixtures[0].means.shape[1]},
+        [folds[part] for part in parts],
+        stacked,
+        order,
+        [Mixtures(*arrays) for arrays in mixtures],
+        {"warped": columns is curved, "components": best.regions.shape[1]},
     )
 
 
-def _choose_mixtures(
-    z: Floats, parts: list[slice], folds: Indices, weights: Floats, most: int
-) -> _Choice:
-    """Whiten the stacked samples, and double the components while that helps, up to `most`."""
-    matrix, log_determinant = fit_whitening(
-        [z[part] for part in parts], [weights[part] for part in parts]
-    )
-    centre = np.sort(z[resample(weights, len(z))], axis=0)[len(z) // 2]
-    white = (z - centre) @ matrix
-    choices: list[_Choice] = []
-    for shares in grow_regions(white, folds, weights):
-        mixtures, components = fit_samples(white, shares, parts), shares.shape[1]
-        pieces = zip(mixtures, parts, strict=True)
-        total = sum(
-            own.log_density(white[part], folds[part]) @ weights[part] for own, part in pieces
+def _fit_scalings(rows: Floats, weights: Floats | None, clip: bool) -> tuple[Floats, Floats]:
+    """The columns' maps without curves, and their quantiles."""
+    ordered = quantiles = sort_columns(rows, weights)
+    if len(rows) > _MAX_QUANTILES:
+        quantiles = ordered.take(
+            np.arange(1, 2 * _MAX_QUANTILES, 2) * len(rows) // (2 * _MAX_QUANTILES), axis=1
         )
-        fit = total / weights.sum() + log_determinant - _MIXTURE_COST * (components > 1)
-        choices.append(_Choice(fit, centre, matrix, log_determinant, mixtures))
-        if components >= most or (components > 1 and fit < choices[-2].fit):
-            break
-    return max(choices, key=lambda choice: choice.fit)
+    return _core.fit_scalings(ordered, clip), quantiles
+
+
+def _subsample(
+    given: Stacked, order: Indices, orders: list[Indices], weights: list[Floats | None]
+) -> Stacked:
+    """A bounded number of rows, in an order that depends on their values alone."""
+    sizes, limit = given.sizes, max(_CHOICE_ROWS // len(orders), 100)
+    if max(sizes) <= limit:
+        return Stacked(given.points[order], sizes, given.weights[order], given.folds[order])
+    picks = [subsample(own, limit, each) for own, each in zip(orders, weights, strict=True)]
+    parts = zip(picks, slices_of(sizes), strict=True)
+    at = np.concatenate([rows + part.start for (rows, _), part in parts])
+    masses = np.concatenate([each for _, each in picks])
+    return Stacked(given.points[at], [len(rows) for rows, _ in picks], masses, given.folds[at])
 
 
 class Reading(NamedTuple):
@@ -176,7 +169,10 @@ class DensityReader:
 
     def __init__(self, densities: Densities, sample: int, k: int, threads: int = 1) -> None:
         self._densities, self._sample, self._k, self._threads = densities, sample, k, threads
-        self._index = _core.Index(densities.points[sample], threads=threads)
+        points, weights = densities.points[sample], densities.weights[sample]
+        self._index = _core.Index(points, weights=weights, threads=threads)
+        mixtures = densities.mixtures[sample]
+        self._components = mixtures.log_weights, mixtures.means, *mixtures.principal_axes()
 
     @property
     def seconds_each(self) -> float:
@@ -202,11 +198,12 @@ class DensityReader:
         squared, found = self._index.nearest(
             points, wanted, leave_out=left_out, threads=self._threads
         )
+        if weights is not None:
+            squared *= weights[found] ** (2 / own.shape[1])
         # Distinct rows can meet when they are warped; they are then as close as rounding allows.
         squared = np.maximum(squared, 1e-32 * (1 + np.square(points).sum(axis=1, keepdims=True)))
-        mixtures = densities.mixtures[self._sample]
-        log_model = mixtures.log_density(points, folds)
-        log_masses = mixtures.log_ball_mass(points, folds, squared, self._threads)
+        log_model = densities.mixtures[self._sample].log_density(points, folds, self._threads)
+        log_masses = _core.log_ball_mass(*self._components, points, folds, squared, self._threads)
         if weights is not None:
             # A ball's mass over its row's weight has the law that the mass has among equal rows.
             log_masses = np.sort(log_masses - np.log(weights[found]), axis=1)[:, :k]

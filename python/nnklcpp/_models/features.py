@@ -6,15 +6,18 @@ them.
 
 from dataclasses import dataclass
 from functools import lru_cache
+from math import log2
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nnklcpp import _core
 from nnklcpp._runtime.types import Floats, Indices
 
 Scores = NDArray[np.float32]
 
+_MAX_ORDERS = 12  # curves of one column
 _MAX_CURVES = 320  # of all columns together
 _MAX_PRODUCTS = 70
 _SCREENED_PRODUCTS = 20
@@ -47,7 +50,7 @@ class Features:
     """
 
     quantiles: Floats
-    curves: Floats
+    curves: Scores
     pairs: Indices
     plane: Floats | None = None
 
@@ -55,15 +58,10 @@ class Features:
         """The normal scores of any rows, shaped (n, D)."""
         return normal_scores(self.quantiles, rows, threads)
 
-    def __call__(self, scores: Scores) -> Floats:
-        s = scores.T.astype(np.float64)
-        values = np.tensordot(self.curves, _waves(s, len(self.curves)), 1)
-        blocks = [values.reshape(-1, len(scores)), s[self.pairs[0]] * s[self.pairs[1]]]
-        if self.plane is not None:
-            along, across = self.plane.T @ s
-            grid = _bumps(along, _PLANE_BUMPS)[:, None] * _bumps(across, _PLANE_BUMPS)
-            blocks += [_bumps(along, _LINE_BUMPS), grid.reshape(-1, len(scores))]
-        return np.concatenate(blocks)
+    @property
+    def basis(self) -> tuple[Scores, Indices, Floats | None]:
+        """What the core makes the design matrix from."""
+        return self.curves, self.pairs, self.plane
 
     @property
     def families(self) -> list[Family]:
@@ -82,30 +80,32 @@ class Features:
         return families
 
 
-def make_features(quantiles: Floats, scores: Scores, labels: Floats, weights: Floats) -> Features:
-    """As many features as rows with these normal scores, labels and weights can support."""
-    (dim, levels), total = quantiles.shape, weights.sum()
-    share = weights @ labels / total
-    balanced_size = 4 * total * share * (1 - share)
-    orders = max(1, min(max(round(1.1 * balanced_size**0.25), 2), 12, _MAX_CURVES // dim))
+def make_features(
+    quantiles: Floats,
+    scores: Scores,
+    signed_weights: Floats,
+    sizes: tuple[float, float],
+    threads: int,
+) -> Features:
+    """As many features as two samples of these effective sizes can support.
+
+    The rows' weights are positive in the first sample and negative in the second.
+    """
+    (dim, levels), (n, m) = quantiles.shape, sizes
+    balanced_size = 4 * n * m / (n + m)
+    orders = max(1, min(max(round(1.1 * balanced_size**0.25), 2), _MAX_ORDERS, _MAX_CURVES // dim))
     pairs = _all_pairs(dim)
     if pairs.shape[1] > _MAX_PRODUCTS:
-        signed = (weights * (labels - share)).astype(np.float32)
-        contrasts = np.abs((scores.T * signed) @ scores)[pairs[0], pairs[1]]
+        balanced = signed_weights / np.where(signed_weights > 0, n, m)
+        contrasts = np.abs(_core.score_products(scores, balanced, threads))[pairs[0], pairs[1]]
         pairs = pairs[:, np.argsort(-contrasts)[:_SCREENED_PRODUCTS]]
-    return Features(quantiles, _curves(levels, orders), pairs)
+    # Rounded, so that the samples of a batch share their curves whatever their sizes.
+    return Features(quantiles, _curves(2 ** round(log2(max(levels, 16))), orders), pairs)
 
 
 def normal_scores(quantiles: Floats, rows: Floats, threads: int = 1) -> Scores:
     """Interpolated between the `quantiles`, and constant beyond them. Ties get the lowest score."""
-    grid, scores = _score_grid(quantiles.shape[1]), np.empty(rows.shape, dtype=np.float32)
-    for at, (knots, values) in enumerate(zip(quantiles, rows.T, strict=True)):
-        values = values.clip(knots[0], knots[-1])
-        upper = knots.searchsorted(values)
-        lower = np.maximum(upper - 1, 0)
-        short = (knots[upper] - values) / np.where(upper > 0, knots[upper] - knots[lower], 1)
-        scores[:, at] = grid[upper] - short * (grid[upper] - grid[lower])
-    return scores
+    return _core.normal_scores(quantiles, _score_grid(quantiles.shape[1]), rows, threads)
 
 
 @lru_cache(maxsize=8)
@@ -120,19 +120,11 @@ def _score_grid(levels: int) -> Floats:
     return np.asarray(ndtri((np.arange(levels) + 0.5) / levels))
 
 
-def _waves(scores: Floats, orders: int) -> Floats:
+@lru_cache(maxsize=128)
+def _curves(levels: int, orders: int) -> Scores:
     """The normal score and cosines of it, which resolve the tails as finely as the middle."""
-    waves = np.cos(np.multiply.outer(np.arange(orders + 1), (scores.clip(-3, 3) + 3) * np.pi / 6))
-    waves[1] = scores
-    return waves
-
-
-@lru_cache(maxsize=32)
-def _curves(levels: int, orders: int) -> Floats:
-    triangle = np.linalg.qr(_waves(_score_grid(levels), orders).T, mode="r")
-    return np.linalg.pinv(triangle).T[1:] * np.sqrt(levels)
-
-
-def _bumps(values: Floats, count: int) -> Floats:
-    centres, spacing = np.linspace(-2, 2, count, retstep=True)
-    return np.exp(-0.5 * ((values - centres[:, None]) / (0.8 * spacing)) ** 2)
+    scores = _score_grid(levels)
+    waves = np.cos(np.outer((scores.clip(-3, 3) + 3) * np.pi / 6, np.arange(orders + 1)))
+    waves[:, 1] = scores
+    mixing = np.linalg.inv(np.linalg.qr(waves, mode="r")).T[1:] * np.sqrt(levels)
+    return np.ascontiguousarray(mixing, dtype=np.float32)

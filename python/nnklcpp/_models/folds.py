@@ -11,23 +11,24 @@ FOLDS = 5
 
 
 def assign_folds(
-    keys: Sequence[Floats], ids: Sequence[Indices] | None
-) -> tuple[list[Indices], list[Indices]]:
-    """The order of each sample's rows by their keys, and their folds, which take turns along it.
+    keys: Floats, parts: Sequence[slice], ids: Sequence[Indices] | None
+) -> tuple[Indices, Indices]:
+    """The stacked rows' order by key within each sample, and folds that take turns along it.
 
     Rows that share an id share a fold, so that they are held out together.
     """
-    orders = [key.argsort() for key in keys]
-    folds = [np.empty_like(order) for order in orders]
-    by_id = None if ids is None else np.full(max(own.max() for own in ids) + 1, -1)
-    for sample, (order, fold) in enumerate(zip(orders, folds, strict=True)):
-        if ids is not None and by_id is not None:
-            fold[:] = by_id[ids[sample]]
-            order = order[fold[order] < 0]
-        fold[order] = np.arange(len(order)) % FOLDS
-        if ids is not None and by_id is not None:
-            by_id[ids[sample]] = fold
-    return orders, folds
+    order = np.concatenate([keys[part].argsort() + part.start for part in parts])
+    folds = np.empty_like(order)
+    if ids is None:
+        folds[order] = np.arange(len(order)) % FOLDS
+        return order, folds
+    records = np.concatenate(ids)
+    by_record = np.full(records.max() + 1, -1)
+    for part in parts:
+        new = records[order[part]]
+        new = new[by_record[new] < 0]
+        by_record[new] = np.arange(part.start, part.start + len(new)) % FOLDS
+    return order, by_record[records]
 
 
 def slices_of(sizes: Sequence[int]) -> list[slice]:
@@ -62,7 +63,9 @@ def resample(weights: Floats, count: int) -> Indices:
 
 def kish_weights(weights: Floats | None, count: int) -> Floats:
     """Weights that sum to their effective size, so that a likelihood claims no more than that."""
-    return np.ones(count) if weights is None else weights * (weights.sum() / (weights @ weights))
+    return (
+        np.ones(count) if weights is None else weights * (weights.sum() / np.square(weights).sum())
+    )
 
 
 def sort_columns(rows: Floats, weights: Floats | None = None) -> Floats:

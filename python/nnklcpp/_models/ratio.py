@@ -6,13 +6,15 @@ what its features cannot express is missing from the divergence.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import log
 
 import numpy as np
 
+from nnklcpp import _core
 from nnklcpp._models.densities import Densities
 from nnklcpp._models.features import Features, Scores, make_features, normal_scores
-from nnklcpp._models.folds import FOLDS, kish_weights
-from nnklcpp._models.logistic import fit_logistic, probabilities
+from nnklcpp._models.folds import FOLDS
+from nnklcpp._models.logistic import probabilities
 from nnklcpp._runtime.types import Floats, Indices
 
 _MODEL_CLIP = 15.0
@@ -26,9 +28,8 @@ class SmoothRatio:
     ----------
     densities, features
         What the regression is made of.
-    scores, labels, weights, ids
-        Of the pooled rows: normal scores, 1 for x and 0 for y, weights that sum to each sample's
-        effective size, and record numbers or None.
+    scores, ids
+        The pooled rows' normal scores, and their record numbers or None.
     model
         The mixtures' held-out log ratio at the pooled rows.
     offset
@@ -42,14 +43,22 @@ class SmoothRatio:
     densities: Densities
     features: Features
     scores: Scores
-    labels: Floats
-    weights: Floats
     ids: Indices | None
     model: Floats
     offset: float
     coefficients: Floats
     logits: Floats
     logit_variances: Floats
+
+    @property
+    def labels(self) -> Floats:
+        """1 for the pooled rows of x, and 0 for those of y."""
+        return np.array([1.0, 0.0]).repeat(self.densities.stacked.sizes)
+
+    @property
+    def weights(self) -> Floats:
+        """Of the pooled rows. They sum to each sample's effective size."""
+        return self.densities.stacked.weights
 
     @property
     def model_slope(self) -> float:
@@ -77,21 +86,23 @@ class SmoothRatio:
 
     def seen_model(self, threads: int = 1) -> Floats:
         """`model` by the next fold's mixtures, which were fitted to the row too."""
-        return _model_ratio(self.densities, 1, threads)
+        points, _, _, folds = self.densities.stacked
+        return _model_ratio(self.densities, points, (folds + 1) % FOLDS, threads)
 
     def log_ratio(self, rows: Floats, threads: int = 1) -> Floats:
         """The log ratio at unseen rows, shaped (n, D)."""
-        own, other = self.densities.log_density(rows)
-        model = (own - other).clip(-_MODEL_CLIP, _MODEL_CLIP)
-        blocks = _design(self.features, self.features.scores(rows, threads), model)
-        return np.concatenate([self.coefficients @ block for block in blocks]) - self.offset
+        model = _model_ratio(
+            self.densities, self.densities.transform(rows, threads)[0], None, threads
+        )
+        basis, scores = self.features.basis, self.features.scores(rows, threads)
+        return _core.predict_logits(basis, self.coefficients, scores, model, threads) - self.offset
 
     def with_plane(self, plane: Floats, threads: int = 1) -> "SmoothRatio":
         """Fitted again, with bumps over two directions among the normal scores: (D, 2)."""
-        features = replace(self.features, plane=plane)
-        blocks = _design(features, self.scores, self.model)
-        coefficients, logits, variances = fit_logistic(
-            blocks, self.labels, self.weights, features.families
+        features, order = replace(self.features, plane=plane), self.densities.order
+        signed = _signed_weights(self.densities)
+        coefficients, logits, variances = _core.fit_logistic(
+            features.basis, features.families, self.scores, self.model, signed, order, threads
         )
         return replace(
             self,
@@ -113,23 +124,27 @@ def fit_ratio(
     ids: Sequence[Indices] | None = None,
 ) -> SmoothRatio:
     """Fit the log ratio of two prepared samples, with the weights that their `densities` have."""
-    own, other = (kish_weights(w, len(z)) for w, z in zip(densities.weights, samples, strict=True))
-    weights, labels = np.concatenate([own, other]), np.repeat([1.0, 0.0], [len(own), len(other)])
-    scores = normal_scores(densities.quantiles, np.concatenate(samples), threads)
-    features = make_features(densities.quantiles, scores, labels, weights)
-    model = _model_ratio(densities, 0, threads)
-    fit = fit_logistic(_design(features, scores, model), labels, weights, features.families)
-    offset, records = np.log(own.sum() / other.sum()), None if ids is None else np.concatenate(ids)
-    return SmoothRatio(densities, features, scores, labels, weights, records, model, offset, *fit)
+    (points, (count, _), weights, folds), signed = densities.stacked, _signed_weights(densities)
+    sizes = float(weights[:count].sum()), float(weights[count:].sum())
+    scores = np.concatenate([normal_scores(densities.quantiles, rows, threads) for rows in samples])
+    features = make_features(densities.quantiles, scores, signed, sizes, threads)
+    model = _model_ratio(densities, points, folds, threads)
+    fit = _core.fit_logistic(
+        features.basis, features.families, scores, model, signed, densities.order, threads
+    )
+    records = None if ids is None else np.concatenate(ids)
+    return SmoothRatio(densities, features, scores, records, model, log(sizes[0] / sizes[1]), *fit)
 
 
-def _design(features: Features, scores: Scores, model: Floats) -> list[Floats]:
-    parts = [slice(start, start + 2048) for start in range(0, len(scores), 2048)]
-    return [np.vstack([np.ones_like(model[at]), model[at], features(scores[at])]) for at in parts]
+def _signed_weights(densities: Densities) -> Floats:
+    """The pooled rows' weights, with those of y negative."""
+    weights, count = densities.stacked.weights, densities.stacked.sizes[0]
+    return np.concatenate([weights[:count], -weights[count:]])
 
 
-def _model_ratio(densities: Densities, shift: int, threads: int) -> Floats:
-    """The mixtures' log ratio at the pooled rows, by the fold `shift` after each row's own."""
-    points, folds = np.concatenate(densities.points), np.concatenate(densities.folds)
-    own, other = (each.log_density(points, (folds + shift) % FOLDS) for each in densities.mixtures)
-    return (own - other).clip(-_MODEL_CLIP, _MODEL_CLIP)
+def _model_ratio(
+    densities: Densities, points: Floats, folds: Indices | None, threads: int
+) -> Floats:
+    """The mixtures' log ratio by the given folds, or on average over all."""
+    both = _core.log_densities(densities.mixtures, points, folds, threads)
+    return np.minimum(np.maximum(both[0] - both[1], -_MODEL_CLIP), _MODEL_CLIP)

@@ -1,0 +1,271 @@
+#include "models/logistic.hpp"
+
+#include <cmath>
+#include <numeric>
+
+namespace nnkl {
+namespace {
+
+constexpr Int kLongest = 2 * kTileRows;  // of a float32 tile
+constexpr Int kCachedCells = 1 << 20;    // a larger design is as quickly made again as fetched
+constexpr Int kWarmUpTiles = 32;
+constexpr int kMaxSteps = 14, kMaxHalvings = 20;
+constexpr double kConverged = 0.02, kStaleHessian = 0.1;  // mean changes of the logits
+constexpr double kConstantVariance = 100, kSlopeMean = 0.5, kSlopeVariance = 0.25;
+
+// The variances are updated `rounds` times in each of the first `steps` of Newton's method.
+struct Tuning {
+  int steps, rounds;
+};
+constexpr Tuning kFromAfar{6, 2}, kFromNearby{2, 6};
+
+struct Workspace {
+  Scratch<float> inputs, design, scaled;
+};
+
+// Writes a tile of the model and the scores, for rows place(0), place(1), ... The padding is zero.
+template <class Place>
+void gather(const Design& design, Int count, const Place& place, Int length, float* inputs) {
+  const Int dim = design.basis.dim;
+  for (Int j = 0; j <= dim; ++j) std::fill_n(inputs + j * length + count, length - count, 0.0f);
+  for (Int i = 0; i < count; ++i) {
+    const Int row = place(i);
+    inputs[i] = static_cast<float>(design.model[row]);
+    for (Int j = 0; j < dim; ++j) inputs[(j + 1) * length + i] = design.scores[row * dim + j];
+  }
+}
+
+float* expand(const Basis& basis, const float* inputs, Int length, float* tile) {
+  std::fill_n(tile, length, 1.0f);
+  std::copy_n(inputs, length, tile + length);
+  dense().features(basis, inputs + length, length, tile + 2 * length);
+  return tile;
+}
+
+struct Evaluation {
+  std::vector<double> gradient;
+  double log_likelihood;
+  double change;  // of the logits since the last one, on average
+};
+
+// The log likelihood of every `step`-th tile. Tiles take rows in turn, so any are a fair sample.
+class Likelihood {
+ public:
+  Likelihood(const Design& design, const Outcomes& outcomes, int threads)
+      : design_(design),
+        order_(outcomes.order),
+        threads_(threads),
+        size_(design.size()),
+        tiles_(ceil_div(design.count, kLongest)),
+        length_(round_up(ceil_div(design.count, tiles_), kFloats)),
+        is_cached_(tiles_ * size_ * length_ <= kCachedCells),
+        stored_rows_(is_cached_ ? size_ : design.basis.dim + 1),
+        weights_(tiles_ * length_),
+        spreads_(tiles_ * length_),
+        logits_(tiles_ * length_) {
+    stored_.take(tiles_ * stored_rows_ * length_);
+    parallel_for<Workspace>(tiles_, threads, [&](Int tile, Workspace& own) {
+      float* inputs = is_cached_ ? own.inputs.take((design.basis.dim + 1) * length_) : stored(tile);
+      gather(design, rows_in(tile), [&](Int i) { return row_of(tile, i); }, length_, inputs);
+      if (is_cached_) expand(design.basis, inputs, length_, stored(tile));
+      for (Int i = 0; i < rows_in(tile); ++i) {
+        weights_[tile * length_ + i] = static_cast<float>(outcomes.signed_weights[row_of(tile, i)]);
+      }
+    });
+  }
+
+  Int tiles() const { return tiles_; }
+
+  double log_odds() const {
+    double sum = 0, size = 0;
+    for (const float weight : weights_) sum += weight, size += std::abs(weight);
+    return std::log((size + sum) / (size - sum));
+  }
+
+  Evaluation evaluate(const std::vector<double>& coefficients, Int step) {
+    const auto add_tile = [&](Int item, double* sums, Workspace& own) {
+      const Int first = item * step * length_;
+      const float *tile = design_tile(item * step, own), *weights = &weights_[first];
+      alignas(64) double logits[kLongest], odds[kLongest], losses[kLongest], residuals[kLongest];
+      dense().combine(coefficients.data(), size_, tile, length_, logits);
+      for (Int i = 0; i < length_; ++i) odds[i] = -std::min(std::abs(logits[i]), 40.0);
+      dense().exp(odds, length_);  // of the less likely label
+      for (Int i = 0; i < length_; ++i) losses[i] = 1 + odds[i];
+      dense().log(losses, length_);
+      double fit = 0, change = 0, total = 0, *previous = &logits_[first];
+      float* spreads = &spreads_[first];
+#pragma omp simd reduction(+ : fit, change, total)
+      for (Int i = 0; i < length_; ++i) {
+        const double weight = std::abs(weights[i]), likelier = 1 / (1 + odds[i]);
+        residuals[i] = weights[i] / 2 - weight * std::copysign(likelier - 0.5, logits[i]);
+        spreads[i] = std::sqrt(static_cast<float>(weight * odds[i] * likelier * likelier));
+        fit += weights[i] * logits[i] / 2 - weight * (std::abs(logits[i]) / 2 + losses[i]);
+        change += weight * std::abs(logits[i] - previous[i]);
+        total += weight;
+        previous[i] = logits[i];
+      }
+      dense().project(residuals, tile, size_, length_, sums);
+      sums[size_] += fit, sums[size_ + 1] += change, sums[size_ + 2] += total;
+    };
+    const auto sums =
+        sum_in_order<Workspace>(ceil_div(tiles_, step), size_ + 3, threads_, add_tile);
+    return {{sums.begin(), sums.begin() + size_}, sums[size_], sums[size_ + 1] / sums[size_ + 2]};
+  }
+
+  // The Hessian at the last evaluation, with its sign changed.
+  std::vector<double> information(Int step) const {
+    const auto add_tile = [&](Int item, double* sums, Workspace& own) {
+      const float* tile = design_tile(item * step, own);
+      float* scaled = own.design.take(size_ * length_);  // in place, unless the tile is cached
+      dense().scale(tile, size_, length_, &spreads_[item * step * length_], scaled);
+      dense().float_dots(scaled, size_, scaled, size_, length_, sums);
+    };
+    auto sums = sum_in_order<Workspace>(ceil_div(tiles_, step), size_ * size_, threads_, add_tile);
+    for (Int i = 0; i < size_; ++i) {
+      for (Int j = 0; j < i; ++j) sums[j * size_ + i] = sums[i * size_ + j];
+    }
+    return sums;
+  }
+
+  // The logits of the last evaluation, and their variances if the coefficients have V'V.
+  void write(const InverseFactor& v, double* logits, double* variances) const {
+    std::vector<float> factor(size_ * size_);
+    for (Int i = 0; i < size_; ++i) {
+      for (Int j = 0; j <= i; ++j) factor[i * size_ + j] = static_cast<float>(v[i][j]);
+    }
+    parallel_for<Workspace>(tiles_, threads_, [&](Int tile, Workspace& own) {
+      alignas(64) float norms[kLongest];
+      dense().float_squared_norms(factor.data(), size_, size_, design_tile(tile, own), length_,
+                                  norms);
+      for (Int i = 0; i < rows_in(tile); ++i) {
+        logits[row_of(tile, i)] = logits_[tile * length_ + i];
+        variances[row_of(tile, i)] = norms[i];
+      }
+    });
+  }
+
+ private:
+  Int rows_in(Int tile) const { return ceil_div(design_.count - tile, tiles_); }
+  Int row_of(Int tile, Int place) const { return order_[tile + place * tiles_]; }
+  float* stored(Int tile) const { return stored_.data() + tile * stored_rows_ * length_; }
+  const float* design_tile(Int tile, Workspace& own) const {
+    if (is_cached_) return stored(tile);
+    return expand(design_.basis, stored(tile), length_, own.design.take(size_ * length_));
+  }
+
+  Design design_;
+  const Int* order_;
+  int threads_;
+  Int size_, tiles_, length_;
+  bool is_cached_;
+  Int stored_rows_;
+  Scratch<float> stored_;
+  std::vector<float> weights_, spreads_;  // a spread is the root of the row's curvature
+  std::vector<double> logits_;
+};
+
+// Newton's method with step halving, from `coefficients`. Returns the penalties that it ends with.
+Shrinkage maximise(Likelihood& likelihood, Int step, std::span<const Family> families,
+                   Tuning tuning, std::vector<double>& coefficients) {
+  const Int size = std::ssize(coefficients);
+  Shrinkage shrinkage(std::vector{kConstantVariance, kSlopeVariance}, families);
+  std::vector<double> prior(size), information, score(size);
+  prior[0] = likelihood.log_odds(), prior[1] = kSlopeMean;
+  Evaluation now = likelihood.evaluate(coefficients, step);
+  const auto log_posterior = [&] {
+    double penalty = 0;
+    for (Int i = 0; i < size; ++i) {
+      penalty += std::pow(coefficients[i] - prior[i], 2) / shrinkage.variances[i];
+    }
+    return now.log_likelihood - penalty / 2;
+  };
+  double moved = kStaleHessian;
+  for (int count = 1; count <= kMaxSteps; ++count) {
+    if (moved >= kStaleHessian) information = likelihood.information(step), moved = 0;
+    score = now.gradient;
+    for (Int i = 0; i < size; ++i) {
+      const double away = coefficients[i] - prior[i];
+      for (Int j = 0; j < size; ++j) score[j] += away * information[i * size + j];
+    }
+    // A solve serves the tuning that follows it, so the last step that tunes takes one more.
+    std::vector<double> target;
+    const int rounds = count > tuning.steps ? 1 : tuning.rounds + (count == tuning.steps);
+    for (int round = 0; round < rounds; ++round) {
+      if (count <= tuning.steps) shrinkage.tune();
+      target = shrinkage.solve(information, score);
+    }
+    const double before = log_posterior();
+    const std::vector<double> start = coefficients;
+    for (int halvings = 0; halvings <= kMaxHalvings; ++halvings) {
+      const double share = std::ldexp(1, -halvings);
+      for (Int i = 0; i < size; ++i) {
+        coefficients[i] = std::lerp(start[i], prior[i] + target[i], share);
+      }
+      now = likelihood.evaluate(coefficients, step);
+      moved += now.change;
+      if (log_posterior() >= before - 1e-6) break;
+    }
+    // A held-out prediction leans away from the row's own label, so a negative slope would read
+    // the label off it.
+    if (coefficients[1] < 0 && prior[1]) {
+      prior[1] = 0, shrinkage.variances[1] = kLeastVariance;
+    } else if (count >= tuning.steps && now.change < kConverged) {
+      break;
+    }
+  }
+  return shrinkage;
+}
+
+}  // namespace
+
+Int Design::size() const {
+  const Int bumps = basis.plane ? kLineBumps + kPlaneBumps * kPlaneBumps : 0;
+  return 2 + basis.dim * basis.orders + basis.products + bumps;
+}
+
+std::vector<double> fit_logistic(const Design& design, const Outcomes& outcomes,
+                                 std::span<const Family> families, int threads, double* logits,
+                                 double* variances) {
+  Likelihood likelihood(design, outcomes, threads);
+  std::vector<double> coefficients(design.size());
+  coefficients[0] = likelihood.log_odds(), coefficients[1] = 0.2;
+  const Int step = likelihood.tiles() / kWarmUpTiles;
+  const bool warms_up = step >= 3;
+  if (warms_up) maximise(likelihood, step, families, kFromAfar, coefficients);
+  const Tuning tuning = warms_up ? kFromNearby : kFromAfar;
+  likelihood.write(maximise(likelihood, 1, families, tuning, coefficients).factor(), logits,
+                   variances);
+  return coefficients;
+}
+
+void predict_logits(const Design& design, const double* coefficients, int threads, double* logits) {
+  const Int tiles = ceil_div(design.count, kLongest), size = design.size();
+  parallel_for<Workspace>(tiles, threads, [&](Int item, Workspace& own) {
+    const Part part(item, tiles, design.count);
+    const Int length = round_up(part.size, kFloats);
+    float* inputs = own.inputs.take((design.basis.dim + 1) * length);
+    gather(design, part.size, [&](Int i) { return part.first + i; }, length, inputs);
+    const float* tile = expand(design.basis, inputs, length, own.design.take(size * length));
+    alignas(64) double values[kLongest];
+    dense().combine(coefficients, size, tile, length, values);
+    std::copy_n(values, part.size, logits + part.first);
+  });
+}
+
+std::vector<double> score_products(const float* scores, Int count, Int dim, const double* weights,
+                                   int threads) {
+  const Design design{{dim, 0, 0, nullptr, nullptr, nullptr}, scores, weights, count};
+  const Int tiles = ceil_div(count, kLongest);
+  return sum_in_order<Workspace>(
+      tiles, dim * dim, threads, [&](Int item, double* sums, Workspace& own) {
+        const Part part(item, tiles, count);
+        const Int length = round_up(part.size, kFloats);
+        float *inputs = own.inputs.take((dim + 1) * length),
+              *scaled = own.scaled.take(dim * length);
+        gather(design, part.size, [&](Int i) { return part.first + i; }, length, inputs);
+        dense().scale(inputs + length, dim, length, inputs, scaled);
+        dense().float_dots(scaled, dim, inputs + length, dim, length, sums);
+      });
+}
+
+}  // namespace nnkl
