@@ -41,10 +41,12 @@ def plain_log_density(rows: Floats, settings: Settings, weights: Floats | None =
     from scipy.special import digamma
 
     (count, dim), k = rows.shape, settings.neighbours
-    squared = nearest(rows, rows, k, leave_out=np.arange(count), threads=settings.threads)[0]
+    own, threads = np.arange(count), settings.threads
+    squared = nearest(rows, rows, k, leave_out=own, weights=weights, threads=threads)[0]
+    others = count - (1 if weights is None else weights)
     with np.errstate(divide="ignore"):  # the caller refuses terms that are not finite
         log_volumes = dim / 2 * np.log(np.pi * squared).mean(axis=1) - lgamma(dim / 2 + 1)
-    return Estimate(digamma(np.arange(1, k + 1)).mean() - digamma(count) - log_volumes, {})
+    return Estimate(digamma(np.arange(1, k + 1)).mean() - digamma(others + 1) - log_volumes, {})
 
 
 def corrected_log_density(

@@ -8,13 +8,20 @@ from nnklcpp._runtime.types import Floats, Indices
 
 
 def nearest(
-    rows: Floats, points: Floats, k: int, *, leave_out: Indices | None = None, threads: int = 1
+    rows: Floats,
+    points: Floats,
+    k: int,
+    *,
+    leave_out: Indices | None = None,
+    weights: Floats | None = None,
+    threads: int = 1,
 ) -> tuple[Floats, Indices]:
     """Squared distances to each point's k nearest rows, nearest first, and those rows' numbers.
 
-    `leave_out` names one row per point that its search ignores, or -1.
+    `leave_out` names one row per point that its search ignores, or -1. With `weights`, a squared
+    distance comes divided by its row's weight to the power 2 / D.
     """
-    index = _core.Index(rows, threads=threads)
+    index = _core.Index(rows, weights=weights, threads=threads)
     order = index.order() if points is rows else np.arange(len(points))
     squared, found = np.empty((len(points), k)), np.empty((len(points), k), dtype=np.int64)
     for chunk in chunks(len(points), threads, search_seconds(len(rows), rows.shape[1], k)):
