@@ -1,5 +1,7 @@
 """On any array, every public function gives a finite result or a clear error.
 
+On an awkward array that has an answer, only the result will do.
+
 Warnings are errors in this suite, so a stray one from NumPy fails too. NNKLCPP_EXAMPLES asks for a
 longer search, from a fresh seed.
 """
@@ -116,19 +118,24 @@ def make(recipe):
     return x, y
 
 
-def check(call):
-    """`call` gives numbers, or raises an error that this package wrote."""
+def answer(call):
+    """What `call` gives, which must be finite numbers."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", nk.NNKLWarning)
-        try:
-            numbers = call()
-        except (ValueError, TypeError) as error:
-            last = traceback.extract_tb(error.__traceback__)[-1]
-            is_ours = Path(nk.__file__).parent in Path(last.filename).parents
-            if not (is_ours and last.line.startswith("raise ")):
-                raise
-        else:
-            assert np.isfinite(numbers).all()
+        numbers = call()
+    assert np.size(numbers) and np.isfinite(numbers).all()
+    return numbers
+
+
+def check(call):
+    """`call` gives numbers, or raises an error that this package wrote."""
+    try:
+        answer(call)
+    except (ValueError, TypeError) as error:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        is_ours = Path(nk.__file__).parent in Path(last.filename).parents
+        if not (is_ours and last.line.startswith("raise ")):
+            raise
 
 
 def stacked(x, y):
@@ -137,9 +144,10 @@ def stacked(x, y):
 
 POLICIES = st.sampled_from(["raise", "omit", "category"])
 PAPER = ["nn", "nng", "nns", "nngm", "gaussian"]
+KL_METHODS = ["auto", *PAPER, "wkv", "ratio", "frisk", "kliep"]
 
 
-@pytest.mark.parametrize("method", ["auto", *PAPER, "wkv", "ratio", "frisk", "kliep"])
+@pytest.mark.parametrize("method", KL_METHODS)
 @hostile
 @given(pairs(), POLICIES)
 def test_kl_divergence(method, recipe, policy):
@@ -198,7 +206,44 @@ def test_the_other_functions(name, recipe):
     check(lambda: CALLS[name](*make(recipe)))
 
 
-@pytest.mark.parametrize("method", ["nn", "nng"])
+# Each of these leaves both samples with a law that any of the functions can work on.
+ANSWERABLE = {
+    "nothing": [],
+    "rounded": [("xy", "round", 0, 0.0)],
+    "a flag": [("xy", "binary", 0, 0.0)],
+    "a constant": [("xy", "constant", 1, 1e12)],
+    "many zeros": [("xy", "half a column", 0, 0.0)],
+    "an outlier": [("x", "one cell", 0, -12.0)],
+    "copies": [("xy", "copies", 0, 0.0)],
+    "tiny": [("xy", "scale", 0, 1e-20)],
+    "huge": [("xy", "scale", 0, -1e30)],
+    "far from zero": [("xy", "shift", 0, 1e9)],
+    "float32": [("xy", "float32", 0, 0.0)],
+}
+every_answerable_fault = pytest.mark.parametrize("faults", ANSWERABLE.values(), ids=ANSWERABLE)
+
+
+@pytest.mark.parametrize("name", CALLS)
+@every_answerable_fault
+def test_what_has_an_answer_gets_one(name, faults):
+    answer(lambda: CALLS[name](*make((0, (90, 90), 3, faults, 0))))
+
+
+@pytest.mark.parametrize(
+    ("function", "method"),
+    [(nk.kl_divergence, method) for method in KL_METHODS]
+    + [(nk.js_divergence, method) for method in ["auto", *PAPER]],
+)
+@every_answerable_fault
+def test_every_method_still_sees_a_shift(function, method, faults):
+    def estimate(shift):
+        x, y = make((0, (90, 90), 3, [("y", "shift", 0, shift), *faults], 0))
+        return answer(lambda: function(x, y, method=method).value)
+
+    assert estimate(1.5) > estimate(0.0) + 0.1
+
+
+@pytest.mark.parametrize("method", ["auto", "nn", "nng"])
 @hostile
 @given(pairs())
 def test_a_batch_gives_what_the_single_call_does(method, recipe):

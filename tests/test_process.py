@@ -203,6 +203,23 @@ def test_memory_is_linear_in_the_rows():
     assert float(output_of(code)) < 40  # MB; all metrics would take 92, and all distances 320
 
 
+@pytest.mark.parametrize("limit", [None, 2**30], ids=["of the machine", "of the process"])
+def test_metrics_beyond_the_memory_are_refused(limit):
+    code = f"""
+        import os, resource
+        machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        x, y = rng.normal(size=(2, 2 * ({limit} or machine) // (8 * 1000**2), 1000))
+        if {limit}:
+            used = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
+            resource.setrlimit(resource.RLIMIT_AS, (used + {limit}, -1))
+        try:
+            nk.local_metrics(x, y, method="nn", n_jobs=1)
+        except ValueError as error:
+            print(error)
+    """
+    assert re.search(r"1000, 1000\) and take [\d.e+]+ GB.*n_components", output_of(code))
+
+
 @needs_openmp
 def test_the_default_thread_count_follows_threadpoolctl():
     with threadpool_limits(3, user_api="openmp"):

@@ -9,6 +9,7 @@ from nnklcpp._estimators.methods import prepare_for, read_settings, shared_optio
 from nnklcpp._models.parametric import MODEL_METHODS, fit_models
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.parallel import chunks
+from nnklcpp._runtime.process import enough_memory
 from nnklcpp._runtime.search import metric_seconds
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Seed
@@ -60,12 +61,14 @@ def local_metrics(
     tables = read_tables({"x": x, "y": y}, nan_policy)
     prepared = prepare_for(tables, settings)
     dim, columns = prepared.width, prepared.columns
-    metrics = np.zeros((len(prepared.points()), dim, dim))
-    if settings.method == "nn":
-        metrics[:, columns, columns] = 1
-    elif len(columns):
-        _fill_metrics(metrics, prepared, settings)
-    return prepared.expand(metrics)
+    shape = (len(prepared.points()), dim, dim)
+    with enough_memory(shape, "the metrics", "pass fewer rows of x, or n_components="):
+        metrics = np.zeros(shape)
+        if settings.method == "nn":
+            metrics[:, columns, columns] = 1
+        elif len(columns):
+            _fill_metrics(metrics, prepared, settings)
+        return prepared.expand(metrics)
 
 
 def _fill_metrics(metrics: Floats, prepared: Prepared, settings: Settings) -> None:

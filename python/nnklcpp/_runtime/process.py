@@ -1,6 +1,7 @@
-"""State that all threads of a process share: BLAS's thread limit, locks, and forks."""
+"""State that all threads of a process share: BLAS's thread limit, memory, locks and forks."""
 
 import ctypes
+import math
 import os
 import sys
 import time
@@ -73,6 +74,22 @@ def _openblas_pools(n_modules: int) -> list[tuple[str, Any, Any]]:
             if pool["threading_layer"] == "pthreads" and hasattr(library, set_):
                 pools.append((pool["filepath"], library[get], library[set_]))
     return pools
+
+
+@contextmanager
+def enough_memory(shape: tuple[int, ...], what: str, remedy: str) -> Iterator[None]:
+    """Around the making of an array of floats that may not fit."""
+    size = 8 * math.prod(shape)
+    try:
+        # Linux may grant more than it has, and kill the process when the pages are written.
+        if size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+            raise MemoryError
+        yield
+    except MemoryError:
+        raise ValueError(
+            f"{what} have shape {shape} and take {size / 1e9:.3g} GB, more memory than this "
+            f"process can get; {remedy}"
+        ) from None
 
 
 def _wait_for_imports() -> None:
