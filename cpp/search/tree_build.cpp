@@ -138,7 +138,7 @@ void Tree::sort_rows(const IndexOptions& options) {
   // Each round takes a bounded number of ranges, so that the checkpoints are never far apart.
   const Int round_size = 8 * std::max(options.threads, 1);
   for (std::vector<Range> pending{{0, rows_.count}}; !pending.empty();) {
-    const Int taken = std::min(std::ssize(pending), round_size);
+    const Int taken = std::min<Int>(std::ssize(pending), round_size);
     const std::vector<Range> ranges(pending.end() - taken, pending.end());
     std::vector<Range> halves(2 * taken, Range{0, 0});
     parallel_for<std::vector<Keyed>>(taken, options.threads, [&](Int i, std::vector<Keyed>& keys) {
