@@ -10,9 +10,12 @@ namespace {
 
 void tile_terms(const Comparison& comparison, std::span<const Int> rows, double* terms,
                 TermsWorkspace& workspace) {
-  const auto& [own, other, models, twins, k] = comparison;
+  // With OpenMP, clang lets no lambda capture a structured binding.
+  const Index &own = comparison.own, &other = comparison.other;
+  const ModelPair* models = comparison.models;
+  const Int* twins = comparison.twins;
   const Rows points = own.rows();
-  const Int count = std::ssize(rows);
+  const Int count = std::ssize(rows), k = comparison.k;
   const auto twin = [&](Int i) { return twins ? twins[rows[i]] : kNoRow; };
   const auto ours = [&](Int i) { return own.weights().without(rows[i]); };
   const auto theirs = [&](Int i) { return other.weights().without(twin(i)); };

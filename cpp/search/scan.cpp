@@ -133,7 +133,7 @@ void Scan::search(std::span<Query> queries, SearchWorkspace& workspace) const {
     for (Int q = first; q < std::min(first + group, count); ++q) {
       float* slot = &coefficients[first * term_count_ + q - first];
       offsets[q] = with_fixed_dim(rows_.dim, [&](auto dim) {
-        return write_coefficients(dim, queries[q], point.data(), slot);
+        return write_coefficients(dim, queries[q], workspace.point.data(), slot);
       });
     }
   }
