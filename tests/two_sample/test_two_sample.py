@@ -109,7 +109,7 @@ def test_chunks_change_nothing(monkeypatch):
     x, y = np.random.default_rng(0).normal(size=(2, 100, 4))
     whole = nk.two_sample_test(x, y, n_resamples=50).null_distribution
     monkeypatch.setattr("nnklcpp._runtime.parallel._CHUNK_SECONDS", 0)
-    monkeypatch.setattr("nnklcpp._tasks.two_sample.statistic._WORK_IN_PART", 1000)
+    monkeypatch.setattr("nnklcpp._tasks.two_sample.graph._WORK_IN_PART", 1000)
     np.testing.assert_allclose(
         nk.two_sample_test(x, y, n_resamples=50).null_distribution, whole, rtol=1e-4
     )

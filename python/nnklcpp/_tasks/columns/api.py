@@ -1,35 +1,31 @@
 """`compare_columns`."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nnklcpp._estimators.methods import check_sizes, read_settings
-from nnklcpp._measures.driver import estimate
 from nnklcpp._measures.measures import read_measure
-from nnklcpp._preprocess import prepare_columns
 from nnklcpp._preprocess.projection import project
-from nnklcpp._runtime.options import check_choice, check_integer, make_generator
-from nnklcpp._runtime.types import Seed
+from nnklcpp._runtime.options import check_choice, check_integer
+from nnklcpp._runtime.process import one_blas_thread
+from nnklcpp._runtime.types import Floats, Indices, Seed
 from nnklcpp._runtime.warnings import collect_warnings
 from nnklcpp._tables.reading import read_tables
-from nnklcpp._tables.tables import Table
+from nnklcpp._tables.weights import effective_size, with_weights
 from nnklcpp._tasks.columns.result import ColumnComparison
 from nnklcpp._tasks.columns.rows import node_scores
-from nnklcpp._tasks.columns.shares import column_shares
-from nnklcpp._tasks.columns.significance import adjusted_p_values, column_statistics
+from nnklcpp._tasks.columns.shares import Shares, column_shares
+from nnklcpp._tasks.columns.significance import adjusted_p_values, column_evidence
 from nnklcpp._tasks.two_sample.api import permutation_test
-from nnklcpp._tasks.two_sample.permutation import (
-    MAX_RESAMPLES,
-    make_units,
-    pool_samples,
-    stack_samples,
-)
+from nnklcpp._tasks.two_sample.permutation import MAX_RESAMPLES, make_labels, node_shares
+from nnklcpp._tasks.two_sample.pool import pool_rows
 
 MEASURES = ("kl", "js")
+_LEVEL = 0.05  # above which a column is ranked among those without evidence
 
 
+@one_blas_thread()
 def compare_columns(
     x: Any,
     y: Any,
@@ -39,9 +35,10 @@ def compare_columns(
     k: int | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    weights: Any = None,
     n_resamples: int = 999,
-    block: int | None = None,
-    n_components: int | None = None,
+    block: int | str | None = None,
+    n_components: int | str | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -51,18 +48,18 @@ def compare_columns(
     """Find which columns, and which rows, make two samples differ.
 
     Each column gets its own divergence, its unique share of the joint one, and a p-value. With D
-    columns that takes 2 D + 1 estimates and D + 1 permutation tests.
+    columns that takes 2 D + 1 estimates and two permutation tests.
 
     Parameters
     ----------
-    x, y : array_like or data frame
+    x, y : array_like or data frame, of shapes (n, D) and (m, D)
         One observation a row. They may be versions of the same records, such as a table before and
         after a change to some of its columns.
     measure : {"kl", "js"}
         KL(p_x || p_y), or the Jensen-Shannon divergence.
-    n_resamples, block
-        As in `two_sample_test`.
-    n_components : int, optional
+    weights, n_resamples, block
+        As in `two_sample_test`. The divergences honour `weights` and `block` too.
+    n_components : int or "auto", optional
         Compare this many principal components in place of the numeric columns.
     method, k, regularization, df, ties, nan_policy, n_jobs, rng, progress
         As in `kl_divergence`.
@@ -72,6 +69,20 @@ def compare_columns(
     ColumnComparison
         With ``names``, ``marginal``, ``unique``, ``pvalues``, ``x_scores`` and ``y_scores``. It
         prints as a ranked table, and has ``plot()`` and ``to_frame()``.
+
+    Raises
+    ------
+    ValueError, TypeError
+        For what `kl_divergence` or `two_sample_test` refuses.
+
+    Warns
+    -----
+    NNKLWarning
+        Once, as the estimate on all columns does.
+
+    References
+    ----------
+    Westfall and Young (1993), Resampling-Based Multiple Testing, Wiley.
 
     Examples
     --------
@@ -96,54 +107,55 @@ def compare_columns(
         n_jobs=n_jobs,
         rng=rng,
         progress=progress,
+        weights=weights,
+        block=block,
     )
     n_resamples = check_integer(n_resamples, "n_resamples", maximum=MAX_RESAMPLES)
-    block = None if block is None else check_integer(block, "block")
-    tables, _ = project(read_tables({"x": x, "y": y}, nan_policy), settings.n_components)
+    tables = with_weights(read_tables({"x": x, "y": y}, nan_policy), weights)
+    tables, _ = project(tables, settings.n_components)
     check_sizes(tables, settings)
-    first, second = tables
-    generator, threads = make_generator(settings.rng), settings.threads
     with collect_warnings():  # the joint estimate gives the same ones
-        pool = pool_samples(first, second, ties, generator)
-    units = make_units(pool, first, second, block)
+        pool = pool_rows(tables, ties, settings.rng)
+    labels = make_labels(pool, tables, settings.block)
+    options: dict[str, Any] = {"threads": settings.threads, "progress": progress}
+    shares = column_shares(chosen, tables, settings)
+    joint_pvalue = permutation_test(pool, labels, n_resamples, None, **options).pvalue
 
-    # One seed for all subsets of columns, so that their noise partly cancels in a difference.
-    seed = settings.rng if isinstance(settings.rng, int) else int(generator.integers(1 << 63))
-    inner = replace(settings, rng=seed, progress=False)
+    varies = np.array([len(own.bounds) > 2 for own in pool.ranks])
+    pvalues, evidence = np.ones(len(varies)), np.full(len(varies), -np.inf)
+    if ranks := [pool.ranks[j] for j in np.flatnonzero(varies)]:
+        found = column_evidence(ranks, labels, n_resamples, pool.generator, **options)
+        pvalues[varies], evidence[varies] = adjusted_p_values(found), found[0]
+    masses = node_shares(pool, tables)
+    size = min(map(effective_size, masses))
+    ranking = _rank(shares, pvalues, evidence, joint_pvalue, size)
 
-    def divergence(pair: list[Table]) -> float:
-        return estimate(chosen, pair, inner).value
-
-    joint, marginal, unique = column_shares(tables, divergence, settings.min_rows, progress)
-
-    stacked = stack_samples(first, second)
-    nodes = prepare_columns(
-        replace(stacked, rows=stacked.rows[pool.first_row]), rng=generator, per_column=True
-    )
-    options: dict[str, Any] = {"block": block, "threads": threads, "progress": progress}
-    varies = stacked.summary.scan.low < stacked.summary.scan.high
-    pvalues = np.ones(len(varies))
-    pvalues[varies] = adjusted_p_values(
-        column_statistics(
-            nodes[:, varies], units, n_resamples, generator, times=pool.first_row, **options
-        )
-    )
-    overall = permutation_test(pool, units, n_resamples, generator, k=None, **options)
-
-    own_nodes = np.split(pool.node_of, [len(first.rows)])
-    masses = np.array([np.bincount(own, minlength=len(nodes)) / len(own) for own in own_nodes])
-    # A few odd rows can make a column significant while its divergence is lost in noise.
-    leading = np.lexsort((-(marginal + unique), pvalues > 0.05, ~varies))
-    scores = node_scores(nodes, masses, leading, generator, threads) * varies.any()
+    scores = node_scores(pool, masses, ranking[varies[ranking]], settings.threads)[pool.node_of]
+    x_scores, y_scores = np.split(scores, [len(tables[0].rows)])
     return ColumnComparison(
-        names=list(first.names or range(len(varies))),
-        marginal=marginal,
-        unique=unique,
+        names=list(tables[0].names or range(len(varies))),
+        marginal=shares.marginal,
+        unique=shares.unique,
         pvalues=pvalues,
-        joint=joint,
-        joint_pvalue=overall.pvalue,
-        x_scores=first.expand(scores[own_nodes[0]]),
-        y_scores=second.expand(-scores[own_nodes[1]]),
+        joint=shares.joint,
+        joint_pvalue=joint_pvalue,
+        x_scores=tables[0].expand(x_scores),
+        y_scores=tables[1].expand(-y_scores),
         measure=measure,
         method=settings.method,
+        _ranking=ranking,
     )
+
+
+def _rank(
+    shares: Shares, pvalues: Floats, evidence: Floats, joint_pvalue: float, size: float
+) -> Indices:
+    """By p-value, then by divergence; columns that are not significant follow, by their evidence.
+
+    A changed relation leaves a column's own p-value large. So a unique share that stands clear of
+    the noise, which the negative shares show, is credited with the joint p-value.
+    """
+    noise = max(-2 * shares.unique.min(), size**-0.5 / 2)
+    best = np.minimum(pvalues, np.where(shares.unique > noise, joint_pvalue, 1.0))
+    within = np.where(best <= _LEVEL, shares.marginal + shares.unique, evidence)
+    return np.lexsort((-within, pvalues > _LEVEL, np.where(best <= _LEVEL, best, 1.0)))

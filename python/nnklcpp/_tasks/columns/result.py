@@ -48,10 +48,13 @@ class ColumnComparison:
     y_scores: Floats
     measure: str
     method: str
+    _ranking: Indices | None = None  # which pickles of the first release lack
 
     @property
     def ranking(self) -> Indices:
-        """The columns' positions, by falling sum of `marginal` and `unique`."""
+        """The columns' positions, the strongest evidence of a change first."""
+        if self._ranking is not None:
+            return self._ranking
         return np.argsort(-(self.marginal + self.unique), kind="stable")
 
     def to_frame(self) -> Any:

@@ -7,13 +7,17 @@ columns and several widths are tried, and blended by how well they predict each 
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from nnklcpp._models import fit_densities
 from nnklcpp._models.ratio import fit_ratio
+from nnklcpp._preprocess import prepare_columns
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._tasks.two_sample.graph import build_graph, default_k
+from nnklcpp._tables.tables import normalised
+from nnklcpp._tasks.two_sample.graph import Graph, build_graph
+from nnklcpp._tasks.two_sample.pool import Pool
 
 # The columns of each set, by rank; None stands for the last.
 _COLUMN_SETS = ((0, 1), (1, 2), (2, 3), (0, 2), (0, 3), (0, 5), (0, 8), (0, None))
@@ -21,45 +25,55 @@ _REGRESSED_COLUMNS, _FEWEST_ROWS = 32, 20
 _LEAST_WEIGHT = 1e-3  # rows are still ranked where nothing predicts their sample
 
 
-def node_scores(
-    nodes: Floats, masses: Floats, ranking: Indices, generator: np.random.Generator, threads: int
-) -> Floats:
+def node_scores(pool: Pool, masses: Floats, ranking: Indices, threads: int) -> Floats:
     """log(p_x / p_y) near each node. `masses` has its shares of x and of y, shaped (2, nodes)."""
-    scores = _by_neighbours(nodes, masses, ranking, generator, threads)
+    if not len(ranking):
+        return np.zeros(len(pool.first_row))
+    scores = _by_neighbours(pool, masses, ranking, threads)
     members = [np.flatnonzero(own) for own in masses]
     if min(map(len, members)) < _FEWEST_ROWS:
         return scores
-    samples = [nodes[np.ix_(own, np.sort(ranking[:_REGRESSED_COLUMNS]))] for own in members]
-    ratio = fit_ratio(samples, fit_densities(samples, members), threads)
+    table = replace(pool.table, rows=pool.table.rows[pool.first_row], weights=None)
+    table = table.select(np.sort(ranking[:_REGRESSED_COLUMNS]).tolist())
+    nodes = prepare_columns(table, rng=pool.generator, per_column=True)
+    samples = [nodes[own] for own in members]
+    weights = [normalised(shares[own]) for shares, own in zip(masses, members, strict=True)]
+    ratio = fit_ratio(samples, fit_densities(samples, members, weights, threads), threads)
     smooth = np.zeros(len(nodes))
     smooth[members[0]], smooth[members[1]] = ratio.seen
     return (scores + smooth) / 2
 
 
-def _by_neighbours(
-    nodes: Floats, masses: Floats, ranking: Indices, generator: np.random.Generator, threads: int
-) -> Floats:
+def _by_neighbours(pool: Pool, masses: Floats, ranking: Indices, threads: int) -> Floats:
     from scipy.optimize import nnls
 
+    even = np.full(masses.shape[1], 1 / masses.shape[1])
+    scores = pool.scores(even, ranking)
     candidates: list[Floats] = []
-    for columns in dict.fromkeys(tuple(ranking[start:stop]) for start, stop in _COLUMN_SETS):
+    for columns in dict.fromkeys(range(len(ranking))[slice(*ends)] for ends in _COLUMN_SETS):
         if columns:
-            graph = build_graph(nodes[:, columns], default_k(len(nodes)), generator, threads)
-            candidates += _smoothed_leanings(graph.neighbours, masses)
+            candidates += _smoothed_leanings(
+                build_graph(scores[:, columns], even, None, threads), masses
+            )
     leanings, root = np.column_stack(candidates), np.sqrt(masses.sum(axis=0))
     weights, _ = nnls(leanings * root[:, None], (masses[0] - masses[1]) / root)
     return 2 * np.arctanh(leanings) @ (weights + _LEAST_WEIGHT)
 
 
-def _smoothed_leanings(neighbours: Indices, masses: Floats) -> Iterator[Floats]:
+def _smoothed_leanings(graph: Graph, masses: Floats) -> Iterator[Floats]:
     """(p_x - p_y) / (p_x + p_y) after two steps along the graph, for short and long steps."""
     from scipy.sparse import csr_array
 
-    count, most = neighbours.shape
+    (count, most), point_of = graph.neighbours.shape, graph.point_of
+    at_points = np.column_stack([np.bincount(point_of, own) for own in masses])
+    identical, sizes = at_points[point_of] - masses.T, np.bincount(point_of)
     for k in (max(1, most // 6), max(1, most // 2), most):
-        edges = np.ones(count * k), neighbours[:, :k].ravel(), np.arange(count + 1) * k
+        edges = np.ones(count * k), graph.neighbours[:, :k].ravel(), np.arange(count + 1) * k
         step = csr_array(edges, shape=(count, count), copy=True)
         returns = step.multiply(step.T).sum(axis=1)  # walks that end where they began
-        once = step @ masses.T
-        x, y = (once + step @ once - returns[:, None] * masses.T).clip(0).T
-        yield (x - y) / (x + y + 2 * k / count)  # about one more row keeps the logarithm finite
+        once = step @ at_points
+        around = once + step @ once - returns[:, None] * at_points
+        # A point of several nodes needs less help from its neighbours, which may hold many more.
+        borrowed = (1 + (sizes - 1) * (step @ sizes) / k) ** -1.0
+        x, y = ((around * borrowed[:, None])[point_of] + k * identical).clip(0).T
+        yield (x - y) / (x + y + 2 * k / len(point_of))  # one more row keeps the logarithm finite

@@ -1,41 +1,61 @@
-"""The statistic of `two_sample_test` on each column alone, and p-values that allow for them all."""
+"""The evidence that each column's own law changed, and p-values that allow for all columns."""
+
+from itertools import pairwise
 
 import numpy as np
 
-from nnklcpp._runtime.parallel import chunks
-from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._tasks.two_sample.graph import build_graph, default_k, unlink_close_in_time
-from nnklcpp._tasks.two_sample.permutation import Units, p_values
-from nnklcpp._tasks.two_sample.statistic import combine, permuted_components
+from nnklcpp._runtime.types import Floats
+from nnklcpp._tasks.two_sample.events import KINDS, RANGE, VALUE, find_events, log_mean_ratio
+from nnklcpp._tasks.two_sample.permutation import (
+    Labels,
+    break_ties,
+    p_values,
+    resample,
+    standardised,
+)
+from nnklcpp._tasks.two_sample.pool import Ranks
+
+# What each of `KINDS` weighs, among those that a column has. The mean changes most often.
+_WEIGHTS = np.array([2, 3, 1, 1, 4, 2])
+# Small changes in many cells are seen by Pearson's sum alone, which is near normal from this many.
+_MANY_CELLS, _PEARSON_WEIGHT = 8, 0.2
 
 
-def column_statistics(
-    nodes: Floats,
-    units: Units,
+def column_evidence(
+    ranks: list[Ranks],
+    labels: Labels,
     n_resamples: int,
     generator: np.random.Generator,
     *,
-    times: Indices,
-    block: int | None,
     threads: int,
     progress: bool,
 ) -> Floats:
-    """A row for the observed labels and one for each permutation, with an entry per column."""
-    dim, seed = nodes.shape[1], generator.integers(1 << 63)
-    statistics = np.empty((n_resamples + 1, dim))
-    for chunk in chunks(dim, 1, 1.0, progress=progress, unit="test"):
-        for j in range(chunk.start, chunk.stop):
-            graph = build_graph(nodes[:, [j]], default_k(len(nodes)), generator, threads)
-            if block is not None:
-                unlink_close_in_time(graph, times, block)
-            # All columns see the same permutations, which keeps their dependence.
-            same = np.random.default_rng(seed)
-            statistics[:, j], _ = combine(
-                permuted_components(
-                    graph, units, n_resamples, same, threads=threads, progress=False
-                )
-            )
-    return statistics
+    """Log likelihood ratios: a row for each labelling, the observed one first, by columns.
+
+    All columns see the same labellings, which keeps their dependence.
+    """
+    events = find_events(ranks, labels, generator, smooth=True)
+    counts = np.zeros((len(ranks), len(KINDS)))
+    np.add.at(counts, (events.columns, events.kinds), 1)
+    sharing = (counts * ((counts > 0) @ _WEIGHTS)[:, None])[events.columns, events.kinds]
+    weights, is_cell = _WEIGHTS[events.kinds] / sharing, np.isin(events.kinds, (VALUE, RANGE))
+    parts = [slice(*ends) for ends in pairwise(events.columns.searchsorted(range(len(ranks) + 1)))]
+
+    def statistics(numbers: slice) -> Floats:
+        drawn = np.ascontiguousarray(labels.draw(numbers, generator, threads).T)
+        ratios = events.log_ratios(events.deviations(drawn))
+        single = [log_mean_ratio(ratios[own], weights[own]) for own in parts]
+        summed = [np.cbrt(ratios[own][is_cell[own]].sum(axis=0)) for own in parts]
+        return np.column_stack(single + summed)
+
+    size = len(labels.masses), 6 * len(ranks)
+    values = resample(statistics, n_resamples, *size, threads=threads, progress=progress)
+    single, summed = np.hsplit(values, 2)
+    # The sum is tested on one side only, which doubles its ratio.
+    pearson = standardised(summed).clip(0) ** 2 / 2 + np.log(2 * _PEARSON_WEIGHT)
+    both = np.logaddexp(single + np.log(1 - _PEARSON_WEIGHT), pearson)
+    has_many = counts[:, [VALUE, RANGE]].sum(axis=1) >= _MANY_CELLS
+    return break_ties(np.where(has_many, both, single), generator)
 
 
 def adjusted_p_values(statistics: Floats) -> Floats:

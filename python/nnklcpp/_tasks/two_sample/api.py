@@ -5,24 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from nnklcpp._preprocess.dependence import check_block, warn_if_dependent
 from nnklcpp._preprocess.projection import check_components, project, warn_if_wide
-from nnklcpp._runtime.options import check_flag, check_integer, check_seed, make_generator
+from nnklcpp._runtime.options import check_flag, check_integer, check_seed
 from nnklcpp._runtime.parallel import thread_count
+from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats, Seed
 from nnklcpp._tables.reading import read_tables
-from nnklcpp._tasks.two_sample.graph import build_graph, default_k, unlink_close_in_time
-from nnklcpp._tasks.two_sample.levels import level_indicators
-from nnklcpp._tasks.two_sample.permutation import (
-    MAX_RESAMPLES,
-    MIN_ROWS,
-    Pool,
-    Units,
-    make_units,
-    p_values,
-    pool_samples,
-)
-from nnklcpp._tasks.two_sample.statistic import COMPONENTS, combine, permuted_components
+from nnklcpp._tables.weights import with_weights
+from nnklcpp._tasks.two_sample.graph import choose_k
+from nnklcpp._tasks.two_sample.permutation import MAX_RESAMPLES, Labels, make_labels, p_values
+from nnklcpp._tasks.two_sample.pool import MIN_ROWS, Pool, pool_rows
+from nnklcpp._tasks.two_sample.statistic import COMPONENTS, joint_statistics
 
 
 @public
@@ -37,9 +32,10 @@ class TwoSampleResult:
     pvalue
         (1 + resamples with a statistic at least as large) / (1 + resamples).
     null_distribution
-        The statistic under each permutation.
+        The statistic under each resample.
     components
-        The evidence for each kind of difference, in standard deviations of its permuted values.
+        The evidence for each kind of difference, in standard deviations of its resampled values.
+        "one_event" is a log likelihood ratio, which is on about the same scale.
     k
         The number of neighbours in the graph.
     """
@@ -55,10 +51,11 @@ def two_sample_test(
     x: Any,
     y: Any,
     *,
+    weights: Any = None,
     n_resamples: int = 999,
-    block: int | None = None,
+    block: int | str | None = None,
     k: int | None = None,
-    n_components: int | None = None,
+    n_components: int | str | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -69,30 +66,33 @@ def two_sample_test(
 
     One neighbour graph is built from the pooled rows, and the labels are permuted over it. The
     statistic asks whether neighbours share their sample too often, whether one sample lies in
-    denser places, and whether means, covariances or categories' shares differ. It uses each
-    column's ranks only.
+    denser places, whether means, covariances or categories' shares differ, and whether one value
+    or tail is too frequent in a sample. It uses each column's ranks only.
 
     Parameters
     ----------
     x, y : array_like or data frame, of shapes (n, D) and (m, D)
         The samples, with one observation in each row. Frames are matched by column name.
+    weights : pair of array_like or None, of shapes (n,) and (m,), optional
+        How much each row counts in its law. The weighted laws are compared.
     n_resamples : int
-        The number of permutations. The smallest p-value is ``1 / (n_resamples + 1)``.
-    block : int, optional
-        For rows in time order that depend on each other: permute runs of about this many rows.
-        Take several times the lag at which the autocorrelation has faded.
+        The number of resamples. The smallest p-value is ``1 / (n_resamples + 1)``.
+    block : int or "auto", optional
+        For rows in time order: rows closer than this may depend on each other. Take twice the
+        autocorrelation time, as "auto" does. Interleaved chains are recognised.
     k : int, optional
-        The number of neighbours. By default it grows with the rows, up to 64.
-    n_components : int, optional
+        The number of neighbours. By default it follows from the rows, and is at most 64.
+    n_components : int or "auto", optional
         Test only this many principal components of the numeric columns, as in `kl_divergence`.
-    ties : {"auto", "raise"}
-        Whether to handle tied values and copied rows, or refuse them. Copies permute as one unit.
+    ties : {"auto", "count", "merge", "raise"}
+        Whether identical rows are separate observations or copies of one record, as in
+        `kl_divergence`. Copies are resampled as one unit.
     nan_policy : {"raise", "omit", "category"}
         Whether to refuse or leave out rows with missing values, or to treat missing as a value.
     n_jobs : int, optional
         The number of threads; by default what OpenMP allows, and -1 for all cores.
     rng : int, Generator, SeedSequence or None
-        The source of the permutations.
+        The source of the resamples.
     progress : bool
         Whether to show a progress bar.
 
@@ -100,6 +100,25 @@ def two_sample_test(
     -------
     TwoSampleResult
         With ``statistic``, ``pvalue``, ``null_distribution`` and ``components``.
+
+    Raises
+    ------
+    ValueError
+        If a sample has under two rows or two blocks, or `k` is too large for the rows or memory.
+
+    Warns
+    -----
+    UnreliableEstimateWarning
+        If rows are autocorrelated beyond `block`, or blocks or effective rows are few.
+
+    Notes
+    -----
+    The level is exact for independent rows of equal weight. With `weights` or `block`, rows or runs
+    of rows get random signs in place of a permutation, and the level is approximate.
+
+    References
+    ----------
+    Schilling (1986), Multivariate two-sample tests based on nearest neighbors, JASA 81.
 
     Examples
     --------
@@ -112,11 +131,10 @@ def two_sample_test(
     0.001
     """
     n_resamples = check_integer(n_resamples, "n_resamples", maximum=MAX_RESAMPLES)
-    block = None if block is None else check_integer(block, "block")
+    block, rng = check_block(block), check_seed(rng)
     k = None if k is None else check_integer(k, "k")
     progress, threads = check_flag(progress, "progress"), thread_count(n_jobs)
-    generator = make_generator(check_seed(rng))
-    tables = read_tables({"x": x, "y": y}, nan_policy)
+    tables = with_weights(read_tables({"x": x, "y": y}, nan_policy), weights)
     for table in tables:
         if len(table.rows) < MIN_ROWS:
             raise ValueError(f"{table.argument} has 1 row, but the test needs at least {MIN_ROWS}")
@@ -125,43 +143,24 @@ def two_sample_test(
     else:
         tables, _ = project(tables, check_components(n_components))
 
-    pool = pool_samples(tables[0], tables[1], ties, generator)
-    units = make_units(pool, tables[0], tables[1], block)
-    return permutation_test(
-        pool, units, n_resamples, generator, k=k, block=block, threads=threads, progress=progress
-    )
+    warn_if_dependent(tables, block, "makes p-values too small")
+    pool = pool_rows(tables, ties, rng)
+    labels = make_labels(pool, tables, block)
+    return permutation_test(pool, labels, n_resamples, k, threads=threads, progress=progress)
 
 
+@one_blas_thread()
 def permutation_test(
-    pool: Pool,
-    units: Units,
-    n_resamples: int,
-    generator: np.random.Generator,
-    *,
-    k: int | None,
-    block: int | None,
-    threads: int,
-    progress: bool,
+    pool: Pool, labels: Labels, n_resamples: int, k: int | None, *, threads: int, progress: bool
 ) -> TwoSampleResult:
     """The test on pooled samples, with options that are already checked."""
-    nodes = len(pool.rows)
-    k = default_k(nodes) if k is None else k
-    if k >= nodes:
-        raise ValueError(
-            f"k={k} needs {k + 1} distinct rows in x and y together, but there are {nodes}; pass "
-            "a smaller k"
-        )
+    most = choose_k(k, len(labels.masses))
     if not len(pool.columns):
-        return TwoSampleResult(0.0, 1.0, np.zeros(n_resamples), dict.fromkeys(COMPONENTS, 0.0), k)
-
-    graph = build_graph(pool.rows, k, generator, threads)
-    if block is not None:
-        unlink_close_in_time(graph, pool.first_row, block)
-    levels = level_indicators(pool.codes) if pool.codes.size else None
-    statistics, scores = combine(
-        permuted_components(
-            graph, units, n_resamples, generator, threads=threads, progress=progress, levels=levels
+        return TwoSampleResult(
+            0.0, 1.0, np.zeros(n_resamples), dict.fromkeys(COMPONENTS, 0.0), most
         )
+    statistics, scores, k = joint_statistics(
+        pool, labels, n_resamples, k, threads=threads, progress=progress
     )
     return TwoSampleResult(
         statistic=float(statistics[0]),

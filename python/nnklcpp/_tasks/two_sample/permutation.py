@@ -1,117 +1,144 @@
-"""What a two-sample permutation test permutes, and its p-values. No statistic is known here.
+"""How labels are drawn under the null hypothesis, and p-values. No statistic is known here.
 
-The pooled rows become nodes: one for each record, however many copies of it there are. A node's
-label is its share of x less its share of y, so a sum of label * value is a difference of means.
+A node's label is its share of x less its share of y, so a sum of label * value is a difference of
+means. Where nodes are exchangeable the labels are permuted, which is exact. Weights and blocks
+break that: two samples of one law may then differ in where their rows lie, and in how noisy they
+are. Each independent unit then keeps its labels and gets a random sign (a wild bootstrap).
 """
 
-import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._preprocess import prepare
-from nnklcpp._preprocess.dependence import warn_if_dependent
-from nnklcpp._preprocess.precision import match_precision
+from nnklcpp._preprocess.dependence import Block, find_blocks, row_times
+from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.types import Floats, Indices, Singles
 from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
 from nnklcpp._tables.tables import Table
+from nnklcpp._tables.weights import effective_size
+from nnklcpp._tasks.two_sample.pool import Pool
 
-MIN_ROWS = 2
 MAX_RESAMPLES = 10_000_000
-# With fewer ways to assign the blocks, no p-value is below 0.05.
-_FEW_ASSIGNMENTS = 40
+_MOST_LABELS_AT_ONCE = 1 << 25
+_FEWEST_RUNS = 7  # fewer signs give no p-value below 0.025
+# Copies that leave a smaller effective size than this share of the records may carry the law.
+_EVEN_COPIES = 0.85
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
-    """Both samples' records, in an order that tells nothing of their sample.
+class Labels:
+    """The observed labels, and what is needed to draw others. Each array has an entry per node.
 
     Attributes
     ----------
-    rows
-        One prepared row for each node. Only the rows of an atom can be equal.
-    node_of
-        The node of each row of x, then of y.
-    first_row
-        Each node's first place among the rows of x, then y.
-    columns
-        The input columns that are left.
-    codes
-        Each node's levels in the category columns.
+    observed
+        They sum to 0.
+    masses
+        The law of the pooled samples. They sum to 1.
+    unit_of
+        Nodes of one unit share a random sign. None if labels are permuted instead.
+    times, lags
+        A node may depend on those whose time is less than its lag away. None without blocks.
     """
 
-    rows: Floats
-    node_of: Indices
-    first_row: Indices
-    columns: Indices
-    codes: Floats
+    observed: Floats
+    masses: Floats
+    unit_of: Indices | None = None
+    times: Indices | None = None
+    lags: Indices | None = None
 
-
-def stack_samples(x: Table, y: Table) -> Table:
-    """One table of x's rows, then y's."""
-    rows = np.vstack([table.rows for table in match_precision([x, y])])
-    argument = f"{x.argument} stacked on {y.argument}"
-    return replace(x, rows=rows, argument=argument, kept=None, n_input=len(rows))
-
-
-def pool_samples(x: Table, y: Table, ties: str, generator: np.random.Generator) -> Pool:
-    """Prepare the samples as one, so that no decision depends on the labels."""
-    pooled = stack_samples(x, y)
-    rows = pooled.rows
-    prepared = prepare([pooled], ties=ties, rng=generator, min_rows=2 * MIN_ROWS, per_column=True)
-    position = prepared.records(0).position
-    # An atom's rows are separate observations, and how often it occurs is part of the law.
-    in_atom = position >= len(prepared.arrays[0])
-    record = np.where(in_atom, len(rows) + np.arange(len(rows)), position)
-    _, first_row, record_of = np.unique(record, return_index=True, return_inverse=True)
-    # Searches break ties by row number, which must not give the sample away.
-    order = generator.permutation(len(first_row))
-    first_row = first_row[order]
-    node_of = np.argsort(order)[record_of]
-    points, codes = prepared.points()[position[first_row]], rows[:, list(pooled.levels)][first_row]
-    return Pool(points, node_of, first_row, prepared.columns, codes)
-
-
-@dataclass(frozen=True, eq=False)
-class Units:
-    """The labels that are permuted: the nodes' own, or those of blocks of consecutive rows."""
-
-    labels: Floats
-    block_of: Indices | None = None  # for each node
-    weights: Floats | float = 1.0  # each node's label over its block's
-
-    def labellings(self, numbers: slice, generator: np.random.Generator, threads: int) -> Singles:
-        """A row of node labels for each number: 0 is the observed one, and the rest are permuted.
+    def draw(self, numbers: slice, generator: np.random.Generator, threads: int) -> Singles:
+        """A row of labels for each number: 0 is the observed one, and the rest are random.
 
         Take the numbers in order; where the slices are cut then makes no difference.
         """
-        seeds = generator.integers(1 << 63, size=numbers.stop - numbers.start)
-        labels = _core.shuffled(self.labels, seeds, threads=threads)
+        count = numbers.stop - numbers.start
+        if self.unit_of is None:
+            seeds = generator.integers(1 << 63, size=count)
+            labels = _core.shuffled(self.observed, seeds, threads=threads)
+        else:
+            is_flipped = generator.random((count, self.unit_of.max() + 1)) < 0.5
+            labels = (1 - 2 * is_flipped.astype(np.float32)).take(self.unit_of, axis=1)
+            labels *= self.observed.astype(np.float32)
+            labels -= labels.sum(axis=1, keepdims=True) * self.masses.astype(np.float32)
         if numbers.start == 0:
-            labels[0] = self.labels
-        if self.block_of is not None:
-            labels = labels.take(self.block_of, axis=1)
-            labels *= self.weights
-            labels -= labels.mean(axis=1, keepdims=True)  # blocks differ a little in weight
+            labels[0] = self.observed
         return labels
 
 
-def make_units(pool: Pool, x: Table, y: Table, block: int | None) -> Units:
-    """Choose the units. Copies of a record go with the block of the first of them."""
-    sizes = [len(x.rows), len(y.rows)]
-    if block is None:
-        warn_if_dependent([x, y], effect="makes p-values too small")
-        return Units(_node_labels(pool, np.ones(sizes[0]), np.ones(sizes[1])))
-    counts = _block_counts([x, y], block)
-    # Each row's place in its sample, measured in blocks.
-    x_places, y_places = (
-        (np.arange(size) + 0.5) * count / size for size, count in zip(sizes, counts, strict=True)
-    )
-    block_of = np.append(x_places, counts[0] + y_places).astype(np.int64)[pool.first_row]
-    labels = np.repeat([1 / counts[0], -1 / counts[1]], counts)
-    at_nodes = _node_labels(pool, _taper(x_places), _taper(y_places))
-    return Units(labels, block_of, at_nodes / labels[block_of])
+def make_labels(pool: Pool, tables: list[Table], block: Block) -> Labels:
+    """Choose how labels are drawn. Copies of a record go with the run of the first of them."""
+    runs = [_cut_into_runs(table, block) for table in tables]
+    shares = node_shares(pool, tables, [taper for taper, *_ in runs])
+    observed, nodes = shares[0] - shares[1], len(pool.first_row)
+    if all(lag == 0 for *_, lag in runs):
+        sizes = np.array([effective_size(own) for own in shares])
+        is_even = (sizes > _EVEN_COPIES * np.count_nonzero(shares, axis=1)).all()
+        if is_even and all(table.weights is None for table in tables):
+            return Labels(observed, np.full(nodes, 1 / nodes))
+        return Labels(observed, sizes @ shares / sizes.sum(), np.arange(nodes))
+
+    _, (x_units, y_units), (x_times, y_times), lags = zip(*runs, strict=True)
+    counts = [x_units.max() + 1, y_units.max() + 1]
+    if sum(count for count, lag in zip(counts, lags, strict=True) if lag) < _FEWEST_RUNS:
+        warn(
+            UnreliableEstimateWarning(
+                f"block={block!r} leaves only {counts[0]} and {counts[1]} blocks, too few for a "
+                "small p-value; pass a shorter block or more rows"
+            )
+        )
+    unit_of = np.append(x_units, counts[0] + y_units)[pool.first_row]
+    times = np.append(x_times, -1 - max(lags) - y_times)[pool.first_row]
+    lag_of = np.repeat(lags, [len(x_units), len(y_units)])[pool.first_row]
+    sizes = np.array([effective_size(np.bincount(unit_of, own)) for own in shares])
+    return Labels(observed, sizes @ shares / sizes.sum(), unit_of, times, lag_of)
+
+
+def node_shares(pool: Pool, tables: list[Table], factors: list[Floats] | None = None) -> Floats:
+    """Each sample's law on the nodes, shaped (2, nodes), with a factor for each row's weight."""
+    shares = np.empty((2, len(pool.first_row)))
+    for at, nodes in enumerate(np.split(pool.node_of, [len(tables[0].rows)])):
+        weights = np.ones(len(nodes)) if factors is None else factors[at]
+        if (own := tables[at].weights) is not None:
+            weights = weights * own
+        shares[at] = np.bincount(nodes, weights / weights.sum(), shares.shape[1])
+    return shares
+
+
+def resample(
+    statistics: Callable[[slice], Floats],
+    n_resamples: int,
+    nodes: int,
+    work_per_node: int,
+    *,
+    threads: int,
+    progress: bool,
+) -> Floats:
+    """The rows that `statistics` gives for the labellings from 0, the observed one, onwards."""
+    lanes = _core.LABELLINGS_IN_GROUP
+    threads = max(1, min(threads, _MOST_LABELS_AT_ONCE // (lanes * nodes)))
+    seconds = 1e-8 * nodes * (work_per_node + 50)
+    numbers = chunks(n_resamples + 1, lanes * threads, seconds, progress=progress, unit="resample")
+    return np.vstack([statistics(chunk) for chunk in numbers])
+
+
+def standardised(values: Floats) -> Floats:
+    """Each column in standard deviations over the labellings, which are all treated alike.
+
+    The largest value is left out of the mean and the spread, or a clear difference would inflate
+    its own yardstick.
+    """
+    usual = np.sort(values, axis=0)[:-1]
+    spread = usual.std(axis=0)
+    varies = spread > 1e-6 * np.abs(usual).max(axis=0)
+    return (values - usual.mean(axis=0)) / np.where(varies, spread, np.inf)
+
+
+def break_ties(statistics: Floats, generator: np.random.Generator) -> Floats:
+    """Put equal statistics in random order: counts take few values, which would lower the level."""
+    return statistics + 1e-4 * statistics.std(axis=0) * generator.random(statistics.shape)
 
 
 def p_values(observed: Floats, resampled: Floats) -> Floats:
@@ -120,29 +147,27 @@ def p_values(observed: Floats, resampled: Floats) -> Floats:
     return (1 + np.sum(resampled >= observed - slack, axis=0)) / (1 + len(resampled))
 
 
-def _node_labels(pool: Pool, x_weights: Floats, y_weights: Floats) -> Floats:
-    shares = np.append(x_weights / x_weights.sum(), -y_weights / y_weights.sum())
-    return np.bincount(pool.node_of, shares).astype(np.float64)
-
-
-def _taper(places: Floats) -> Floats:
-    """Less weight near a block's ends, which is where it depends on the next block."""
-    return np.sin(np.pi * (places % 1))
-
-
-def _block_counts(tables: list[Table], block: int) -> list[int]:
-    counts = [len(table.rows) // block for table in tables]
-    for table, count in zip(tables, counts, strict=True):
-        if count < 2:
-            raise ValueError(
-                f"block={block} needs at least {2 * block} rows in each sample, but "
-                f"{table.argument} has {len(table.rows)}; pass a shorter block or more rows"
-            )
-    if sum(counts) < _FEW_ASSIGNMENTS and math.comb(sum(counts), counts[0]) < _FEW_ASSIGNMENTS:
-        warn(
-            UnreliableEstimateWarning(
-                f"block={block} leaves only {counts[0]} and {counts[1]} blocks, too few for a "
-                "small p-value; pass a shorter block or more rows"
-            )
+def _cut_into_runs(table: Table, block: Block) -> tuple[Floats, Indices, Indices, int]:
+    """Each row's weight in its run, its run and its time; and the lag, 0 for independent rows."""
+    blocks, rows = find_blocks(table, block), np.arange(len(table.rows))
+    if blocks.length == 1:
+        return np.ones(len(rows)), rows, rows, 0
+    step, chain = np.divmod(row_times(table), blocks.period)
+    steps, lag = int(step[-1]) + 1, blocks.steps
+    if block == "auto":
+        lag = min(2 * lag, steps // 2)  # a seventh of the correlation outlasts one such time
+    elif steps < 2 * lag:
+        raise ValueError(
+            f"block={block} needs at least {2 * blocks.length} rows in each sample, but "
+            f'{table.argument} has {len(rows)}; pass a shorter block, "auto" or more rows'
         )
-    return counts
+    # Adjacent runs depend on each other at their ends. So runs are longer than the lag where
+    # enough of them remain, and rows weigh less near the ends.
+    count = max(steps // (2 * lag), min(steps // lag, -(-_FEWEST_RUNS // blocks.period)))
+    run, place = np.divmod((step + 0.5) * count / steps, 1)
+    return (
+        np.sin(np.pi * place),
+        chain * count + run.astype(np.int64),
+        chain * 2 * steps + step,
+        lag,
+    )

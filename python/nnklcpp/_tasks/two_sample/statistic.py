@@ -1,85 +1,95 @@
-"""The test's statistic under the observed labels and under permutations."""
-
-from typing import Any
+"""The test's statistic under the observed labels and under random ones."""
 
 import numpy as np
 from scipy.special import logsumexp
 
-from nnklcpp import _core
-from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.types import Floats, Singles
-from nnklcpp._tasks.two_sample.graph import Graph
-from nnklcpp._tasks.two_sample.levels import level_contrast
-from nnklcpp._tasks.two_sample.permutation import Units
+from nnklcpp._tasks.two_sample.events import KINDS, MISSING, VALUE, find_events, log_mean_ratio
+from nnklcpp._tasks.two_sample.graph import build_graph, label_sums
+from nnklcpp._tasks.two_sample.permutation import Labels, break_ties, resample, standardised
+from nnklcpp._tasks.two_sample.pool import Pool
 
-COMPONENTS = ("neighbours", "density", "means", "one_mean", "one_covariance", "levels")
+COMPONENTS = ("neighbours", "density", "means", "one_mean", "one_covariance", "levels", "one_event")
 # Means get a head start in the soft maximum: the maxima over columns have longer tails under the
 # null, and would crowd out the commonest kind of change.
 _HEAD_STARTS = np.array([name == "means" for name in COMPONENTS], dtype=float)
-_MOST_LABELS_AT_ONCE = 1 << 25
-# The size of a part of the graph sets the order of sums, so it must not depend on the threads.
-_WORK_IN_PART = 1 << 21
+# What values, missing values and tails weigh in "one_event". Other components see tails as well.
+_EVENT_WEIGHTS = np.array([2, 2, 0.2, 0, 0, 0])
+# Products of columns are quadratic in number. Beyond this, only the edges see correlation.
+_MOST_PAIRED_COLUMNS = 50
+# A rare flag has little variance. Scaled up to 1, a few rows would decide every maximum.
+_LEAST_VARIANCE = 0.25
 
 
-def permuted_components(
-    graph: Graph,
-    units: Units,
-    n_resamples: int,
-    generator: np.random.Generator,
-    *,
-    threads: int,
-    progress: bool,
-    levels: Any = None,
-) -> Floats:
-    """Rows of `COMPONENTS`: first for the observed labels, then for each permutation."""
-    nodes, lanes = len(graph.neighbours), _core.LABELLINGS_IN_GROUP
-    threads = max(1, min(threads, _MOST_LABELS_AT_ONCE // (lanes * nodes)))
-    group_seconds = 1e-8 * nodes * (graph.work_per_node + 50)
-    components = np.zeros((n_resamples + 1, len(COMPONENTS)))
-    for chunk in chunks(
-        len(components), lanes * threads, group_seconds, progress=progress, unit="resample"
-    ):
-        labels = units.labellings(chunk, generator, threads)
-        components[chunk, :-1] = _components(_label_sums(graph, labels, threads), graph)
-        if levels is not None:
-            components[chunk, -1] = level_contrast(levels, labels)
-    return components
+def joint_statistics(
+    pool: Pool, labels: Labels, n_resamples: int, k: int | None, *, threads: int, progress: bool
+) -> tuple[Floats, Floats, int]:
+    """Each labelling's statistic, the `COMPONENTS` whose soft maximum it is, and the graph's k."""
+    masses, generator = labels.masses, pool.generator
+    scores = pool.scores(masses, pool.columns)
+    graph = build_graph(scores, masses, k, threads)
+    if labels.times is not None and labels.lags is not None:
+        graph.unlink_close_in_time(labels.times, labels.lags)
+    features = _features(graph.log_radii[graph.point_of], scores, masses)
+    width = features.shape[1]
+    band = width if scores.shape[1] <= _MOST_PAIRED_COLUMNS else 1
+    product_scales = _product_scales(features, masses, band)
+    del scores
 
+    ranks = [pool.ranks[j] for j in pool.columns]
+    events = find_events(ranks, labels, generator, smooth=False)
+    # Each kind shares its weight equally among the columns that have it, and then their events.
+    counts = np.zeros((len(ranks), len(KINDS)))
+    np.add.at(counts, (events.columns, events.kinds), 1)
+    sharing = (counts * np.count_nonzero(counts, axis=0))[events.columns, events.kinds]
+    weights = _EVENT_WEIGHTS[events.kinds] / sharing
+    is_category = np.array([own.is_category for own in ranks])
+    is_level = is_category[events.columns] & np.isin(events.kinds, (VALUE, MISSING))
 
-def combine(components: Floats) -> tuple[Floats, Floats]:
-    """Each labelling's statistic, and the standardised components whose soft maximum it is.
+    def components(numbers: slice) -> Floats:
+        drawn = np.ascontiguousarray(labels.draw(numbers, generator, threads).T)
+        sums = np.abs(label_sums(drawn, threads, features=features, band=band))
+        means, deviations = sums[:, 2 : 1 + width], events.deviations(drawn)
+        return np.column_stack(
+            [
+                graph.agreement(drawn, threads),
+                sums[:, 1],
+                np.linalg.norm(means, axis=1),
+                means.max(axis=1),
+                (sums[:, 1 + width :] * product_scales).max(axis=1),
+                np.linalg.norm(deviations[is_level], axis=0),
+                log_mean_ratio(events.log_ratios(deviations), weights),
+            ]
+        )
 
-    All labellings are treated alike, which keeps the test exact. Each component's largest value is
-    left out of its mean and spread, or a clear difference would inflate its own yardstick.
-    """
-    usual = np.sort(components, axis=0)[:-1]
-    spread = usual.std(axis=0)
-    varies = spread > 1e-6 * np.abs(usual).max(axis=0)
-    scores = (components - usual.mean(axis=0)) / np.where(varies, spread, 1)
-    return logsumexp(scores + _HEAD_STARTS, axis=1), scores
-
-
-def _label_sums(graph: Graph, labels: Singles, threads: int) -> Floats:
-    (count, nodes), lanes = labels.shape, _core.LABELLINGS_IN_GROUP
-    grouped = np.resize(labels, (-(-count // lanes), lanes, nodes)).transpose(0, 2, 1).copy()
-    step = max(1, _WORK_IN_PART // graph.work_per_node)
-    sums = np.zeros(1)
-    for first in range(0, nodes, step):
-        part = graph.neighbours[first : first + step], graph.features[first : first + step]
-        sums = sums + _core.label_sums(grouped, first, *part, graph.band, threads=threads)
-    return sums[:count]
-
-
-def _components(sums: Floats, graph: Graph) -> Floats:
-    end = 1 + graph.features.shape[1]
-    edges, radius = sums[:, 0], sums[:, 1]
-    means, covariances = np.abs(sums[:, 2:end]), np.abs(sums[:, end:]) * graph.product_scales
-    return np.column_stack(
-        [
-            edges,
-            np.abs(radius),
-            np.linalg.norm(means, axis=1),
-            means.max(axis=1),
-            covariances.max(axis=1),
-        ]
+    k = graph.neighbours.shape[1]
+    work = k + width * band
+    values = resample(
+        components, n_resamples, len(masses), work, threads=threads, progress=progress
     )
+    values[:, :-1] = standardised(values[:, :-1])  # the last is on the scale of -log p already
+    return break_ties(logsumexp(values + _HEAD_STARTS, axis=1), generator), values, k
+
+
+def _features(log_radii: Floats, scores: Floats, masses: Floats) -> Singles:
+    features = np.empty((len(scores), 1 + scores.shape[1]), dtype=np.float32)
+    for at, column in enumerate([log_radii - masses @ log_radii, *scores.T]):
+        features[:, at] = column * _reciprocal_spread(masses @ column**2)
+    return features
+
+
+def _product_scales(features: Singles, masses: Floats, band: int) -> Floats:
+    """For each product of two features, one over its spread; 0 for those with the radius."""
+    values = features.astype(np.float64)
+    if band == 1:
+        scales = _reciprocal_spread(masses @ values**4 - (masses @ values**2) ** 2)
+    else:
+        means = (values.T * masses) @ values
+        values **= 2
+        scales = _reciprocal_spread((values.T * masses) @ values - means**2)[np.triu_indices(band)]
+    scales[:band] = 0
+    return scales
+
+
+def _reciprocal_spread(variances: Floats) -> Floats:
+    return np.maximum(variances, _LEAST_VARIANCE) ** -0.5
