@@ -42,7 +42,7 @@ def column_evidence(
     parts = [slice(*ends) for ends in pairwise(events.columns.searchsorted(range(len(ranks) + 1)))]
 
     def statistics(numbers: slice) -> Floats:
-        drawn = np.ascontiguousarray(labels.draw(numbers, generator, threads).T)
+        drawn = labels.draw(numbers, generator, threads)
         ratios = events.log_ratios(events.deviations(drawn))
         single = [log_mean_ratio(ratios[own], weights[own]) for own in parts]
         summed = [np.cbrt(ratios[own][is_cell[own]].sum(axis=0)) for own in parts]

@@ -88,7 +88,7 @@ def find_events(
         return events
     # Random signs are symmetric, and heavy weights or a slow column make some sums noisier.
     draws = (labels.draw(slice(1, 9), generator, 1) for _ in range(_PILOT_RESAMPLES // 8))
-    noise = np.hstack([events.deviations(own.T) for own in draws]).std(axis=1)
+    noise = np.hstack([events.deviations(own) for own in draws]).std(axis=1)
     return replace(events, spreads=events.spreads * np.maximum(noise, 1), slopes=None)
 
 

@@ -11,9 +11,9 @@ from nnklcpp._runtime.search import nearest
 from nnklcpp._runtime.types import Floats, Indices, Singles
 
 _MOST_NEIGHBOURS, _FEWEST_NEIGHBOURS = 64, 8
-_USUAL_EDGES, _MOST_EDGES = 1 << 22, 1 << 27
+_USUAL_EDGES, _MOST_EDGES = 1 << 21, 1 << 27
 # Any graph keeps the test exact. So many points are cut into regions that are searched apart.
-_SEARCHED_PAIRS, _SMALLEST_REGION = 1 << 27, 2048
+_SEARCHED_PAIRS, _SMALLEST_REGION = 1 << 27, 1024
 # Whitening needs many rows for each column: with few, it makes all rows equally far apart.
 _WHITENED_ROWS_PER_COLUMN, _MOST_WHITENED_COLUMNS = 5, 512
 # A larger ridge hides changes between nearly equal columns; a smaller one magnifies rank noise.
@@ -52,11 +52,15 @@ class Graph:
 
     def agreement(self, labels: Singles, threads: int) -> Floats:
         """For each column of (nodes, labellings), the sum of label * label over the edges."""
-        at_points, k = self.members @ labels, self.neighbours.shape[1]
+        count, k = self.neighbours.shape
+        if count == len(labels):
+            at_points = labels.take(self.members.indices, axis=0)
+            return label_sums(at_points, threads, neighbours=self.neighbours)[:, 0]
+        at_points = self.members @ labels
         # A point's other nodes are its nearest neighbours, and take the weights of those ranks.
         others = np.minimum(np.diff(self.members.indptr) - 1, k)
-        tied = np.flatnonzero(others)
-        within = (others * (2 * k + 1 - others) / 2)[tied] @ at_points[tied] ** 2
+        weights = (others * (2 * k + 1 - others) / 2).astype(np.float32)
+        within = np.einsum("p,pl,pl->l", weights, at_points, at_points)
         return within + label_sums(at_points, threads, neighbours=self.neighbours)[:, 0]
 
 
@@ -115,7 +119,8 @@ def label_sums(
     (nodes, count), lanes = labels.shape, _core.LABELLINGS_IN_GROUP
     if count % lanes:
         labels = np.pad(labels, ((0, 0), (0, -count % lanes)))
-    grouped = np.ascontiguousarray(labels.reshape(nodes, -1, lanes).transpose(1, 0, 2))
+    # A group's labels at a node move as one item, which is several times quicker.
+    grouped = labels.view(f"V{4 * lanes}").T.copy().view(np.float32).reshape(-1, nodes, lanes)
     neighbours = np.empty((nodes, 0), np.int64) if neighbours is None else neighbours
     features = np.empty((nodes, 0), np.float32) if features is None else features
     step = max(1, _WORK_IN_PART // (1 + neighbours.shape[1] + features.shape[1] * max(band, 1)))

@@ -21,7 +21,7 @@ from nnklcpp._tables.weights import effective_size
 from nnklcpp._tasks.two_sample.pool import Pool
 
 MAX_RESAMPLES = 10_000_000
-_MOST_LABELS_AT_ONCE = 1 << 25
+_CACHED_LABELS, _MOST_LABELS_AT_ONCE = 1 << 17, 1 << 25
 _FEWEST_RUNS = 7  # fewer signs give no p-value below 0.025
 # Copies that leave a smaller effective size than this share of the records may carry the law.
 _EVEN_COPIES = 0.85
@@ -50,7 +50,7 @@ class Labels:
     lags: Indices | None = None
 
     def draw(self, numbers: slice, generator: np.random.Generator, threads: int) -> Singles:
-        """A row of labels for each number: 0 is the observed one, and the rest are random.
+        """A column of labels for each number: 0 is the observed one, and the rest are random.
 
         Take the numbers in order; where the slices are cut then makes no difference.
         """
@@ -61,11 +61,13 @@ class Labels:
         else:
             is_flipped = generator.random((count, self.unit_of.max() + 1)) < 0.5
             labels = (1 - 2 * is_flipped.astype(np.float32)).take(self.unit_of, axis=1)
-            labels *= self.observed.astype(np.float32)
+            # Centring, below, takes this share of the variance.
+            leverage = 1 / effective_size(np.bincount(self.unit_of, self.masses))
+            labels *= (self.observed / max(1 - leverage, 0.5) ** 0.5).astype(np.float32)
             labels -= labels.sum(axis=1, keepdims=True) * self.masses.astype(np.float32)
         if numbers.start == 0:
             labels[0] = self.observed
-        return labels
+        return np.ascontiguousarray(labels.T)
 
 
 def make_labels(pool: Pool, tables: list[Table], block: Block) -> Labels:
@@ -121,7 +123,11 @@ def resample(
     threads = max(1, min(threads, _MOST_LABELS_AT_ONCE // (lanes * nodes)))
     seconds = 1e-8 * nodes * (work_per_node + 50)
     numbers = chunks(n_resamples + 1, lanes * threads, seconds, progress=progress, unit="resample")
-    return np.vstack([statistics(chunk) for chunk in numbers])
+    most = lanes * threads * max(1, _CACHED_LABELS // (lanes * nodes))
+    parts = (
+        slice(at, min(at + most, c.stop)) for c in numbers for at in range(c.start, c.stop, most)
+    )
+    return np.vstack([statistics(part) for part in parts])
 
 
 def standardised(values: Floats) -> Floats:

@@ -92,8 +92,9 @@ def _rank(table: Table, column: int, values: Floats, generator: np.random.Genera
         if has_missing := None in levels:
             places[levels.index(None)] = len(levels)
         values = places[values.astype(np.int64)]
-    elif len(np.unique(values)) < len(values):
-        values = merge_rounding_noise(values)
     order = values.argsort()
-    is_new = values[order[1:]] != values[order[:-1]]
+    values = values[order]
+    if not levels and (values[1:] == values[:-1]).any():
+        values = merge_rounding_noise(values)
+    is_new = values[1:] != values[:-1]
     return Ranks(order, np.flatnonzero(np.r_[True, is_new, True]), bool(levels), has_missing)

@@ -19,6 +19,7 @@ _EVENT_WEIGHTS = np.array([2, 2, 0.2, 0, 0, 0])
 _MOST_PAIRED_COLUMNS = 50
 # A rare flag has little variance. Scaled up to 1, a few rows would decide every maximum.
 _LEAST_VARIANCE = 0.25
+_FARTHEST_SCORE = 1.75
 
 
 def joint_statistics(
@@ -30,7 +31,13 @@ def joint_statistics(
     graph = build_graph(scores, masses, k, threads)
     if labels.times is not None and labels.lags is not None:
         graph.unlink_close_in_time(labels.times, labels.lags)
-    features = _features(graph.log_radii[graph.point_of], scores, masses)
+    if labels.unit_of is None:
+        features = _features([graph.log_radii[graph.point_of], *scores.T], masses)
+    else:
+        # Neighbourhoods now tell how a sample was drawn, so the distance from the centre stands in.
+        # Far tails are clipped: where weights are heavy, one sample may have no row there yet.
+        scores = scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
+        features = _features([np.linalg.norm(scores, axis=1), *scores.T], masses)
     width = features.shape[1]
     band = width if scores.shape[1] <= _MOST_PAIRED_COLUMNS else 1
     product_scales = _product_scales(features, masses, band)
@@ -47,7 +54,7 @@ def joint_statistics(
     is_level = is_category[events.columns] & np.isin(events.kinds, (VALUE, MISSING))
 
     def components(numbers: slice) -> Floats:
-        drawn = np.ascontiguousarray(labels.draw(numbers, generator, threads).T)
+        drawn = labels.draw(numbers, generator, threads)
         sums = np.abs(label_sums(drawn, threads, features=features, band=band))
         means, deviations = sums[:, 2 : 1 + width], events.deviations(drawn)
         return np.column_stack(
@@ -71,10 +78,11 @@ def joint_statistics(
     return break_ties(logsumexp(values + _HEAD_STARTS, axis=1), generator), values, k
 
 
-def _features(log_radii: Floats, scores: Floats, masses: Floats) -> Singles:
-    features = np.empty((len(scores), 1 + scores.shape[1]), dtype=np.float32)
-    for at, column in enumerate([log_radii - masses @ log_radii, *scores.T]):
-        features[:, at] = column * _reciprocal_spread(masses @ column**2)
+def _features(columns: list[Floats], masses: Floats) -> Singles:
+    features = np.empty((len(masses), len(columns)), dtype=np.float32)
+    for at, column in enumerate(columns):
+        centred = column - masses @ column
+        features[:, at] = centred * _reciprocal_spread(masses @ centred**2)
     return features
 
 
