@@ -116,9 +116,7 @@ def label_sums(
     band: int = 0,
 ) -> Floats:
     """The core's sums for each column of (nodes, labellings), in parts that Ctrl-C can stop."""
-    (nodes, count), lanes = labels.shape, _core.LABELLINGS_IN_GROUP
-    if count % lanes:
-        labels = np.pad(labels, ((0, 0), (0, -count % lanes)))
+    nodes, lanes = len(labels), _core.LABELLINGS_IN_GROUP
     # A group's labels at a node move as one item, which is several times quicker.
     grouped = labels.view(f"V{4 * lanes}").T.copy().view(np.float32).reshape(-1, nodes, lanes)
     neighbours = np.empty((nodes, 0), np.int64) if neighbours is None else neighbours
@@ -128,7 +126,7 @@ def label_sums(
     for first in range(0, nodes, step):
         part = neighbours[first : first + step], features[first : first + step]
         sums = sums + _core.label_sums(grouped, first, *part, band, threads=threads)
-    return sums[:count]
+    return sums
 
 
 def _regions(points: Floats, chosen: Indices, largest: int) -> Iterator[Indices]:

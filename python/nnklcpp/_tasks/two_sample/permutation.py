@@ -122,12 +122,12 @@ def resample(
     lanes = _core.LABELLINGS_IN_GROUP
     threads = max(1, min(threads, _MOST_LABELS_AT_ONCE // (lanes * nodes)))
     seconds = 1e-8 * nodes * (work_per_node + 50)
-    numbers = chunks(n_resamples + 1, lanes * threads, seconds, progress=progress, unit="resample")
     most = lanes * threads * max(1, _CACHED_LABELS // (lanes * nodes))
-    parts = (
-        slice(at, min(at + most, c.stop)) for c in numbers for at in range(c.start, c.stop, most)
-    )
-    return np.vstack([statistics(part) for part in parts])
+    count, rows = -(-(n_resamples + 1) // lanes) * lanes, []  # the core takes whole groups
+    for chunk in chunks(count, lanes * threads, seconds, progress=progress, unit="resample"):
+        for start in range(chunk.start, chunk.stop, most):
+            rows.append(statistics(slice(start, min(start + most, chunk.stop))))
+    return np.vstack(rows)[: n_resamples + 1]
 
 
 def standardised(values: Floats) -> Floats:
