@@ -257,3 +257,13 @@ def test_a_batch_gives_what_the_single_call_does(method, recipe):
         else:
             single = nk.kl_divergence(x, y, method=method).value
             assert batch.values[0] == pytest.approx(single, rel=1e-9, abs=1e-9)
+
+
+@pytest.mark.parametrize("law", ["normal", "lognormal", "uniform", "exponential"])
+@pytest.mark.parametrize("shape", [(60, 1), (300, 2), (1000, 4)], ids=str)
+def test_the_fits_that_only_larger_samples_reach(law, shape):
+    """CI also runs this on the lowest versions, where NumPy and SciPy warn of other things."""
+    x, y = getattr(np.random.default_rng(0), law)(size=(2, *shape))
+    answer(lambda: nk.entropy(x).value)
+    assert answer(lambda: nk.kl_divergence(x, 1.5 * y - 0.5).value) > 0
+    assert answer(lambda: nk.js_divergence(x, y + 1).value) > 0

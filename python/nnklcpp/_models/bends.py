@@ -93,7 +93,7 @@ def _gain(step: _Step, z: Floats) -> float:
     """What a step adds to one Gaussian's mean log likelihood, less a price for its curves."""
     column, log_slope = _take(step, z, np.arange(len(z)))
     both, others = np.column_stack([z[:, step.target], column]), _others(z, step.target)
-    before, after = (both - others @ np.linalg.lstsq(others, both)[0]).std(axis=0)
+    before, after = (both - others @ np.linalg.lstsq(others, both, rcond=None)[0]).std(axis=0)
     return float(np.log(before / after) + log_slope.mean() - step.size / len(z))
 
 
@@ -109,7 +109,7 @@ def _take(step: _Step, z: Floats, fitted: Indices) -> tuple[Floats, Floats]:
     if step.stretches:
         return _stretch(column, basis, others, fitted)
     design = np.column_stack([basis[fitted], others[fitted]])
-    bend, slopes = np.split(np.linalg.lstsq(design, column[fitted])[0], [step.size])
+    bend, slopes = np.split(np.linalg.lstsq(design, column[fitted], rcond=None)[0], [step.size])
     # The other columns' linear share is fitted too, but is left for the model to take.
     return column - basis @ bend - slopes[step.parent] * z[:, step.parent], np.zeros(len(z))
 
@@ -122,7 +122,7 @@ def _stretch(
     inverse, design, response = np.linalg.pinv(centred), others[fitted], column[fitted]
     for _ in range(_SCORING_STEPS):  # Fisher scoring for Laplace errors, in bounded steps
         weights = np.exp(-centred @ coefficients)
-        slopes = np.linalg.lstsq(design * weights[:, None], response * weights)[0]
+        slopes = np.linalg.lstsq(design * weights[:, None], response * weights, rcond=None)[0]
         sizes = np.abs(response - design @ slopes) * weights
         coefficients += np.clip(inverse @ (sizes / sizes.mean() - 1), -0.5, 0.5)
     log_spread = basis @ coefficients
