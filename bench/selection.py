@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from bench.selection_tools import (
     microarrays,
 )
 from sklearn import datasets
+from sklearn.feature_selection import f_regression, mutual_info_regression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
@@ -126,6 +128,37 @@ def other_tables(methods: list[str], draws: int, n_problems: int | None) -> None
     )
 
 
+def continuous_problems(n: int, rng: np.random.Generator) -> Iterator[tuple[str, Labelled, int]]:
+    """A name, a table with a continuous target, and how many of its first columns matter."""
+    seed, noise = int(rng.integers(2**31)), rng.normal(size=n)
+    yield (
+        "Friedman 1, 50 noise columns",
+        datasets.make_friedman1(n, 55, noise=1, random_state=seed),
+        5,
+    )
+    x = rng.normal(size=(n, 52))
+    yield "product of 2", (x, x[:, 0] * x[:, 1] + 0.5 * noise), 2
+    yield "sign of a product of 2", (x, np.sign(x[:, 0] * x[:, 1]) + 0.5 * noise), 2
+    yield "one line, one spread", (x, x[:, 0] + np.exp(0.7 * x[:, 1]) * noise), 2
+    x = x + 0.7 * rng.normal(size=(n, 1))
+    yield "linear in 6 correlated", (x, x[:, :6] @ [1, -1, 1, -1, 1, 1] + 2 * noise), 6
+
+
+def continuous_targets(sizes: list[int], draws: int) -> None:
+    found: dict[tuple[str, int], list[list[float]]] = {}
+    for n, draw in product(sizes, range(draws)):
+        for name, (x, target), count in continuous_problems(n, np.random.default_rng([1991, draw])):
+            scores = mutual_info_regression(x, target, random_state=0), f_regression(x, target)[0]
+            choices = [nk.select_features(x, target, count).indices]
+            choices += [np.argsort(-each)[:count] for each in scores]
+            found.setdefault((name, n), []).append([np.mean(each < count) for each in choices])
+    print_table(
+        f"A continuous target: share of the relevant columns found, over {draws} draws",
+        ["problem", "rows", "default", "mutual_info_regression", "f_regression"],
+        ([*key, *(f"{v:.2f}" for v in np.mean(found[key], axis=0))] for key in sorted(found)),
+    )
+
+
 def speed(methods: list[str], shape: tuple[int, int], count: int, sampled: int) -> None:
     x, labels = np.random.default_rng(0).normal(size=shape), np.arange(shape[0]) % 2
 
@@ -159,7 +192,7 @@ def memory(shape: tuple[int, int], count: int, method: str) -> float:
 
 def main() -> None:
     parser = command_line(__doc__)
-    parts = ["madelon", "microarrays", "other", "speed"]
+    parts = ["madelon", "microarrays", "other", "continuous", "speed"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument(
         "--methods",
@@ -177,6 +210,8 @@ def main() -> None:
         wide_tables(tables, *((2, 1) if args.quick else (5, 4)))
     if "other" in args.only:
         other_tables(methods, *((1, 1) if args.quick else (3, None)))
+    if "continuous" in args.only:
+        continuous_targets(*(([100], 1) if args.quick else ([100, 300, 1000], 10)))
     if "speed" in args.only and args.quick:
         speed(["nng"], (100, 300), count=3, sampled=2)
     elif "speed" in args.only:

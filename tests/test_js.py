@@ -190,7 +190,7 @@ def test_constant_rows_tell_nothing():
 )
 def test_bad_labels_and_options(labels, options, message):
     with pytest.raises(ValueError, match=message):
-        nk.mutual_information(normal(0, 40), labels, **options)
+        nk.mutual_information(normal(0, 40), labels=labels, **options)
 
 
 def test_bad_priors():

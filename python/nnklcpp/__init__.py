@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from nnklcpp import plot, reference
 from nnklcpp._measures.divergence import js_divergence, kl_divergence
 from nnklcpp._measures.entropy import entropy, kl_to_density
-from nnklcpp._measures.information import mutual_information
+from nnklcpp._measures.information import mutual_information, transfer_entropy
 from nnklcpp._measures.metrics import local_metrics
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._runtime.config import __version__, show_config
@@ -54,6 +54,7 @@ __all__ = [
     "reference",
     "select_features",
     "show_config",
+    "transfer_entropy",
     "two_sample_test",
 ]
 

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import nnklcpp as nk
 from nnklcpp._tables.reading import read_table
 from nnklcpp._tasks.selection import hybrid
-from nnklcpp._tasks.selection.criterion import Labelled
-from nnklcpp._tasks.selection.ridge import GreedyRidge
+from nnklcpp._tasks.selection.models import RidgeModel
+from nnklcpp._tasks.selection.search import Labelled
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def test_finds_an_interaction_that_moves_no_mean(rng):
     result = nk.select_features(x, labels, 2)
     assert set(result.indices) == {9, 40}
     assert result.diagnostics["chosen_by"][1] == "neighbours"
-    assert (result.method, result.k) == ("hybrid", hybrid.default_k(500))
+    assert (result.method, result.k) == ("hybrid", 16)
 
 
 def test_trusts_the_model_among_thousands_of_columns(rng):
@@ -88,12 +88,18 @@ def test_ridge_gains_are_the_fall_in_the_penalised_error(rng):
     rows = hybrid.normal_scores(rng.normal(size=(60, 5)) + codes[:, None])
     targets = np.eye(3)[codes] / np.sqrt(np.bincount(codes) / 60)
 
+    squares = rows**2 - rows * (rows**3).mean(axis=0) - 1
+    terms, penalty = np.hstack([rows, squares / squares.std(axis=0)]), 20 * np.log(6) / 60
+
+    def gain(term):
+        return explained([3, 8, 4, 9, term]) - explained([3, 8, 4, 9])
+
     def explained(columns):
-        covariances = rows[:, columns].T @ targets / 60
-        gram = rows[:, columns].T @ rows[:, columns] / 60 + 0.7 * np.eye(len(columns))
+        covariances = terms[:, columns].T @ targets / 60
+        gram = terms[:, columns].T @ terms[:, columns] / 60 + penalty * np.eye(len(columns))
         return np.trace(covariances.T @ np.linalg.solve(gram, covariances))
 
-    ridge = GreedyRidge(rows, Labelled(read_table(rows, "x"), codes, [0, 1, 2]), 0.7)
+    ridge = RidgeModel(rows, Labelled(read_table(rows, "x"), codes, [0, 1, 2]))
     ridge.add(3)
     ridge.add(4)
-    assert_allclose(ridge.gains()[:3], [explained([3, 4, j]) - explained([3, 4]) for j in range(3)])
+    assert_allclose(ridge.gains()[:3], [gain(j) + gain(5 + j) / 2 for j in range(3)])

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.model_selection import cross_val_score
@@ -66,3 +67,19 @@ def test_importing_the_package_leaves_scikit_learn_alone():
     code = "import sys, nnklcpp; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
     assert "JSFeatureSelector" in dir(nk)
+
+
+@pytest.mark.parametrize("convert", [lambda x: x, pl.from_pandas, pa.table, np.array])
+def test_takes_text_dates_and_gaps(convert):
+    rng = np.random.default_rng(0)
+    towns, days = rng.choice(list("uvw"), 200), rng.uniform(0, 90, 200)
+    frame = pd.DataFrame({"noise": rng.normal(size=200), "town": towns}, index=rng.permutation(200))
+    frame["day"] = (pd.Timestamp("2020") + pd.to_timedelta(days, unit="D")).round("s")
+    frame.iloc[0, 0] = np.nan
+    x, target = convert(frame), days + 50 * (towns == "v")
+    selector = nk.JSFeatureSelector(2, nan_policy="omit").fit(x, target)
+    assert selector.get_support().tolist() == [False, True, True]
+    assert selector.transform(x).tolist() == frame[["town", "day"]].to_numpy().tolist()
+    if convert is not np.array:
+        kept = selector.set_output(transform="pandas").transform(x)
+        assert (list(kept), kept["town"].tolist()) == (["town", "day"], towns.tolist())

@@ -39,6 +39,8 @@ class Measure:
         Whether the order of the samples is of no account.
     classes_of
         The table whose classes the samples are, if any. The coefficients are then their shares.
+    models_memory
+        Whether it allows for dependent rows itself, so that they call for no warning.
     """
 
     terms: Callable[[list[Table], Floats, Settings], ClassEstimate]
@@ -47,12 +49,14 @@ class Measure:
     finish: Callable[[float, float], float] | None = None
     is_symmetric: bool = False
     classes_of: Table | None = None
+    models_memory: bool = False
 
 
 def estimate(measure: Measure, tables: list[Table], settings: Settings) -> DivergenceResult:
     """Estimate a measure, allowing for dependent rows and with an interval, as `settings` ask."""
     coefficients, whole = measure.coefficients(tables), measure.classes_of
-    warn_if_dependent(tables if whole is None else [whole], settings.block)
+    if not measure.models_memory:
+        warn_if_dependent(tables if whole is None else [whole], settings.block)
 
     def terms(tables: list[Table], settings: Settings) -> ClassEstimate:
         return measure.terms(tables, coefficients, settings)

@@ -1,6 +1,9 @@
 """Class labels of any hashable type, as integer codes."""
 
 from collections.abc import Hashable, Iterable, Mapping, Set
+from dataclasses import replace
+from datetime import date, timedelta
+from numbers import Integral, Number
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,23 @@ from nnklcpp._tables.reading import read_table
 from nnklcpp._tables.tables import Table
 
 _MISSING = -1
+_FEW_CLASSES = 10
+
+
+def are_classes(values: Any, most: float = np.inf) -> bool:
+    """Whether to read a target as class labels, and not as measurements.
+
+    Numbers and times are labels if each of them recurs, and there are no more than `most`. A few
+    whole numbers always are, so that a class of one is refused.
+    """
+    try:
+        codes, classes = factorise(_to_list(values))
+    except (TypeError, ValueError):  # not one hashable value a row
+        return False
+    is_few = len(classes) <= _FEW_CLASSES and all(isinstance(label, Integral) for label in classes)
+    if is_few or not all(isinstance(label, Number | date | timedelta) for label in classes):
+        return True
+    return len(classes) <= most and bool(np.bincount(codes[codes != _MISSING]).min() > 1)
 
 
 def read_labels(labels: Any, table: Table) -> tuple[Indices, list[Hashable]]:
@@ -53,9 +73,16 @@ def read_classes(
     if len(classes) > len(codes) / 2:
         raise ValueError(
             f"labels has {len(classes)} classes for {len(codes)} rows, but each class needs at "
-            f"least {min_rows} rows; drop rare classes, or bin a continuous target"
+            f"least {min_rows} rows; drop rare classes, or pass a continuous target as numbers"
         )
     return table, codes, classes
+
+
+def read_label_column(labels: Any, nan_policy: str) -> Table:
+    """Labels as a table of one category column."""
+    codes, classes = factorise(_to_list(labels))
+    table = read_table(np.where(codes == _MISSING, np.nan, codes), "labels", nan_policy)
+    return replace(table, levels={0: tuple(classes)})
 
 
 def _encode(labels: Any, table: Table) -> tuple[Indices, list[Hashable]]:

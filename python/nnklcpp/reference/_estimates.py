@@ -11,7 +11,7 @@ from nnklcpp._estimators.neighbours import method_models
 from nnklcpp._estimators.pooled.masses import pool_samples
 from nnklcpp._measures.divergence import compare
 from nnklcpp._measures.driver import Measure
-from nnklcpp._measures.information import estimate_information
+from nnklcpp._measures.joint import estimate_information
 from nnklcpp._measures.measures import JS, KL, read_measure
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._models.parametric import MODEL_METHODS, pool

@@ -1,8 +1,8 @@
-"""Forward selection of the columns that tell classes apart.
+"""Forward selection of the columns that tell most about a target.
 
-`select` is the door and holds the greedy loop. Each method is a `Criterion` that names the next
-column: `hybrid` is the default, `information` has the paper's, and `baselines` its opponents.
-`selector` wraps it all for scikit-learn, and is imported only on demand.
+`select` validates and holds the greedy loop. A method is a generator of columns and their scores,
+which reads the state of a `ForwardSearch`: `hybrid` is the default, `information` has the paper's,
+and `baselines` its competitors. `selector` is for scikit-learn, and is imported only on demand.
 """
 
 from nnklcpp._tasks.selection.result import SelectionResult

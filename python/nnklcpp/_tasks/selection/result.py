@@ -20,7 +20,7 @@ class SelectionResult:
     names : list or None
         Their names, if the input was a data frame.
     scores : ndarray
-        ``scores[i]`` estimates the mutual information, in nats, of the label and the first i + 1
+        ``scores[i]`` estimates the mutual information, in nats, of the target and the first i + 1
         columns. It is the best of many noisy values, so it errs upwards. "tscore" and "mimr" do
         not score sets, and give the value by which column i was chosen.
     method : str
@@ -28,7 +28,8 @@ class SelectionResult:
     k : int or None
         The neighbours that were used, or None for a method without neighbours.
     diagnostics : dict
-        The classes, what was done to the rows, and for "hybrid" what chose each column.
+        How the target was read; its classes, or the lowest value in each of its bins; what was
+        done to the rows; and for "hybrid" what chose each column.
     """
 
     indices: Indices

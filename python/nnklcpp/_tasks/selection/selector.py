@@ -1,33 +1,40 @@
 """`select_features` as a scikit-learn selector."""
 
 from dataclasses import replace
+from datetime import date, timedelta
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nnklcpp._estimators.methods import shared_options
 from nnklcpp._runtime.options import check_integer, check_seed
 from nnklcpp._runtime.public import public
-from nnklcpp._runtime.types import Mask, Seed
+from nnklcpp._runtime.types import Mask, Seed, is_instance
 from nnklcpp._runtime.warnings import NNKLWarning, warn
-from nnklcpp._tables.convert import is_frame
-from nnklcpp._tasks.selection.methods import exceeded_k_limit, read_selection_settings
-from nnklcpp._tasks.selection.select import read_candidates, select
+from nnklcpp._tables.columns import to_list
+from nnklcpp._tables.convert import is_frame, split_columns
+from nnklcpp._tasks.selection.select import (
+    exceeded_k_limit,
+    read_candidates,
+    read_selection_settings,
+    select,
+)
 
 
 @public
 class JSFeatureSelector(SelectorMixin, BaseEstimator):
-    """Keep the columns that together tell most about a class label.
+    """Keep the columns that together tell most about a class label or a continuous target.
 
     Parameters
     ----------
     n_features_to_select : int
         How many columns to keep. If there are fewer, all are kept, with a warning.
-    method, k, regularization, df, ties, n_jobs, progress
+    method, k, regularization, df, ties, nan_policy, n_jobs, progress
         As in `select_features`. A `k` that the rows do not allow is lowered, with a warning.
     random_state : int, RandomState, Generator or None
         The `rng` of `select_features`.
@@ -54,6 +61,8 @@ class JSFeatureSelector(SelectorMixin, BaseEstimator):
     ['flavanoids']
     """
 
+    nan_policy = "raise"  # for selectors that were pickled without it
+
     def __init__(
         self,
         n_features_to_select: int = 10,
@@ -63,6 +72,7 @@ class JSFeatureSelector(SelectorMixin, BaseEstimator):
         regularization: float | None = None,
         df: float | None = None,
         ties: str = "auto",
+        nan_policy: str = "raise",
         n_jobs: int | None = None,
         random_state: Any = 0,
         progress: bool = False,
@@ -73,30 +83,24 @@ class JSFeatureSelector(SelectorMixin, BaseEstimator):
         self.regularization = regularization
         self.df = df
         self.ties = ties
+        self.nan_policy = nan_policy
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.progress = progress
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Choose columns of `X` by the class labels `y`."""
+        """Choose columns of `X` by the target `y`."""
         wanted = check_integer(self.n_features_to_select, "n_features_to_select")
-        settings = read_selection_settings(
-            method=self.method,
-            k=self.k,
-            regularization=self.regularization,
-            df=self.df,
-            ties=self.ties,
-            n_jobs=self.n_jobs,
-            rng=self._seed(),
-            progress=self.progress,
-        )
-        # A frame is read as it is, because an array would lose its names and categories.
-        dtype = None if is_frame(X) else "numeric"
-        array, y = validate_data(self, X, y, ensure_min_samples=2, dtype=dtype)
-        check_classification_targets(y)
-        data = read_candidates(X if is_frame(X) else array, y, settings)
+        options = shared_options(self.get_params())
+        settings = read_selection_settings(**options, rng=self._seed())
+        if not (is_frame(X) or _holds_text(X)):  # An array of numbers would lose what these hold.
+            finite = self.nan_policy == "raise" or "allow-nan"
+            X = check_array(X, ensure_min_samples=2, ensure_all_finite=finite, estimator=self)
+        validate_data(self, _without_index(X), y, skip_check_array=True)
+        y = np.asarray(y) if hasattr(y, "__array__") and not hasattr(y, "__len__") else y
+        data = read_candidates(X, y, settings)
 
-        width = array.shape[1]
+        width = data.table.rows.shape[1]
         if wanted > width:
             warn(NNKLWarning(f"n_features_to_select={wanted}, but X has {width}; all are kept"))
         if limit := exceeded_k_limit(settings, data.sizes):
@@ -107,6 +111,23 @@ class JSFeatureSelector(SelectorMixin, BaseEstimator):
         self.indices_, self.scores_ = self.result_.indices, self.result_.scores
         self.method_, self.k_ = self.result_.method, self.result_.k
         return self
+
+    def transform(self, X: Any) -> Any:
+        """The kept columns of `X`. Those of a frame may hold text and dates."""
+        output = getattr(self, "_sklearn_output_config", {}).get(
+            "transform", get_config()["transform_output"]
+        )
+        if not is_frame(X) or (output != "default" and is_instance(X, "pandas", "DataFrame")):
+            return super().transform(X)
+        kept = self.get_support(indices=True).tolist()
+        validate_data(self, _without_index(X), reset=False, skip_check_array=True)
+        if output == "polars" and is_instance(X, "polars", "DataFrame"):
+            return X[:, kept]
+        columns = split_columns(X, "X")[0]
+        arrays = [np.asarray(columns[j]) for j in kept]
+        if any(array.dtype.kind not in "biuf" for array in arrays):
+            arrays = [np.array(to_list(columns[j]), dtype=object) for j in kept]
+        return np.column_stack(arrays)
 
     def _seed(self) -> Seed:
         if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
@@ -121,4 +142,18 @@ class JSFeatureSelector(SelectorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.allow_nan = self.nan_policy != "raise"
         return tags
+
+
+def _holds_text(data: Any) -> bool:
+    array = np.asarray(data)
+    if array.dtype == object:
+        return any(isinstance(value, str | date | timedelta) for value in array.flat)
+    return array.dtype.kind in "USMm"
+
+
+def _without_index(data: Any) -> Any:
+    """An Arrow table stores a pandas index as columns, which are no candidates."""
+    is_arrow = is_frame(data) and hasattr(data, "column_names")
+    return data.select(list(split_columns(data, "X")[1] or ())) if is_arrow else data
