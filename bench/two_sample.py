@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 from bench.common import best_seconds, command_line, print_table
-from scipy import signal, stats
+from bench.null_cases import DEPENDENT, INDEPENDENT, WEIGHTED, mixed, normal
+from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 from threadpoolctl import threadpool_limits
 
@@ -16,52 +17,6 @@ import nnklcpp as nk
 ALPHA = 0.05
 RESAMPLES = 199
 Generator = np.random.Generator
-Pair = tuple[np.ndarray, np.ndarray]
-
-
-def normal(rng: Generator, n: int = 200, dim: int = 5) -> np.ndarray:
-    return rng.normal(size=(n, dim))
-
-
-def copied(rng: Generator) -> np.ndarray:
-    rows = normal(rng)
-    return rng.permutation(np.vstack([rows, rows[:40]]))
-
-
-def with_default_row(rng: Generator) -> np.ndarray:
-    return normal(rng) * (rng.random((200, 1)) > 0.3)
-
-
-def autoregressive(rng: Generator, dim: int) -> np.ndarray:
-    return signal.lfilter([1], [1, -0.9], normal(rng, 600, dim), axis=0)[100:]
-
-
-def twice(draw: Callable[[Generator], np.ndarray]) -> Callable[[Generator], Pair]:
-    return lambda rng: (draw(rng), draw(rng))
-
-
-# Each null has a way to draw a pair, and a `block`.
-NULLS: dict[str, tuple[Callable[[Generator], Pair], int | None]] = {
-    "normal, 200 x 5": (twice(normal), None),
-    "Cauchy, 30 and 300 rows": (lambda r: np.split(r.standard_cauchy((330, 5)), [30]), None),
-    "normal, 40 x 100": (twice(partial(normal, n=40, dim=100)), None),
-    "rounded to whole numbers, D = 2": (twice(lambda r: normal(r, dim=2).round()), None),
-    "rounded to whole numbers, D = 5": (twice(lambda r: normal(r).round()), None),
-    "rounded to 0.1, D = 1": (twice(lambda r: normal(r, dim=1).round(1)), None),
-    "20% of rows copied": (twice(copied), None),
-    "x resampled with replacement": (lambda r: (r.choice(normal(r), 200), normal(r)), None),
-    "copied and rounded to 0.1, D = 5": (twice(lambda r: copied(r).round(1)), None),
-    "copied and rounded to whole numbers, D = 2": (
-        twice(lambda r: copied(r)[:, :2].round()),
-        None,
-    ),
-    "one default row is 30%": (twice(with_default_row), None),
-    "AR(0.9), 500 x 1, block=50": (twice(partial(autoregressive, dim=1)), 50),
-    "AR(0.9), 500 x 5, block=50": (twice(partial(autoregressive, dim=5)), 50),
-    "AR(0.9), 500 x 20, block=50": (twice(partial(autoregressive, dim=20)), 50),
-    "AR(0.9), 500 x 5, block=25": (twice(partial(autoregressive, dim=5)), 25),
-    "AR(0.9), 500 x 5, no block": (twice(partial(autoregressive, dim=5)), None),
-}
 
 
 def alternatives(dim: int) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
@@ -100,7 +55,7 @@ def p_values(x: np.ndarray, y: np.ndarray, rng: Generator) -> list[float]:
         return float(np.mean(values >= values[0]))
 
     return [
-        nk.two_sample_test(x, y, n_resamples=RESAMPLES, rng=rng).pvalue,
+        nk.two_sample_test(x, y, n_resamples=RESAMPLES).pvalue,
         by_permutation(-distances),
         by_permutation(np.exp(-((distances / np.median(distances)) ** 2))),
         stats.ks_2samp(x, y).pvalue.min() * x.shape[1],
@@ -111,16 +66,16 @@ def seeded(name: str) -> Generator:
     return np.random.default_rng(zlib.crc32(name.encode()))
 
 
-def level(pairs: int) -> None:
+def level(nulls: dict, pairs: int) -> None:
     def rejected(name: str) -> str:
-        (draw, block), rng = NULLS[name], seeded(name)
-        test = partial(nk.two_sample_test, n_resamples=99, block=block, rng=rng)
-        return f"{np.mean([test(*draw(rng)).pvalue <= ALPHA for _ in range(pairs)]):.1%}"
+        rng = seeded(name)
+        results = (nk.two_sample_test(**nulls[name](rng), n_resamples=39) for _ in range(pairs))
+        return f"{np.mean([result.pvalue <= ALPHA for result in results]):.1%}"
 
     print_table(
         f"Level: of {pairs:,} null pairs, those rejected at 5%",
         ["Null", "Rejected"],
-        ([name, rejected(name)] for name in NULLS),
+        ([name, rejected(name)] for name in nulls),
     )
 
 
@@ -139,24 +94,35 @@ def power(pairs: int) -> None:
 
 
 def cost(rounds: int) -> None:
-    rng = seeded("cost")
-    x, y = normal(rng, 500, 10), 0.3 + 1.2 * normal(rng, 500, 10)
-    calls = nk.two_sample_test, partial(nk.kl_divergence, method="nng")
-    with threadpool_limits(1):
-        test, nng = best_seconds([partial(call, x, y, n_jobs=1) for call in calls], 0, rounds)
-    print_table(
-        "Cost of 999 resamples at 500 x 10, on one thread",
-        ["Test (ms)", '"nng" (ms)', "Ratio"],
-        [[1e3 * test, 1e3 * nng, test / nng]],
-    )
+    rng, rows = seeded("cost"), []
+    few = 1 if rounds > 3 else 100
+    cases = [
+        (nk.two_sample_test, normal, 500, 500, 10, 999),
+        (nk.two_sample_test, normal, 50_000 // few, 200_000 // few, 5, 199),
+        (nk.two_sample_test, normal, 50_000 // few, 200_000 // few, 10, 199),
+        (nk.compare_columns, mixed, 900, 27_000 // few, 15 if few == 1 else 3, 999),
+    ]
+    for call, draw, n, m, dim, count in cases:
+        x, y = draw(rng, n, dim), draw(rng, m, dim)
+        job = partial(call, x, y, n_resamples=count, nan_policy="category", n_jobs=1)
+        with threadpool_limits(1):
+            [seconds] = best_seconds([job], 0, rounds if m < 1000 and few == 1 else 1)
+        rows.append([call.__name__, f"{n:,} and {m:,}", f"{dim} {draw.__name__}", count, seconds])
+    print_table("Cost on one thread", ["Call", "Rows", "Columns", "Resamples", "Seconds"], rows)
 
 
 if __name__ == "__main__":
-    parts = {"level": (level, 1000), "power": (power, 200), "cost": (cost, 30)}
+    parts = {
+        "level": (partial(level, INDEPENDENT), 1000),
+        "weights": (partial(level, WEIGHTED), 1000),
+        "blocks": (partial(level, DEPENDENT), 400),
+        "power": (power, 200),
+        "cost": (cost, 10),
+    }
     parser = command_line(__doc__)
     parser.add_argument("--only", choices=parts, help="run one part")
     args = parser.parse_args()
-    warnings.filterwarnings("ignore", ".* are autocorrelated")  # one null leaves out `block`
+    warnings.simplefilter("ignore", nk.NNKLWarning)  # one null leaves out `block`
     for part, (run, size) in parts.items():
         if args.only in (None, part):
-            run(3 if args.quick else size)
+            run(2 if args.quick else size)

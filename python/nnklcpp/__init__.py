@@ -19,6 +19,7 @@ from nnklcpp._runtime.warnings import (
 from nnklcpp._tasks.batch import BatchResult, kl_divergence_batch, pairwise_divergence
 from nnklcpp._tasks.changes import ChangePoints, ChangeScores, change_scores, detect_changes
 from nnklcpp._tasks.columns import ColumnComparison, compare_columns
+from nnklcpp._tasks.independence import IndependenceResult, independence_test
 from nnklcpp._tasks.selection import SelectionResult, select_features
 from nnklcpp._tasks.two_sample import TwoSampleResult, two_sample_test
 
@@ -32,6 +33,7 @@ __all__ = [
     "ColumnComparison",
     "DivergenceResult",
     "DroppedColumnsWarning",
+    "IndependenceResult",
     "JSFeatureSelector",
     "NNKLWarning",
     "SelectionResult",
@@ -43,6 +45,7 @@ __all__ = [
     "compare_columns",
     "detect_changes",
     "entropy",
+    "independence_test",
     "js_divergence",
     "kl_divergence",
     "kl_divergence_batch",

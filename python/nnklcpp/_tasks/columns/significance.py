@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from nnklcpp._runtime.types import Floats
-from nnklcpp._tasks.two_sample.events import KINDS, RANGE, VALUE, find_events, log_mean_ratio
+from nnklcpp._tasks.two_sample.events import RANGE, VALUE, find_events, log_mean_ratio
 from nnklcpp._tasks.two_sample.permutation import (
     Labels,
     break_ties,
@@ -15,8 +15,8 @@ from nnklcpp._tasks.two_sample.permutation import (
 )
 from nnklcpp._tasks.two_sample.pool import Ranks
 
-# What each of `KINDS` weighs, among those that a column has. The mean changes most often.
-_WEIGHTS = np.array([2, 3, 1, 1, 4, 2])
+# What each kind of event weighs, among those that a column has. The mean changes most often.
+_WEIGHTS = np.array([2, 3, 1, 1, 1, 4, 2])
 # Small changes in many cells are seen by Pearson's sum alone, which is near normal from this many.
 _MANY_CELLS, _PEARSON_WEIGHT = 8, 0.2
 
@@ -35,10 +35,9 @@ def column_evidence(
     All columns see the same labellings, which keeps their dependence.
     """
     events = find_events(ranks, labels, generator, smooth=True)
-    counts = np.zeros((len(ranks), len(KINDS)))
-    np.add.at(counts, (events.columns, events.kinds), 1)
-    sharing = (counts * ((counts > 0) @ _WEIGHTS)[:, None])[events.columns, events.kinds]
-    weights, is_cell = _WEIGHTS[events.kinds] / sharing, np.isin(events.kinds, (VALUE, RANGE))
+    counts = events.counts(len(ranks))
+    weights = events.weights(_WEIGHTS / np.maximum((counts > 0) @ _WEIGHTS, 1)[:, None])
+    is_cell = np.isin(events.kinds, (VALUE, RANGE))
     parts = [slice(*ends) for ends in pairwise(events.columns.searchsorted(range(len(ranks) + 1)))]
 
     def statistics(numbers: slice) -> Floats:

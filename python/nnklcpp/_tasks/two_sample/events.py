@@ -16,7 +16,9 @@ from nnklcpp._runtime.types import Floats, Indices, Singles
 from nnklcpp._tasks.two_sample.permutation import Labels
 from nnklcpp._tasks.two_sample.pool import Ranks
 
-KINDS = VALUE, MISSING, TAIL, RANGE, MEAN, SPREAD = range(6)
+# END is a repeated lowest or highest number, as most sentinels are.
+KINDS = VALUE, MISSING, END, TAIL, RANGE, MEAN, SPREAD = range(7)
+_TELLING_COUNT = 16
 _LARGEST_TAIL = 1 / 16
 _RANGES = (6, 24)
 _PILOT_RESAMPLES = 64
@@ -35,7 +37,7 @@ class Events:
     spreads
         The standard deviation of its sum of labels under the null hypothesis.
     slopes
-        How far one such deviation moves x's share of its rows; for a small count, far.
+        How far one such deviation moves x's share of its rows; None for random signs.
     share
         x's share of all rows.
     """
@@ -46,6 +48,21 @@ class Events:
     spreads: Singles
     slopes: Singles | None
     share: float
+
+    def weights(self, by_kind: Floats) -> Floats:
+        """Each event's, given what its column's events of each kind weigh together.
+
+        A value of very few rows can prove little, and other statistics see a common one.
+        """
+        counts = np.diff(self.matrix.indptr)
+        own = np.where(self.kinds == VALUE, counts**2.0 / (counts + _TELLING_COUNT / 2) ** 3, 1)
+        group = self.columns * len(KINDS) + self.kinds
+        return by_kind.ravel()[group] * own / np.bincount(group, own)[group]
+
+    def counts(self, n_columns: int) -> Indices:
+        """How many events each column has of each kind."""
+        group = self.columns * len(KINDS) + self.kinds
+        return np.bincount(group, minlength=n_columns * len(KINDS)).reshape(n_columns, -1)
 
     def deviations(self, labels: Singles) -> Singles:
         """Sums of labels shaped (nodes, labellings), in standard deviations."""
@@ -109,6 +126,9 @@ def _column_events(
     spans = {VALUE: (known[repeated], known[repeated + 1])}
     if ranks.has_missing:
         spans[MISSING] = bounds[-2:-1], bounds[-1:]
+    if not ranks.is_category:
+        ends = repeated[(repeated == 0) | (repeated == len(known) - 2)]
+        spans[END] = known[ends], known[ends + 1]
     if not ranks.is_category and len(known) > 3:
         sizes = 2 ** np.arange(2, int(_LARGEST_TAIL * known[-1]).bit_length())
         low = known[np.searchsorted(known, sizes)]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from nnklcpp._runtime.types import Floats, Singles
-from nnklcpp._tasks.two_sample.events import KINDS, MISSING, VALUE, find_events, log_mean_ratio
+from nnklcpp._tasks.two_sample.events import MISSING, VALUE, find_events, log_mean_ratio
 from nnklcpp._tasks.two_sample.graph import build_graph, label_sums
 from nnklcpp._tasks.two_sample.permutation import Labels, break_ties, resample, standardised
 from nnklcpp._tasks.two_sample.pool import Pool
@@ -13,8 +13,8 @@ COMPONENTS = ("neighbours", "density", "means", "one_mean", "one_covariance", "l
 # Means get a head start in the soft maximum: the maxima over columns have longer tails under the
 # null, and would crowd out the commonest kind of change.
 _HEAD_STARTS = np.array([name == "means" for name in COMPONENTS], dtype=float)
-# What values, missing values and tails weigh in "one_event". Other components see tails as well.
-_EVENT_WEIGHTS = np.array([2, 2, 0.2, 0, 0, 0])
+# What each kind of event weighs in "one_event". Other components see tails as well.
+_EVENT_WEIGHTS = np.array([2, 1, 1, 0.2, 0, 0, 0])
 # Products of columns are quadratic in number. Beyond this, only the edges see correlation.
 _MOST_PAIRED_COLUMNS = 50
 # A rare flag has little variance. Scaled up to 1, a few rows would decide every maximum.
@@ -32,12 +32,12 @@ def joint_statistics(
     if labels.times is not None and labels.lags is not None:
         graph.unlink_close_in_time(labels.times, labels.lags)
     if labels.unit_of is None:
-        features = _features([graph.log_radii[graph.point_of], *scores.T], masses)
+        features = unit_features([graph.log_radii[graph.point_of], *scores.T], masses)
     else:
         # Neighbourhoods now tell how a sample was drawn, so the distance from the centre stands in.
         # Far tails are clipped: where weights are heavy, one sample may have no row there yet.
         scores = scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
-        features = _features([np.linalg.norm(scores, axis=1), *scores.T], masses)
+        features = unit_features([np.linalg.norm(scores, axis=1), *scores.T], masses)
     width = features.shape[1]
     band = width if scores.shape[1] <= _MOST_PAIRED_COLUMNS else 1
     product_scales = _product_scales(features, masses, band)
@@ -45,11 +45,8 @@ def joint_statistics(
 
     ranks = [pool.ranks[j] for j in pool.columns]
     events = find_events(ranks, labels, generator, smooth=False)
-    # Each kind shares its weight equally among the columns that have it, and then their events.
-    counts = np.zeros((len(ranks), len(KINDS)))
-    np.add.at(counts, (events.columns, events.kinds), 1)
-    sharing = (counts * np.count_nonzero(counts, axis=0))[events.columns, events.kinds]
-    weights = _EVENT_WEIGHTS[events.kinds] / sharing
+    has_kind = events.counts(len(ranks)) > 0
+    weights = events.weights(has_kind * _EVENT_WEIGHTS / np.maximum(has_kind.sum(axis=0), 1))
     is_category = np.array([own.is_category for own in ranks])
     is_level = is_category[events.columns] & np.isin(events.kinds, (VALUE, MISSING))
 
@@ -78,7 +75,8 @@ def joint_statistics(
     return break_ties(logsumexp(values + _HEAD_STARTS, axis=1), generator), values, k
 
 
-def _features(columns: list[Floats], masses: Floats) -> Singles:
+def unit_features(columns: list[Floats], masses: Floats) -> Singles:
+    """The columns side by side, centred and scaled."""
     features = np.empty((len(masses), len(columns)), dtype=np.float32)
     for at, column in enumerate(columns):
         centred = column - masses @ column

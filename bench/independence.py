@@ -1,0 +1,102 @@
+"""Level and power of `independence_test`, beside distance correlation and HSIC."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from bench.common import command_line, print_table
+from bench.null_cases import autoregressive, copied, ensemble, mixed, normal
+from bench.two_sample import ALPHA, RESAMPLES, seeded
+from scipy.spatial.distance import pdist, squareform
+
+import nnklcpp as nk
+
+Generator = np.random.Generator
+ROWS = 150
+
+# Each null has a way to draw x and z, and a `block`.
+NULLS: dict[str, tuple[Callable, int | str | None]] = {
+    "normal, 100 rows, 3 and 2 columns": (lambda r: np.hsplit(normal(r, 100), [3]), None),
+    "Cauchy, 30 rows": (lambda r: r.standard_cauchy((2, 30)), None),
+    "two 20% flags, 50 rows": (lambda r: r.random((2, 50)) < 0.2, None),
+    "a rating and a count, 50 rows": (lambda r: (r.integers(5, size=50), r.poisson(2, 50)), None),
+    "a mixed table and labels, 80 rows": (lambda r: (mixed(r, 80), r.choice([*"abc"], 80)), None),
+    "20% of rows copied": (lambda r: np.hsplit(copied(r, 120), [3]), None),
+    'AR(0.95), 300 rows, "auto"': (lambda r: autoregressive(r, 300, 2).T, "auto"),
+    "two ensembles of 16 walkers, block=1000": (
+        lambda r: np.hsplit(np.c_[ensemble(r, 40, dim=2), ensemble(r, 40, dim=2)], 2),
+        1000,
+    ),
+    "AR(0.95), 300 rows, no block": (lambda r: autoregressive(r, 300, 2).T, None),
+}
+# Each link makes a pair from u, which is uniform on (-1, 1), and two normal noises.
+LINKS: dict[str, Callable] = {
+    "linear": lambda u, e, f: (u, u + 2.2 * e),
+    "parabola": lambda u, e, f: (u, u**2 + e),
+    "sine, 2 periods": lambda u, e, f: (u, np.sin(2 * np.pi * u) + 1.8 * e),
+    "sine, 6 periods": lambda u, e, f: (u, np.sin(6 * np.pi * u) + 0.6 * e),
+    "circle": lambda u, e, f: (np.cos(np.pi * u) + 0.35 * e, np.sin(np.pi * u) + 0.35 * f),
+    "changing spread": lambda u, e, f: (u, e * np.exp(0.4 * u)),
+    "checkerboard": lambda u, e, f: (u, (2 * u // 1) % 2 + 2 * (f > 0) + 0.45 * e),
+    "a flag and a rating": lambda u, e, f: (1.0 * (u > 0), (0.35 * u + e).round()),
+}
+
+
+def linked(rng: Generator, link: Callable, dim: int, strength: float) -> list[np.ndarray]:
+    """Each of `dim` pairs of columns is linked in a share `strength` of the rows."""
+    x, z = link(rng.uniform(-1, 1, (ROWS, dim)), *rng.normal(size=(2, ROWS, dim)))
+    return [x, np.where(rng.random(z.shape) < strength, z, rng.permuted(z, axis=0))]
+
+
+def p_values(x: np.ndarray, z: np.ndarray, rng: Generator) -> list[float]:
+    """Ours; and distance correlation and HSIC (Gaussian kernels, median width) by permutation."""
+    orders = [np.arange(ROWS), *(rng.permutation(ROWS) for _ in range(RESAMPLES))]
+
+    def by_permutation(similarity: Callable[[np.ndarray], np.ndarray]) -> float:
+        a, b = (squareform(similarity(pdist(v / v.std(axis=0)))) for v in (x, z))
+        a = a - a.mean(axis=0) - a.mean(axis=1, keepdims=True) + a.mean()
+        values = np.array([np.vdot(a, b.take(own, 0).take(own, 1)) for own in orders])
+        return float(np.mean(values >= values[0]))
+
+    return [
+        nk.independence_test(x, z, n_resamples=RESAMPLES).pvalue,
+        by_permutation(lambda d: d),
+        by_permutation(lambda d: 1 - np.exp(-((d / np.median(d[d > 0])) ** 2))),
+    ]
+
+
+def level(pairs: int) -> None:
+    def rejected(name: str) -> str:
+        (draw, block), rng = NULLS[name], seeded(name)
+        test = partial(nk.independence_test, n_resamples=39, block=block, nan_policy="category")
+        return f"{np.mean([test(*draw(rng)).pvalue <= ALPHA for _ in range(pairs)]):.1%}"
+
+    rows = ([name, rejected(name)] for name in NULLS)
+    print_table(f"Level: of {pairs:,} draws, those rejected at 5%", ["Null", "Rejected"], rows)
+
+
+def power(pairs: int) -> None:
+    def rejected(name: str) -> list[str]:
+        rng, shares = seeded(name), []
+        for dim, strength in ((1, 1.0), (5, 0.7)):
+            found = [p_values(*linked(rng, LINKS[name], dim, strength), rng) for _ in range(pairs)]
+            shares.append(np.less_equal(found, ALPHA).mean(axis=0))
+        return [f"{one:.0%} / {five:.0%}" for one, five in zip(*shares, strict=True)]
+
+    print_table(
+        f"Power: of {pairs} draws of {ROWS} rows, those rejected at 5%, with 1 / 5 columns a side",
+        ["Link", "independence_test", "Distance correlation", "HSIC"],
+        ([name, *rejected(name)] for name in LINKS),
+    )
+
+
+if __name__ == "__main__":
+    parts = {"level": (level, 1000), "power": (power, 200)}
+    parser = command_line(__doc__)
+    parser.add_argument("--only", choices=parts, help="run one part")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", nk.NNKLWarning)  # one null leaves out `block`
+    for part, (run, size) in parts.items():
+        if args.only in (None, part):
+            run(2 if args.quick else size)

@@ -1,0 +1,226 @@
+"""`independence_test`: the two-sample test's sums, with one variable as the other's labels."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, ndtr
+
+from nnklcpp._measures.joint import side_by_side
+from nnklcpp._preprocess.dependence import Block, check_block, find_blocks, warn_if_dependent
+from nnklcpp._preprocess.projection import check_components, project, warn_if_wide
+from nnklcpp._runtime.options import check_flag, check_integer, check_seed
+from nnklcpp._runtime.parallel import thread_count
+from nnklcpp._runtime.process import one_blas_thread
+from nnklcpp._runtime.public import public
+from nnklcpp._runtime.types import Floats, Indices, Seed, Singles
+from nnklcpp._runtime.warnings import DroppedColumnsWarning, collect_warnings, warn
+from nnklcpp._tables.reading import read_table
+from nnklcpp._tables.tables import Table
+from nnklcpp._tasks.two_sample.graph import Graph, build_graph, label_sums
+from nnklcpp._tasks.two_sample.permutation import (
+    MAX_RESAMPLES,
+    break_ties,
+    p_values,
+    resample,
+    standardised,
+)
+from nnklcpp._tasks.two_sample.pool import Pool, pool_rows
+from nnklcpp._tasks.two_sample.statistic import unit_features
+
+COMPONENTS = ("monotone", "smooth", "one_pair", "neighbours_in_x", "neighbours_in_z")
+_FEWEST_ROWS = 4
+_FEATURES, _ORDERS = 12, (2, 4)  # wanted for a variable; the fewest and most for a column
+
+
+@public
+@dataclass(frozen=True, eq=False)
+class IndependenceResult:
+    """The outcome of `independence_test`.
+
+    Attributes
+    ----------
+    statistic
+        A soft maximum of the `components`. It measures evidence, not the strength of a link.
+    pvalue
+        (1 + resamples with a statistic at least as large) / (1 + resamples).
+    null_distribution
+        The statistic under each resample.
+    components
+        The evidence for each kind of link, in standard deviations of its resampled values.
+    """
+
+    statistic: float
+    pvalue: float
+    null_distribution: Floats = field(repr=False)
+    components: dict[str, float] = field(repr=False)
+
+
+class _Side(NamedTuple):
+    """One variable. `orders` tells each feature's: 1 for a score, and j for j half waves."""
+
+    graph: Graph
+    features: Singles
+    orders: Indices
+
+
+@one_blas_thread()
+def independence_test(
+    x: Any,
+    z: Any,
+    *,
+    n_resamples: int = 999,
+    block: int | str | None = None,
+    n_components: int | str | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> IndependenceResult:
+    """Test whether two variables, of any widths and types, are independent.
+
+    The rows of z are permuted against those of x. The statistic asks whether smooth functions of
+    their ranks are correlated, and whether rows that are neighbours in one are alike in the other.
+
+    Parameters
+    ----------
+    x, z : array_like or data frame, of shapes (n, D) and (n, E)
+        Paired by position. Columns may be numbers or categories.
+    block : int or "auto", optional
+        For rows in time order: rows closer than this may depend on each other. z is then shifted
+        around in time instead of permuted, which keeps the memory of both.
+    n_components : int or "auto", optional
+        Test only this many principal components of each variable.
+    n_resamples, ties, nan_policy, n_jobs, rng, progress
+        As in `two_sample_test`. Without `block`, copies of a record count once.
+
+    Returns
+    -------
+    IndependenceResult
+        With ``statistic``, ``pvalue``, ``null_distribution`` and ``components``.
+
+    Raises
+    ------
+    ValueError
+        If x and z differ in length, or have under four complete rows.
+
+    Warns
+    -----
+    UnreliableEstimateWarning
+        If both are autocorrelated and `block` is not given.
+    DroppedColumnsWarning
+        If a column is constant.
+
+    References
+    ----------
+    Friedman and Rafsky (1983), Graph-theoretic measures of multivariate association and
+    prediction, Annals of Statistics 11.
+
+    Examples
+    --------
+    >>> import numpy as np, nnklcpp as nk
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    >>> nk.independence_test(x, x * noise).pvalue  # they are uncorrelated
+    0.001
+    """
+    n_resamples = check_integer(n_resamples, "n_resamples", maximum=MAX_RESAMPLES)
+    block, rng = check_block(block), check_seed(rng)
+    progress, threads = check_flag(progress, "progress"), thread_count(n_jobs)
+    tables = [read_table(x, "x", nan_policy), read_table(z, "z", nan_policy)]
+    if n_components is None:
+        warn_if_wide(max(tables, key=lambda table: table.rows.shape[1]))
+    else:
+        tables = [project([table], check_components(n_components))[0][0] for table in tables]
+    pool, lag = _pool_pairs(tables, ties, rng), _shared_memory(tables, block)
+    varies = np.flatnonzero([len(own.bounds) > 2 for own in pool.ranks])
+    groups = np.split(varies, [varies.searchsorted(tables[0].rows.shape[1])])
+    if not all(map(len, groups)):
+        return IndependenceResult(0.0, 1.0, np.zeros(n_resamples), dict.fromkeys(COMPONENTS, 0.0))
+    sides = [_side(pool, columns, lag, threads) for columns in groups]
+    count, generator = len(sides[0].features), pool.generator
+
+    def components(numbers: slice) -> Floats:
+        pairings = np.tile(np.arange(count), (numbers.stop - numbers.start, 1))
+        if lag:
+            pairings = (pairings + generator.integers(count, size=(len(pairings), 1))) % count
+        else:
+            pairings = generator.permuted(pairings, axis=1)
+        if numbers.start == 0:
+            pairings[0] = np.arange(count)
+        return _components(sides[0], sides[1], pairings, threads)
+
+    width = max(len(side.orders) for side in sides)
+    size = count * width, width + sides[0].graph.neighbours.shape[1]
+    scores = standardised(
+        resample(components, n_resamples, *size, threads=threads, progress=progress)
+    )
+    statistics = break_ties(logsumexp(scores, axis=1), generator)
+    return IndependenceResult(
+        statistic=float(statistics[0]),
+        pvalue=float(p_values(statistics[0], statistics[1:])),
+        null_distribution=statistics[1:],
+        components=dict(zip(COMPONENTS, scores[0].tolist(), strict=True)),
+    )
+
+
+def _pool_pairs(tables: list[Table], ties: str, rng: Seed) -> Pool:
+    joint = side_by_side([(table, 0) for table in tables])
+    if len(joint.rows) < _FEWEST_ROWS:
+        raise ValueError(
+            f"x and z have {len(joint.rows)} complete rows; pass at least {_FEWEST_ROWS}"
+        )
+    with collect_warnings() as caught:
+        pool = pool_rows([joint], ties, rng)
+    for warning in caught:  # A column that repeats one of the other variable is no column to drop.
+        if not isinstance(warning, DroppedColumnsWarning):
+            warn(warning)
+    if constant := [j for j, own in enumerate(pool.ranks) if len(own.bounds) == 2]:
+        dropped = joint.describe_columns(constant)
+        warn(DroppedColumnsWarning(f"dropped {dropped}: the same value in every row tells nothing"))
+    return pool
+
+
+def _shared_memory(tables: list[Table], block: Block) -> int:
+    """The lag in rows, or 0. Permutation is exact as long as one variable has no memory."""
+    if block is not None:
+        lengths = [find_blocks(table, block).length for table in tables]
+        return max(lengths) if min(lengths) > 1 else 0
+    with collect_warnings() as caught:
+        for table in tables:
+            warn_if_dependent([table], effect="makes p-values too small")
+    if len(caught) == len(tables):
+        warn(caught[0])
+    return 0
+
+
+def _side(pool: Pool, columns: Indices, lag: int, threads: int) -> _Side:
+    scores = pool.scores(np.full(len(pool.first_row), 1 / len(pool.first_row)), columns)
+    scores = scores[pool.node_of] if lag else scores  # in a series, a copy is a step in time
+    masses = np.full(len(scores), 1 / len(scores))
+    graph = build_graph(scores, masses, None, threads)
+    if lag:
+        graph.unlink_close_in_time(np.arange(len(scores)), np.full(len(scores), lag))
+    orders = np.arange(1, 1 + np.clip(_FEATURES // len(columns), *_ORDERS))
+    waves = [np.cos(np.pi * order * own) for order in orders[1:] for own in ndtr(scores.T)]
+    return _Side(graph, unit_features([*scores.T, *waves], masses), orders.repeat(len(columns)))
+
+
+def _components(x: _Side, z: _Side, pairings: Indices, threads: int) -> Floats:
+    """A row of `COMPONENTS` for each row of `pairings`, which gives x's rows their rows of z."""
+    count, nodes = pairings.shape
+    inverse = np.empty_like(pairings)
+    np.put_along_axis(inverse, pairings, np.arange(nodes), axis=1)
+    at_x = z.features.take(pairings.T, axis=0).reshape(nodes, -1)
+    at_z = x.features.take(inverse.T, axis=0).reshape(nodes, -1)
+    sums = label_sums(at_x, threads, features=x.features)[:, 1:]
+    squares, orders = sums.reshape(count, -1) ** 2, np.outer(z.orders, x.orders).ravel()
+    return np.column_stack(
+        [
+            np.sqrt(squares[:, orders == 1].sum(axis=1)),
+            np.sqrt((squares / orders)[:, orders > 1].sum(axis=1)),
+            np.sqrt(squares.max(axis=1)),
+            (x.graph.agreement(at_x, threads).reshape(count, -1) / z.orders).sum(axis=1),
+            (z.graph.agreement(at_z, threads).reshape(count, -1) / x.orders).sum(axis=1),
+        ]
+    )
