@@ -67,12 +67,12 @@ def estimate_joint(
     widths = [sum(table.rows.shape[1] for table, _ in part) for part in parts]
     terms = partial(_terms, np.split(np.arange(sum(widths)), np.cumsum(widths[:2])))
     measure = Measure(terms, JS.needs, models_memory=any(delay for _, delay in delayed))
-    table = _side_by_side(delayed)
+    table = side_by_side(delayed)
     check_sizes([table.select([0]), *(part for part, _ in delayed)], settings)
     return estimate(measure, with_weights([table], weights), settings)
 
 
-def _side_by_side(parts: list[Delayed]) -> Table:
+def side_by_side(parts: list[Delayed]) -> Table:
     """One table of the rows for which no part lacks its own."""
     first, blocks, names = parts[0][0], [], list[str]()
     levels, stand_ins = {}, {}
