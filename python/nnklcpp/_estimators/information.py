@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnklcpp._models.densities import DensityReader, fit_densities
-from nnklcpp._models.maps import column_log_density
+from nnklcpp._models.maps import Mapped, column_log_density, normalise_columns
 from nnklcpp._models.regression import Basis, Regression, curves_of, evidence, join, threshold
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.settings import Settings
@@ -76,7 +76,7 @@ class InformationFit:
         # coordinates that share most, it may be simpler.
         z_rest, size = self._basis(self._residuals(z, known)), 0
         if len(x) > 1:
-            x, size = self._variates(x_rest, z_rest)
+            x, size = self._variates(x_rest, z_rest, len(x))
         other = self._chain(x, self._basis(z), z_rest, known, 0) - size / (2 * self._size)
         gain = other - terms
         return other if self._mean(gain) > np.sqrt(self._mean(gain**2) / self._size) else terms
@@ -183,8 +183,11 @@ class InformationFit:
         scores = [evidence(pulls, curves_of(other, 6)).max() for other in others]
         if not others or max(scores) < threshold(1000 * len(others)):
             return np.zeros(len(self._weights))
-        pair = law.residuals, others[np.argmax(scores)] + self._noise
-        rows, threads = np.column_stack([*map(self._scores, pair)]), self._settings.threads
+        pair = np.column_stack([law.residuals, others[np.argmax(scores)] + self._noise])
+        rows = normalise_columns(
+            Mapped(pair, np.zeros(len(pair)), self._uneven), self._generator
+        ).rows
+        threads = self._settings.threads
         densities = fit_densities([rows], weights=[self._uneven], threads=threads)
         reader = DensityReader(densities, 0, self._settings.neighbours, threads)
         terms = reader.read(0, np.arange(len(rows))).log_density + densities.transform(rows)[1]
@@ -192,19 +195,21 @@ class InformationFit:
         self.is_linear &= self._mean(terms) <= 0
         return terms if self._mean(terms) > 0 else np.zeros(len(rows))
 
-    def _variates(self, x: Basis, z: Basis) -> tuple[list[Variable], int]:
+    def _variates(self, x: Basis, z: Basis, width: int) -> tuple[list[Variable], int]:
         """Canonical variates of x, bent to follow z more closely, and the parameters they took."""
-        own, other = (self._with_lines(self._empty, side).terms[1:] for side in (x, z))
+        lines = x._replace(linear=x.linear[:width]), z  # x's distance from the centre is left out
+        own, other = (self._with_lines(self._empty, side).terms[1:] for side in lines)
         axes, correlations, _ = np.linalg.svd((own * self._weights) @ other.T, full_matrices=False)
         chance = (np.sqrt(len(own)) + np.sqrt(len(other)) + 2) / np.sqrt(self._size)
-        variates, size = [], 0
+        variates, size, earlier = [], 0, self._empty
         for values in (axes.T[correlations > chance] @ own)[:_MAX_VARIATES]:
             for side in (z, x) * 2:  # Breiman and Friedman's (1985) alternating regressions
-                values = self._standard(values)
+                values = self._standard(values - earlier.fitted(values))
                 fit = self._with_lines(self._empty, side).grown(side, values)
                 values = fit.fitted(values)
             variates.append(Variable(values, values + self._noise))
-            size += fit.size
+            # Each variate must be new, or all would drift to the strongest and its powers.
+            size, earlier = size + fit.size, earlier.including(curves_of(self._standard(values), 2))
         return variates, size
 
     def _residuals(self, columns: list[Variable], known: Basis) -> list[Variable]:
@@ -245,10 +250,10 @@ class InformationFit:
         return fit.including(basis.linear) if has_room else fit
 
     def _optimism(self, size: int) -> float:
-        """What fitting adds to a mean log likelihood, up to a constant; exact for normal errors."""
+        """What fitting adds to a mean log likelihood; exact for normal errors."""
         from scipy.special import digamma
 
-        return float(-digamma(max(self._size - size, 1) / 2) / 2)
+        return float(np.log(self._size / 2) - digamma(max(self._size - size, 1) / 2)) / 2
 
     def _pulls(self, residuals: Floats) -> Floats:
         curves = self._standard(curves_of(self._scores(residuals), 6))
