@@ -31,6 +31,7 @@ pybind11_add_module(_core
   cpp/bindings/bind_mixtures.cpp
   cpp/bindings/bind_model.cpp
   cpp/bindings/bind_permutation.cpp
+  cpp/bindings/bind_preprocess.cpp
   cpp/bindings/bind_search.cpp
   cpp/bindings/bind_selection.cpp
   cpp/bindings/bind_transform.cpp
@@ -56,6 +57,11 @@ pybind11_add_module(_core
   cpp/metric/model.cpp
   cpp/parallel.cpp
   cpp/models/shrinkage.cpp
+  cpp/preprocess/cells.cpp
+  cpp/preprocess/noise.cpp
+  cpp/preprocess/regular.cpp
+  cpp/preprocess/scan.cpp
+  cpp/preprocess/sorting.cpp
   cpp/search/dispatch.cpp
   cpp/search/filter.cpp
   cpp/search/index.cpp

@@ -77,6 +77,7 @@ void bind_mixtures(py::module_& module);
 void bind_transform(py::module_& module);
 void bind_model(py::module_& module);
 void bind_permutation(py::module_& module);
+void bind_preprocess(py::module_& module);
 void bind_search(py::module_& module);
 void bind_selection(py::module_& module);
 void bind_windows(py::module_& module);

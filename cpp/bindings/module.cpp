@@ -22,6 +22,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("core_count", [] { return 1; });
 #endif
   bind_search(module);
+  bind_preprocess(module);
   bind_model(module);
   bind_permutation(module);
   bind_transform(module);

@@ -16,6 +16,28 @@ def core_count() -> int: ...
 def simd() -> str: ...
 def supported_simd() -> list[str]: ...
 
+class SampleScan:
+    merged: Floats | None
+    low: Floats
+    high: Floats
+    first_identical: Indices | None
+    repeating: list[int]
+    tied: list[int]
+    extreme: list[int]
+    is_regular: bool
+
+def scan(samples: list[Floats], threads: int = 1) -> SampleScan: ...
+def seed_from_order(rows: Floats, seed: int) -> int: ...
+def hash_rows(rows: Floats) -> NDArray[np.uint64]: ...
+def spread_ties(
+    rows: Floats,
+    columns: list[int],
+    seed: int,
+    every_tie: bool,
+    lone_width: float = 1.0,
+    threads: int = 1,
+) -> tuple[Floats, dict[int, Floats], int]: ...
+
 class Index:
     def __init__(
         self,

@@ -30,8 +30,8 @@ def test_clean_samples_pass_without_a_copy():
 @pytest.mark.parametrize("factor", [1e-300, 1e-150, 1e150, 4e307])
 def test_extreme_scales_get_one_power_of_two(factor):
     data = prepared(*PAIR * factor)
-    assert len(set(data.scale)) == 1 and np.log2(data.scale[0]) % 1 == 0
-    assert_array_equal(data.arrays, PAIR * factor * data.scale)
+    assert len(set(data.encoder.scale)) == 1 and np.log2(data.encoder.scale[0]) % 1 == 0
+    assert_array_equal(data.arrays, PAIR * factor * data.encoder.scale)
     assert 0.01 < data.arrays[0].std() < 100
 
 

@@ -1,16 +1,19 @@
-"""Tied samples against closed forms, through a plain k-NN estimator on SciPy's tree."""
+"""Tied samples against closed forms, and what is made of identical rows."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.spatial import cKDTree
 from sklearn.datasets import load_iris
 
+import nnklcpp as nk
 from nnklcpp._preprocess import prepare, prepare_columns
 from nnklcpp._runtime.warnings import SupportWarning
 from nnklcpp._tables.reading import read_table, read_tables
 
 N, K = 2000, 3
+
+# The chains and resamples below depend on each other or may seem to; that is not tested here.
+pytestmark = pytest.mark.filterwarnings("ignore:.*autocorrelated")
 
 
 def prepared(x, y, nan_policy="raise", **options):
@@ -18,15 +21,7 @@ def prepared(x, y, nan_policy="raise", **options):
 
 
 def pointwise(x, y, **options):
-    data = prepared(x, y, **options)
-    x, y = (rows / np.vstack(data.arrays).std(axis=0) for rows in data.arrays)
-    twins = data.twins(0, 1)
-    has_twin = np.zeros(len(x), dtype=bool) if twins is None else twins >= 0
-    within = cKDTree(x).query(x, K + 1)[0][:, 1:]
-    between = cKDTree(y).query(x, K + 1)[0]
-    between = np.where(has_twin[:, None], between[:, 1:], between[:, :-1])
-    ratio = x.shape[1] * np.log(between / within).mean(axis=1)
-    return data.pointwise(ratio + np.log((len(y) - has_twin) / (len(x) - 1)))
+    return nk.kl_divergence(x, y, **({"method": "nn", "k": K} | options)).pointwise
 
 
 def normal(rng, columns, mean=0.0):
@@ -101,13 +96,13 @@ CASES = {
 }
 
 
+@pytest.mark.parametrize("method", ["nn", "auto"])
 @pytest.mark.parametrize("case", CASES)
-def test_tied_samples_give_the_kl_of_their_laws(case):
+def test_tied_samples_give_the_kl_of_their_laws(case, method):
     truth, draw = CASES[case]
     rng = np.random.default_rng(0)
-    assert np.mean([pointwise(*draw(rng)).mean() for _ in range(4)]) == pytest.approx(
-        truth, abs=0.1
-    )
+    values = [nk.kl_divergence(*draw(rng), method=method, k=K).value for _ in range(4)]
+    assert np.mean(values) == pytest.approx(truth, abs=0.1)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -126,13 +121,78 @@ def test_units_do_not_matter_and_arguments_are_unchanged(case):
     x, y = CASES[case][1](np.random.default_rng(2))
     x.flags.writeable = y.flags.writeable = False
     units = np.geomspace(3e-150, 7e150, x.shape[1])
-    assert_allclose(pointwise(x * units, y * units, per_column=True), pointwise(x, y), atol=1e-6)
+    scaled = pointwise(x * units, y * units, method="auto")
+    assert_allclose(scaled, pointwise(x, y, method="auto"), atol=1e-4)
 
 
 def test_the_seed_decides_the_jitter():
     x, y = CASES["poisson"][1](np.random.default_rng(0))
     assert_array_equal(pointwise(x, y, rng=5), pointwise(x, y, rng=np.random.default_rng(5)))
     assert not np.array_equal(pointwise(x, y, rng=5), pointwise(x, y, rng=6))
+
+
+def test_the_data_decide_the_jitter_too_but_not_their_unit_or_type():
+    first, second = np.random.default_rng(0).random((2, N)) < 0.3
+
+    def jitter(column):
+        return prepare_columns(read_table(column, "x"))[:, 0] - column
+
+    assert abs(np.corrcoef(jitter(first), jitter(second))[0, 1]) < 0.1
+    assert_allclose(jitter(np.float32(0.1) * first) / np.float32(0.1), jitter(first), atol=1e-9)
+
+
+PRICES = np.array([9.99, 19.99, 49.99])
+
+
+@pytest.mark.filterwarnings("ignore::nnklcpp.SupportWarning")
+@pytest.mark.parametrize("size", [60, 1000])
+@pytest.mark.parametrize(
+    "values", [PRICES, np.geomspace(1.1, 90, 8).round(2), np.c_[PRICES, [0.25, 7.1, 1.3]]]
+)
+def test_a_few_repeated_values_are_observations(values, size):
+    x, y = np.random.default_rng(0).choice(values, (2, size))
+    assert nk.js_divergence(2 * x, y).value == pytest.approx(np.log(2), abs=0.03 + 10 / size)
+    assert nk.two_sample_test(2 * x, y).pvalue <= 0.002
+    assert abs(nk.js_divergence(x, y).value) < 5 / size
+
+
+COLLAPSED = {
+    "drawn": lambda r, rows: r.choice(rows, N),
+    "in runs": lambda r, rows: rows.repeat(N // len(rows), axis=0),
+    "tiled": lambda r, rows: np.tile(rows, (N // len(rows), 1)),
+}
+
+
+@pytest.mark.parametrize("distinct", [60, 250])
+@pytest.mark.parametrize("kind", COLLAPSED)
+def test_the_user_is_told_when_a_guess_decides(kind, distinct):
+    rng = np.random.default_rng(0)
+    x, y = COLLAPSED[kind](rng, normal(rng, 3)[:distinct]), normal(rng, 3)
+    for function in (nk.kl_divergence, nk.two_sample_test):
+        with pytest.warns(nk.NNKLWarning) as caught:
+            function(x, y)
+        assert sum('ties="count"' in str(warning.message) for warning in caught) == 1
+
+
+@pytest.mark.filterwarnings("ignore::nnklcpp.SupportWarning")
+def test_identical_rows_are_counted_or_merged_as_asked():
+    rng = np.random.default_rng(0)
+    x, y = rng.choice(normal(rng, 3)[:100], N), normal(rng, 3)
+    merged, counted = (nk.kl_divergence(x, y, ties=ties) for ties in ("merge", "count"))
+    assert merged.diagnostics["merged_copies"] == [N - 100, 0] and abs(merged.value) < 0.15
+    assert counted.diagnostics["merged_copies"] == [0, 0] and counted.value > 1
+    assert nk.two_sample_test(x, y, ties="merge").pvalue > 0.05
+    assert nk.two_sample_test(x, y, ties="count").pvalue <= 0.002
+    with pytest.warns(nk.UnreliableEstimateWarning, match="too few distinct rows"):
+        prepared(x[:, 0] > 0, y[:, 0] > 0, ties="merge")
+
+
+def test_a_copy_and_a_weight_are_one_thing():
+    rng = np.random.default_rng(0)
+    x, y, counts = normal(rng, 2), normal(rng, 2, 1), rng.integers(1, 4, N)
+    copied = nk.kl_divergence(x.repeat(counts, axis=0), y, method="nn")
+    weighted = nk.kl_divergence(x, y, weights=(counts, None), method="nn")
+    assert copied.value == pytest.approx(weighted.value, rel=1e-9)
 
 
 def test_chance_ties_of_float32_are_left_alone():
@@ -150,7 +210,7 @@ def test_copies_and_omitted_rows_map_back_to_the_users_rows():
     data = prepared(x, y, nan_policy="omit")
     assert_array_equal(data.expand(data.points()), np.where(np.isnan(x[:, 1:]), np.nan, x))
     assert data.diagnostics["merged_copies"] == [200, 0]
-    assert [data.records(i).atom_counts.tolist() for i in (0, 1)] == [[400], [200]]
+    assert [data.atom_counts(i).tolist() for i in (0, 1)] == [[400], [200]]
     assert np.flatnonzero(np.isnan(pointwise(x, y, nan_policy="omit"))).tolist() == [1000]
 
 
@@ -179,7 +239,6 @@ def test_only_twins_are_ever_identical(n_samples):
             twins = data.twins(0, n_samples - 1)
             expected = np.where(equal.any(axis=1), equal.argmax(axis=1), -1)
             assert_array_equal(expected, -1 if twins is None else twins)
-            assert np.isfinite(data.pointwise(np.zeros(len(equal)))).all()
 
 
 def test_ties_can_be_refused_or_kept():

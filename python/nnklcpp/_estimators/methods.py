@@ -12,7 +12,8 @@ from nnklcpp._estimators.pooled.corrected import corrected_estimate as corrected
 from nnklcpp._models import DEFAULT_K
 from nnklcpp._preprocess import TIE_POLICIES, Prepared, prepare
 from nnklcpp._preprocess.dependence import check_block
-from nnklcpp._preprocess.projection import check_components, project, warn_if_wide
+from nnklcpp._preprocess.projection import check_components, fit_projection, warn_if_wide
+from nnklcpp._preprocess.screen import merge_noise
 from nnklcpp._runtime.cluster import check_client, task_threads
 from nnklcpp._runtime.options import check_choice, check_flag, check_integer, check_real, check_seed
 from nnklcpp._runtime.parallel import thread_count
@@ -175,12 +176,13 @@ def prepare_for(
     blind: bool = True,
 ) -> Prepared:
     """Project the samples if asked, check their sizes, and prepare them as the method needs."""
-    tables, projection = project(tables, settings.n_components)
+    if projection := fit_projection(tables, settings.n_components):
+        tables = projection.apply(merge_noise(tables))
     check_sizes(tables, settings)
     if settings.n_components is None and len(tables) > 1:
         warn_if_wide(tables[0])
     method = METHODS[settings.method]
-    prepared = prepare(
+    return prepare(
         tables,
         ties=settings.ties,
         rng=settings.rng,
@@ -189,9 +191,9 @@ def prepare_for(
         per_column=method.ignores_units,
         check_support=check_support,
         blind=blind,
+        projection=projection,
+        threads=settings.threads,
     )
-    prepared.diagnostics.update(projection)
-    return prepared
 
 
 def _takes(method: str, option: str) -> bool:

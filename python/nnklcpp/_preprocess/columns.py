@@ -1,14 +1,20 @@
-"""Find columns that are exact linear combinations of earlier ones.
+"""Drop columns that are constant, or exact linear combinations of earlier ones.
 
 Moments give a cheap screen, but they square the rounding error and one outlier can make any columns
 look alike. So the verdict comes from a QR factorisation of the rows, in which a column is dependent
 only if what remains of it is as small as the rounding of the values it was made from.
 """
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
-from nnklcpp._preprocess.scaling import robust_standardiser
-from nnklcpp._runtime.types import Floats
+from nnklcpp import _core
+from nnklcpp._preprocess.scaling import check_range, rescale, robust_standardiser
+from nnklcpp._preprocess.screen import ranges, scan_tables
+from nnklcpp._runtime.types import Floats, Indices, Mask
+from nnklcpp._runtime.warnings import DroppedColumnsWarning, warn
 from nnklcpp._tables.convert import row_blocks
 from nnklcpp._tables.tables import Table
 
@@ -19,6 +25,51 @@ _SUSPECT_SHARE = 1e-6
 _ROUNDING_64 = 64 * float(np.finfo(np.float64).eps)
 _ROUNDING_32 = 2 * float(np.finfo(np.float32).eps)
 _STANDARDISER_ROWS = 1000
+
+
+class Reduced(NamedTuple):
+    """Tables without degenerate columns. They keep all names, so messages give input columns."""
+
+    given: list[Table]  # with all columns, and only their rounding noise merged
+    tables: list[Table]
+    scan: _core.SampleScan  # of `tables`, if any column is left
+    columns: Indices
+    shift: Floats
+    scale: Floats
+    precision: Floats | None = None  # `pooled_precision`, where it had to be computed
+
+
+def reduce_columns(tables: list[Table], per_column: bool, threads: int = 1) -> Reduced:
+    """Merge rounding noise, rescale where float64 needs it, and drop what tells nothing."""
+    given, scan = scan_tables(tables, threads)
+    width = given[0].rows.shape[1]
+    if scan.is_regular:
+        return Reduced(given, given, scan, np.arange(width), np.zeros(width), np.ones(width))
+    check_range(given, scan.extreme)
+    lows, highs = ranges(scan, given)
+    low, high = lows.min(axis=0), highs.max(axis=0)
+    columns, precision = np.flatnonzero(low < high), None
+    tables = _drop(given, np.arange(width), low == high, "the same value in every row")
+    ends = low[columns], high[columns]
+    tables, shift, scale = rescale(tables, per_column=per_column, ends=ends)
+    if len(columns) > 1 and rows_outnumber_columns(tables):
+        precision = pooled_precision(tables)
+        if precision is None and (dependent := dependent_columns(tables, shift * scale)):
+            left = ~np.isin(np.arange(len(columns)), dependent)
+            tables = _drop(tables, columns, ~left, "an exact linear function of earlier columns")
+            columns, shift, scale = columns[left], shift[left], scale[left]
+            precision = pooled_precision(tables)
+    if tables is not given and len(columns):
+        scan = _core.scan([table.rows for table in tables], threads)
+    return Reduced(given, tables, scan, columns, shift, scale, precision)
+
+
+def _drop(tables: list[Table], columns: Indices, dropped: Mask, reason: str) -> list[Table]:
+    if not dropped.any():
+        return tables
+    named = tables[0].describe_columns(columns[dropped])
+    warn(DroppedColumnsWarning(f"dropped {named}: {reason} tells nothing about how samples differ"))
+    return [replace(table, rows=table.rows.compress(~dropped, axis=1)) for table in tables]
 
 
 def rows_outnumber_columns(tables: list[Table]) -> bool:

@@ -4,9 +4,11 @@ Any law that all samples share would keep the divergence. This one, a Gaussian c
 rows, puts filled rows among the complete ones, where they do not blur the columns' relations.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from nnklcpp._runtime.types import Floats, Mask
+from nnklcpp._runtime.types import Floats, Indices, Mask
 
 _SWEEPS = 15
 _MIN_KNOWN = 10  # fewer values do not outline a law
@@ -14,29 +16,70 @@ _MIN_KNOWN = 10  # fewer values do not outline a law
 
 def fill_missing(rows: Floats, missing: Mask, unit: float, generator: np.random.Generator) -> None:
     """Overwrite the missing entries. `unit` is the spread for a column that is nearly empty."""
-    from scipy.special import ndtr, ndtri
-
     scores = generator.standard_normal(rows.shape)
     for column, known in enumerate(~missing.T):
-        ranks = rows[known, column].argsort().argsort()
-        scores[known, column] = ndtri((ranks + 0.5) / len(ranks))
-    gaps = {j: np.flatnonzero(missing[:, j]) for j in np.flatnonzero(missing.any(axis=0)).tolist()}
-    _redraw(scores, gaps, generator)
+        scores[known, column] = _normal_scores(rows[known, column])
+    gaps = _gaps(missing)
+    for _ in range(_SWEEPS):  # stochastic EM
+        _redraw(scores, gaps, _precision(scores), generator)
     for column, at in gaps.items():
         values, drawn = np.sort(rows[~missing[:, column], column]), scores[at, column]
         if len(values) < _MIN_KNOWN:
             rows[at, column] = np.median(values) + (np.ptp(values) or unit) * drawn
         else:
-            rows[at, column] = np.interp(ndtr(drawn), np.linspace(0, 1, len(values)), values)
+            rows[at, column] = _quantiles(values, drawn)
 
 
-def _redraw(scores: Floats, gaps: dict[int, np.ndarray], generator: np.random.Generator) -> None:
-    """Stochastic EM: fit a Gaussian, draw each gap from its conditional law, and repeat."""
-    n_rows, dim = scores.shape
-    ridge = ((dim / n_rows) ** 2 + 1e-6) * np.eye(dim)
-    for _ in range(_SWEEPS):
-        precision = np.linalg.inv(scores.T @ scores / n_rows + ridge)
+class Copula(NamedTuple):
+    """The law of complete rows, with which further rows are filled one by one."""
+
+    ordered: Floats  # each column sorted
+    precision: Floats
+
+    @classmethod
+    def fit(cls, rows: Floats) -> "Copula":
+        return cls(np.sort(rows, axis=0), _precision(_normal_scores(rows)))
+
+    def fill(self, rows: Floats, generator: np.random.Generator | None) -> None:
+        """Overwrite each NaN with a draw, or with the conditional median."""
+        gaps, grid = _gaps(np.isnan(rows)), _normal_scores(self.ordered[:, 0])
+        columns = zip(rows.T, self.ordered.T, strict=True)
+        scores = np.nan_to_num([np.interp(own, known, grid) for own, known in columns]).T
+        for _ in range(_SWEEPS):
+            _redraw(scores, gaps, self.precision, generator)
         for column, at in gaps.items():
-            own = precision[column, column]
-            noise = generator.standard_normal(len(at)) / np.sqrt(own)
-            scores[at, column] += noise - scores[at] @ precision[column] / own
+            rows[at, column] = _quantiles(self.ordered[:, column], scores[at, column])
+
+
+def _gaps(missing: Mask) -> dict[int, Indices]:
+    return {j: np.flatnonzero(missing[:, j]) for j in np.flatnonzero(missing.any(axis=0)).tolist()}
+
+
+def _normal_scores(values: Floats) -> Floats:
+    from scipy.special import ndtri
+
+    return ndtri((values.argsort(axis=0).argsort(axis=0) + 0.5) / len(values))
+
+
+def _quantiles(ordered: Floats, scores: Floats) -> Floats:
+    from scipy.special import ndtr
+
+    return np.interp(ndtr(scores), np.linspace(0, 1, len(ordered)), ordered)
+
+
+def _precision(scores: Floats) -> Floats:
+    n_rows, dim = scores.shape
+    return np.linalg.inv(scores.T @ scores / n_rows + ((dim / n_rows) ** 2 + 1e-6) * np.eye(dim))
+
+
+def _redraw(
+    scores: Floats,
+    gaps: dict[int, Indices],
+    precision: Floats,
+    generator: np.random.Generator | None,
+) -> None:
+    """Draw each gap from its conditional law, or set it to that law's mean."""
+    for column, at in gaps.items():
+        own = precision[column, column]
+        noise = 0.0 if generator is None else generator.standard_normal(len(at)) / np.sqrt(own)
+        scores[at, column] += noise - scores[at] @ precision[column] / own

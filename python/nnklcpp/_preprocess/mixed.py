@@ -6,14 +6,13 @@ more category column records which numbers were missing. Both steps can be undon
 samples alike, so they lose nothing; and they leave laws that smooth models fit.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from nnklcpp._preprocess.cells import spread_ties
 from nnklcpp._preprocess.filling import fill_missing
-from nnklcpp._preprocess.records import Grouping
 from nnklcpp._preprocess.scaling import robust_standardiser
 from nnklcpp._preprocess.screen import hash_rows
 from nnklcpp._runtime.options import make_generator
@@ -23,55 +22,63 @@ from nnklcpp._tables.tables import Table
 _NORMAL_MAD = 0.6745
 
 
-@dataclass(frozen=True, eq=False)
-class Coded:
-    """Which entries of the samples' stacked, reduced rows are not measurements."""
+class Slices(NamedTuple):
+    """Where each level of a category lies in a normal law, in rows counted from its lower end."""
 
-    categories: list[int]
-    missing: Mask
-    in_pattern: Mask  # the columns whose missing values the extra column records
-    blind: bool
+    labels: Sequence[Hashable]
+    start: Floats
+    width: Indices
+    unit: float  # the law's standard deviation
+
+    def place(self, level_of: Indices, uniform: Floats) -> Floats:
+        """Coordinates within the levels' slices. Level -1, of which nothing is known, has all."""
+        from scipy.special import ndtri
+
+        total = self.width.sum()
+        start, width = np.append(self.start, 0)[level_of], np.append(self.width, total)[level_of]
+        return self.unit * ndtri((start + width * uniform + 0.01) / (total + 0.02))
+
+    def find(self, labels: Sequence[Hashable]) -> Indices:
+        """The level of each label, or -1."""
+        level_of = {label: level for level, label in enumerate(self.labels)}
+        return np.array([level_of.get(label, -1) for label in labels])
 
 
-def find_coded(
-    tables: list[Table], columns: Indices, blind: bool, counted: Collection[int]
-) -> Coded | None:
-    """The codes among the input `columns` that are left, or None if there are none."""
-    categories = [new for new, column in enumerate(columns) if column in tables[0].levels]
-    missing = np.zeros((sum(len(table.rows) for table in tables), len(columns)), dtype=bool)
-    for new, column in enumerate(columns):
-        if column in tables[0].stand_ins:
-            missing[:, new] = np.concatenate([table.is_missing(column) for table in tables])
-    in_pattern = missing.any(axis=0) & ~np.isin(columns, list(counted))
-    return Coded(categories, missing, in_pattern, blind) if categories or missing.any() else None
+def missing_patterns(missing: Mask) -> tuple[list[int], Indices]:
+    """A label for each combination of missing columns that occurs, and each row's."""
+    labels, pattern_of = np.unique(hash_rows(missing.astype(np.float64)), return_inverse=True)
+    return labels.tolist(), pattern_of
 
 
 def spread_mixed(
     records: Floats,
-    grouping: Grouping,
-    coded: Coded,
-    tied: list[int],
+    levels: dict[int, Sequence[Hashable]],
+    members: list[Indices],
     generator: np.random.Generator,
-) -> Floats:
-    """Continuous coordinates for the records, which are overwritten; `tied` columns are spread."""
-    missing, spreads = coded.missing[grouping.source], []
-    for column in sorted(set(range(records.shape[1])) - set(coded.categories)):
-        known = ~missing[:, column]
-        if column in tied or np.count_nonzero(known) == 1:
-            records[known, column] = spread_ties(records[known, column], generator)
-        if np.count_nonzero(known) > 1:
-            spreads.append(robust_standardiser(records[known, column, None])[1][0])
+) -> tuple[Floats, dict[int, Slices], list[int]]:
+    """Continuous coordinates for records that hold codes and NaN; the records are overwritten.
+
+    `members` are the records of each sample, if the layout may look at that. Also gives the slices
+    by column, and the columns whose pattern of missing values a last column records.
+    """
+    missing, width = np.isnan(records), records.shape[1]
+    numbers = [records[~missing[:, j], j, None] for j in range(width) if j not in levels]
+    spreads = [robust_standardiser(known)[1][0] for known in numbers if len(known) > 1]
     # Methods that heed units should see a category as they see a typical numeric column.
-    unit = np.median(spreads) / _NORMAL_MAD if spreads else 1.0
-    members = [] if coded.blind else [sample.ids for sample in grouping.samples]
-    for column in coded.categories:
-        records[:, column] = unit * _spread_levels(records[:, column], members, generator)
-    if missing.any():
+    unit = float(np.median(spreads)) / _NORMAL_MAD if spreads else 1.0
+    slices = {}
+
+    def spread(column: int, labels: Sequence[Hashable], level_of: Indices) -> Floats:
+        slices[column] = _lay_out(labels, level_of, members, unit, generator)
+        return slices[column].place(level_of, generator.random(len(level_of)))
+
+    for column, labels in levels.items():
+        records[:, column] = spread(column, labels, records[:, column].astype(np.int64))
+    if in_pattern := np.flatnonzero(missing.any(axis=0)).tolist():
         fill_missing(records, missing, unit, generator)
-    if not coded.in_pattern.any():
-        return records
-    patterns = hash_rows(missing[:, coded.in_pattern].astype(np.float64))
-    return np.column_stack([records, unit * _spread_levels(patterns, members, generator)])
+        pattern = spread(width, *missing_patterns(missing[:, in_pattern]))
+        records = np.column_stack([records, pattern])
+    return records, slices, in_pattern
 
 
 def shuffle_codes(table: Table, rng: Seed) -> Table:
@@ -90,20 +97,22 @@ def shuffle_codes(table: Table, rng: Seed) -> Table:
     return replace(table, rows=rows, levels=levels)
 
 
-def _spread_levels(
-    codes: np.ndarray, members: list[Indices], generator: np.random.Generator
-) -> Floats:
-    """Standard normal values, in which each level has a slice to itself."""
-    from scipy.special import ndtri
-
-    _, level_of, counts = np.unique(codes, return_inverse=True, return_counts=True)
-    by_sample = np.array([np.bincount(level_of[ids], minlength=len(counts)) for ids in members])
-    leaning = _leaning(by_sample) if len(members) > 1 else np.zeros(len(counts))
-    order = np.lexsort((generator.random(len(counts)), -counts, leaning))
-    start = np.empty(len(counts))
+def _lay_out(
+    labels: Sequence[Hashable],
+    level_of: Indices,
+    members: list[Indices],
+    unit: float,
+    generator: np.random.Generator,
+) -> Slices:
+    """Give each level a slice as wide as its share of the rows."""
+    counts = np.bincount(level_of, minlength=len(labels))
+    present = np.flatnonzero(counts)
+    by_sample = [np.bincount(level_of[own], minlength=len(labels))[present] for own in members]
+    leaning = _leaning(np.array(by_sample)) if len(members) > 1 else np.zeros(len(present))
+    order = present[np.lexsort((generator.random(len(present)), -counts[present], leaning))]
+    start = np.full(len(labels), len(level_of) / 2)
     start[order] = np.cumsum(counts[order]) - counts[order]
-    position = start[level_of] + counts[level_of] * generator.random(len(codes))
-    return ndtri((position + 0.01) / (len(codes) + 0.02))
+    return Slices(labels, start, counts, unit)
 
 
 def _leaning(counts: Indices) -> Floats:

@@ -1,29 +1,29 @@
-"""The two ways in: samples for an estimator, and columns for an application."""
+"""The ways in: samples for an estimator, observations for a test, columns for an application."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nnklcpp._preprocess.cells import jitter_generator, merge_rounding_noise, spread_ties
-from nnklcpp._preprocess.columns import dependent_columns, pooled_precision, rows_outnumber_columns
-from nnklcpp._preprocess.mixed import find_coded, shuffle_codes
-from nnklcpp._preprocess.precision import match_precision
+from nnklcpp import _core
+from nnklcpp._preprocess.cells import core_seed
+from nnklcpp._preprocess.columns import Reduced, reduce_columns
+from nnklcpp._preprocess.encoder import Encoder
+from nnklcpp._preprocess.mixed import shuffle_codes, spread_mixed
 from nnklcpp._preprocess.prepared import Prepared
-from nnklcpp._preprocess.records import Records
+from nnklcpp._preprocess.projection import Projection
+from nnklcpp._preprocess.records import Records, find_records
 from nnklcpp._preprocess.sample import Sample
-from nnklcpp._preprocess.scaling import check_range, is_well_scaled, pooled_range, rescale
-from nnklcpp._preprocess.screen import has_identical_rows, tied_columns
-from nnklcpp._preprocess.support import find_lone_level, find_support_fault, warn_of_support
-from nnklcpp._preprocess.ties import find_lone_atom, refuse_tied_columns, refuse_ties, resolve_ties
+from nnklcpp._preprocess.scaling import check_range, rescale
+from nnklcpp._preprocess.screen import scan_tables, split_like, tied_columns
+from nnklcpp._preprocess.support import check_overlap
+from nnklcpp._preprocess.ties import TIE_POLICIES, refuse_tied_columns, refuse_ties, warn_of_reading
 from nnklcpp._runtime.options import check_choice, check_seed
 from nnklcpp._runtime.types import Floats, Indices, Seed
-from nnklcpp._runtime.warnings import DroppedColumnsWarning, warn
 from nnklcpp._tables.summary import Summary
 from nnklcpp._tables.tables import Table, normalised
 
-TIE_POLICIES = ("auto", "raise")
+_MOST_COPIES = 0.1  # share of the rows, up to which cells can be counted as if there were none
 
 
 def prepare(
@@ -36,7 +36,8 @@ def prepare(
     per_column: bool = False,
     check_support: bool = True,
     blind: bool = True,
-    counted: Collection[int] = (),
+    projection: Projection | None = None,
+    threads: int = 1,
 ) -> Prepared:
     """Prepare one or more samples with the same columns.
 
@@ -57,55 +58,67 @@ def prepare(
         Whether to warn that the KL may be infinite; pointless for a bounded divergence.
     blind
         Lay out categories without looking at which sample a row is in, as permutation tests need.
-    counted
-        Columns whose missing values are only filled, because the caller accounts for them.
+    projection
+        The one that the tables have been through, for the encoder and the diagnostics.
     """
     check_choice(ties, "ties", TIE_POLICIES)
     rng = check_seed(rng)
-    check_range(tables)
-    reduced, columns, scale, precision = _reduce_columns(match_precision(tables), per_column)
-    samples = [Sample(t.rows, t.weights, None, None, t.summary) for t in reduced]
-    atoms, grouping, spread_columns = np.empty((0, len(columns))), None, []
-    coded = find_coded(tables, columns, blind, counted) if tables[0].is_mixed else None
-    if len(columns) and (coded or (not keep_ties and _has_ties(reduced))):
-        if ties == "raise" and _has_ties(reduced):
-            refuse_ties(reduced, columns)
-        arrays, atoms, grouping, spread = resolve_ties(reduced, max(min_rows, 2), rng, coded)
-        records = [None] * len(tables) if grouping is None else grouping.samples
-        samples = list(map(_sample, arrays, tables, records))
-        spread_columns = columns[spread].tolist()
-
-    if check_support and len(tables) > 1 and all(len(t.rows) >= min_rows for t in tables):
-        fault = find_lone_level(tables) if coded else None
-        fault = fault or find_support_fault(reduced, columns, precision)
-        if fault is None and grouping is not None:
-            fault = find_lone_atom(tables, grouping)
-        if fault is not None:
-            warn_of_support(fault)
-
-    diagnostics: dict[str, Any] = {
+    reduced = reduce_columns(tables, per_column, threads)
+    columns, scan = reduced.columns, reduced.scan
+    facts: dict[str, Any] = {
         "omitted_rows": [table.n_input - len(table.rows) for table in tables],
         "dropped_columns": sorted(set(range(tables[0].rows.shape[1])) - set(columns.tolist())),
-        "spread_columns": spread_columns,
+        "spread_columns": [],
         "merged_copies": [0] * len(tables),
         "shared_rows": 0,
-        "atoms": len(atoms),
+        "atoms": 0,
     }
-    if grouping is not None:
-        diagnostics["merged_copies"] = [int(r.counts.sum()) - len(r.ids) for r in grouping.samples]
-        diagnostics["shared_rows"] = (
-            sum(len(r.ids) for r in grouping.samples) + len(atoms) - len(grouping.source)
-        )
-    if samples[0].points.shape[1] > len(columns):  # the pattern of missing values
-        columns, scale = np.append(columns, tables[0].rows.shape[1]), np.append(scale, 1.0)
-    return Prepared(tables, samples, columns, scale, diagnostics, grouping, atoms)
+    if projection is not None:
+        facts |= projection.diagnostics
+    points = [table.rows for table in reduced.tables]
+    encoder = Encoder(columns, reduced.shift, reduced.scale, points, projection=projection)
+    is_tied = not keep_ties and (scan.tied or scan.first_identical is not None)
+    if len(columns) and (is_tied or tables[0].is_mixed):
+        if ties == "raise":
+            refuse_ties(reduced.tables, columns, scan.first_identical)
+        records = None
+        if scan.first_identical is not None:
+            records = find_records(reduced.tables, scan.first_identical, ties, max(min_rows, 2))
+            warn_of_reading(reduced.tables, records, ties)
+        spread, encoder = _spread(reduced, records, encoder, core_seed(rng), blind, threads)
+        prepared = _assemble(tables, spread, records, encoder, facts)
+    else:
+        samples = [Sample(t.rows, t.weights, None, None, t.summary) for t in reduced.tables]
+        prepared = Prepared(tables, samples, columns, encoder, facts, points[0][:0])
+    if check_support and len(tables) > 1 and all(len(t.rows) >= min_rows for t in tables):
+        check_overlap(prepared, reduced)
+    return prepared
 
 
-def _sample(points: Floats, table: Table, records: Records | None) -> Sample:
-    if records is None:
-        return Sample(points, table.weights, None, None, Summary(points))
-    weights = np.bincount(records.position, table.weights)[: len(points)].astype(np.float64)
-    return Sample(points, normalised(weights), records.ids, records.position, Summary(points))
+def pool_observations(
+    tables: list[Table], ties: str, min_rows: int
+) -> tuple[Table, Indices, Indices]:
+    """Find the copies among all rows without looking at their sample, as permutation tests need.
+
+    Gives the stacked table with rounding noise merged, its informative columns, and for each row a
+    number that only its copies share. The numbers count up from 0 in order of appearance.
+    """
+    check_choice(ties, "ties", TIE_POLICIES)
+    tables = scan_tables(tables)[0]
+    rows = np.concatenate([table.rows for table in tables])
+    argument = " stacked on ".join(table.argument for table in tables)
+    pooled = replace(
+        tables[0], rows=rows, argument=argument, kept=None, n_input=len(rows), weights=None
+    )
+    reduced = reduce_columns([pooled], per_column=True)
+    first_identical = reduced.scan.first_identical
+    if ties == "raise" and len(reduced.columns):
+        refuse_ties(reduced.tables, reduced.columns, first_identical)
+    if first_identical is None or not len(reduced.columns):
+        return pooled, reduced.columns, np.arange(len(rows))
+    records = find_records(reduced.tables, first_identical, ties, min_rows)
+    warn_of_reading(tables, records, ties)
+    return pooled, reduced.columns, records.observations()
 
 
 def prepare_columns(
@@ -115,64 +128,84 @@ def prepare_columns(
 
     Every row and column keeps its place, and nothing warns. No column of the result repeats a
     value, so any choice of columns has distinct rows; a constant column becomes noise. The options
-    are those of `prepare`.
+    are those of `prepare`, but rows are never merged.
     """
     check_choice(ties, "ties", TIE_POLICIES)
     rng = check_seed(rng)
     if ties == "raise" and (refused := tied_columns(table)):
         refuse_tied_columns(table, np.array(refused))
-    table = shuffle_codes(table, rng)
-    check_range([table])
-    [table], _, _ = rescale([table], per_column=per_column)
-    low, high, tied_pairs = table.summary.scan[:3]
-    if not tied_pairs.any():
+    [table], scan = scan_tables([shuffle_codes(table, rng)])
+    check_range([table], scan.extreme)
+    [table], shift, scale = rescale([table], per_column=per_column, ends=(scan.low, scan.high))
+    if not scan.repeating:
         return table.rows
     # Noise in a constant column must not drown the columns that do vary.
-    lone_width = min((high - low)[high > low].tolist(), default=1.0)
-    rows, generator = table.rows.copy(), jitter_generator(rng, table.rows)
-    for column in np.flatnonzero(tied_pairs):
-        rows[:, column] = spread_ties(merge_rounding_noise(rows[:, column]), generator, lone_width)
-    return rows
+    extents = (scan.high - shift) * scale - (scan.low - shift) * scale
+    lone_width = min(extents[extents > 0].tolist(), default=1.0)
+    return _core.spread_ties(table.rows.copy(), scan.repeating, core_seed(rng), True, lone_width)[0]
 
 
-def _has_ties(tables: list[Table]) -> bool:
-    return any(map(tied_columns, tables)) or has_identical_rows(tables)
-
-
-def _reduce_columns(
-    tables: list[Table], per_column: bool
-) -> tuple[list[Table], Indices, Floats, Floats | None]:
-    """Rescaled tables without degenerate columns; the columns left, their scale and precision.
-
-    The tables keep all their names, so messages must give input columns.
-    """
-    low, high = pooled_range(tables)
-    columns, shift, scale = np.arange(len(low)), np.zeros(len(low)), np.ones(len(low))
-    if not is_well_scaled(low, high):
-        if (low == high).any():
-            _warn_dropped(tables[0], columns[low == high], "the same value in every row")
-            columns = columns[low < high]
-            tables = _with_columns(tables, columns)
-        tables, shift, scale = rescale(tables, per_column=per_column)
-    if len(columns) < 2 or not rows_outnumber_columns(tables):
-        return tables, columns, scale, None
-    precision = pooled_precision(tables)
-    if precision is None and (dependent := dependent_columns(tables, shift * scale)):
-        _warn_dropped(tables[0], columns[dependent], "an exact linear function of earlier columns")
-        left = np.delete(np.arange(len(columns)), dependent)
-        tables, columns, scale = _with_columns(tables, left), columns[left], scale[left]
-        precision = pooled_precision(tables)
-    return tables, columns, scale, precision
-
-
-def _with_columns(tables: list[Table], columns: Indices) -> list[Table]:
-    return [replace(table, rows=table.rows.take(columns, axis=1)) for table in tables]
-
-
-def _warn_dropped(table: Table, columns: Indices, reason: str) -> None:
-    warn(
-        DroppedColumnsWarning(
-            f"dropped {table.describe_columns(columns)}: {reason} tells nothing about how "
-            "samples differ"
-        )
+def _spread(
+    reduced: Reduced,
+    records: Records | None,
+    encoder: Encoder,
+    seed: int,
+    blind: bool,
+    threads: int,
+) -> tuple[Floats, Encoder]:
+    """Distinct, continuous coordinates for each record, and the encoder that gives such."""
+    given = reduced.given
+    pooled = np.concatenate(
+        list(map(encoder.rescaled, given)) if given[0].is_mixed else encoder.points
     )
+    record_of = np.arange(len(pooled)) if records is None else records.record_of
+    has_chance_ties = records is not None and len(records.source) > len(records.is_crowded)
+    if records is not None and len(records.source) < len(pooled):
+        pooled = pooled[records.source]
+    columns = encoder.columns.tolist()
+    levels = {at: given[0].levels[j] for at, j in enumerate(columns) if j in given[0].levels}
+    numeric = [at for at in reduced.scan.repeating if at not in levels]
+    pooled, cells, seed = _core.spread_ties(pooled, numeric, seed, has_chance_ties, 1.0, threads)
+    slices, in_pattern = {}, []
+    if given[0].is_mixed:
+        members = [] if blind else [np.unique(own) for own in split_like(record_of, given)]
+        generator = np.random.default_rng(seed)
+        pooled, slices, in_pattern = spread_mixed(pooled, levels, members, generator)
+    fitted = (encoder.columns, encoder.shift, encoder.scale, [pooled], cells, slices, in_pattern)
+    return pooled, Encoder(*fitted, encoder.projection)
+
+
+def _assemble(
+    tables: list[Table],
+    spread: Floats,
+    records: Records | None,
+    encoder: Encoder,
+    facts: dict[str, Any],
+) -> Prepared:
+    """Hand the records out to the samples and the atoms, and note what was done."""
+    columns = encoder.columns
+    places = sorted({*encoder.cells, *encoder.slices} - {len(columns)})
+    facts["spread_columns"] = columns[places].tolist()
+    if encoder.in_pattern:
+        columns = np.append(columns, tables[0].rows.shape[1])
+    cells = None if records is None else split_like(records.group_of, tables)
+    if records is None or len(spread) == len(records.record_of):
+        parts = zip(split_like(spread, tables), tables, strict=True)
+        samples = [Sample(own, table.weights, None, None, Summary(own)) for own, table in parts]
+        return Prepared(tables, samples, columns, encoder, facts, spread[:0], False, cells)
+    samples, atoms = [], np.flatnonzero(records.is_atom)
+    for at, record_of in enumerate(split_like(records.record_of, tables)):
+        is_point = ~records.is_atom[record_of]
+        first = np.unique(record_of[is_point], return_index=True)[1]
+        units = record_of[is_point][np.sort(first)]
+        point_of = np.empty(len(spread), dtype=np.int64)
+        point_of[np.append(units, atoms)] = np.arange(len(units) + len(atoms))
+        inverse, points = point_of[record_of], spread[units]
+        weights = np.bincount(inverse, tables[at].weights)[: len(units)].astype(np.float64)
+        samples.append(Sample(points, normalised(weights), units, inverse, Summary(points)))
+        facts["merged_copies"][at] = int(np.count_nonzero(is_point)) - len(units)
+    facts["atoms"] = len(atoms)
+    facts["shared_rows"] = sum(len(own.points) for own in samples) + len(atoms) - len(spread)
+    if sum(facts["merged_copies"]) > _MOST_COPIES * len(records.record_of):
+        cells = None
+    return Prepared(tables, samples, columns, encoder, facts, spread[atoms], records.nested, cells)

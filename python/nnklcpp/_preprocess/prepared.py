@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._preprocess.records import Grouping, Records
+from nnklcpp._preprocess.encoder import Encoder
+from nnklcpp._preprocess.records import turns_within
 from nnklcpp._preprocess.sample import Sample
+from nnklcpp._preprocess.screen import split_like
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.tables import Table
 
@@ -24,23 +26,27 @@ class Prepared:
     columns
         The input columns that are left. There may be none, and then every divergence is 0.
         Missing values that were kept add one more, which is numbered after the input's.
-    scale
-        The power of two that each of `columns` was multiplied by.
+    encoder
+        The map from further rows to points.
     diagnostics
         What was done, in plain Python values.
-    grouping
-        The records behind the prepared rows, or None when no rows were identical.
     atoms
-        The atoms' prepared coordinates, one row each.
+        The atoms' prepared coordinates, one row each. All samples list the same atoms.
+    nested
+        Whether one sample is a part of the other.
+    cells
+        For each row of each table, a number that it shares with the identical rows. None if there
+        are none, or if many of them were read as copies.
     """
 
     tables: list[Table]
     samples: list[Sample]
     columns: Indices
-    scale: Floats
+    encoder: Encoder
     diagnostics: dict[str, Any]
-    grouping: Grouping | None
     atoms: Floats
+    nested: bool = False
+    cells: list[Indices] | None = None
 
     @property
     def arrays(self) -> list[Floats]:
@@ -50,20 +56,20 @@ class Prepared:
     @property
     def log_jacobian(self) -> float:
         """What rescaling added to the entropy."""
-        return float(np.log(self.scale).sum())
+        return float(np.log(self.encoder.scale).sum())
 
     @property
     def width(self) -> int:
         """How many columns `columns` is a choice of."""
         return max(self.tables[0].rows.shape[1], int(self.columns.max(initial=0)) + 1)
 
-    def records(self, sample: int) -> Records:
-        """A sample's counts, atoms and groups of copies, also when it has no ties."""
-        if self.grouping is not None:
-            return self.grouping.samples[sample]
-        rows = np.arange(len(self.arrays[sample]))
-        first_id = sum(map(len, self.arrays[:sample]))
-        return Records(first_id + rows, np.ones_like(rows), rows[:0], rows)
+    def atom_counts(self, sample: int) -> Indices:
+        """How many of a table's rows each atom holds."""
+        own = self.samples[sample]
+        if own.inverse is None:
+            return np.zeros(0, dtype=np.int64)
+        size = len(own.points)
+        return np.bincount(own.inverse, minlength=size + len(self.atoms))[size:]
 
     def twins(self, sample: int, other: int) -> Indices | None:
         """For each row of `sample`, the row of `other` that is the same record, or -1.
@@ -77,20 +83,18 @@ class Prepared:
 
         An atom's rows are separate observations, which pair off only between nested samples.
         """
-        ends = np.cumsum([len(table.rows) for table in self.tables])
-        if self.grouping is None:
-            return np.split(np.arange(ends[-1]), ends[:-1])
-        grouping, units = self.grouping, []
-        counts = np.array([records.atom_counts for records in grouping.samples])
-        sizes = counts.max(axis=0) if grouping.nested else counts.sum(axis=0)
-        first = len(grouping.source) + np.cumsum(sizes) - sizes
-        for records in grouping.samples:
-            own = np.append(records.ids, grouping.atoms)[records.position]
-            for atom, count in enumerate(records.atom_counts):
-                own[records.position == len(records.ids) + atom] = first[atom] + np.arange(count)
-            units.append(own)
-            first = first + (0 if grouping.nested else records.atom_counts)
-        return np.split(np.unique(np.concatenate(units), return_inverse=True)[1], ends[:-1])
+        count = sum(len(table.rows) for table in self.tables)
+        units = split_like(np.arange(count), self.tables)
+        if self.samples[0].inverse is None:
+            return units
+        for own, sample in zip(units, self.samples, strict=True):
+            inverse = np.asarray(sample.inverse)
+            atom_of = inverse - len(sample.points)
+            atoms = atom_of[in_atom := atom_of >= 0]
+            own[~in_atom] = np.asarray(sample.units)[inverse[~in_atom]]
+            turns = turns_within(atoms) if self.nested else own[in_atom]
+            own[in_atom] = (atoms + 1) * count + turns
+        return split_like(np.unique(np.concatenate(units), return_inverse=True)[1], self.tables)
 
     def points(self, sample: int = 0) -> Floats:
         """A sample's prepared rows followed by the atoms: all that its user's rows map to."""
@@ -99,39 +103,5 @@ class Prepared:
 
     def expand(self, values: Floats, sample: int = 0) -> Floats:
         """Turn one entry per row of `points(sample)` into one per user's row; NaN if omitted."""
-        if self.grouping is not None:
-            values = values[self.records(sample).position]
-        return self.tables[sample].expand(values)
-
-    def pointwise(self, terms: Floats, sample: int = 0, other: int = 1) -> Floats:
-        """Turn log density ratios between prepared samples into those between the user's samples.
-
-        `terms` estimate log(p_sample / p_other) at the prepared rows of `sample`. The result has
-        one term per user's row, and its nanmean estimates the KL divergence.
-        """
-        if self.grouping is not None:
-            own, others = self.log_weight(sample), self.log_weight(other)
-            terms = np.append(terms + (own - others), self._atom_terms(sample, other))
-        return self.expand(terms, sample)
-
-    def log_weight(self, sample: int) -> float:
-        """The log of a sample's probability outside the atoms."""
-        records = self.records(sample)
-        return float(np.log(records.counts.sum() / len(records.position)))
-
-    def _atom_terms(self, sample: int, other: int) -> Floats:
-        """Log ratios of the atoms' probabilities, seen from a row that is not counted itself.
-
-        The digamma of a count plus one is a nearly unbiased log of its mean, and is finite at 0.
-        """
-        if self.grouping is None or not len(self.atoms):
-            return np.empty(0)
-        from scipy.special import digamma
-
-        x, y = self.records(sample), self.records(other)
-        n, m = float(len(x.position)), float(len(y.position))
-        x_counts, y_counts = np.maximum(x.atom_counts, 1), y.atom_counts
-        if self.grouping.nested:  # rows that have a twin leave it out as well
-            y_counts = y_counts - np.minimum(y_counts / x_counts, 1)
-            m = m - min(m / n, 1)
-        return digamma(x_counts) - digamma(y_counts + 1) + np.log(m / (n - 1))
+        inverse = self.samples[sample].inverse
+        return self.tables[sample].expand(values if inverse is None else values[inverse])

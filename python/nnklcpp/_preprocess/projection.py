@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnklcpp._preprocess.precision import match_precision
 from nnklcpp._preprocess.scaling import SAFE_EXPONENT
-from nnklcpp._preprocess.screen import hash_rows
+from nnklcpp._preprocess.screen import hash_rows, merge_noise
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.types import Floats
 from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
@@ -112,7 +111,7 @@ def project(
     projection = fit_projection(tables, n_components)
     if projection is None:
         return tables, {}
-    return projection.apply(match_precision(tables)), projection.diagnostics
+    return projection.apply(merge_noise(tables)), projection.diagnostics
 
 
 def fit_projection(tables: list[Table], n_components: int | str | None) -> Projection | None:
@@ -122,7 +121,7 @@ def fit_projection(tables: list[Table], n_components: int | str | None) -> Proje
         _MOST_AUTO if isinstance(n_components, str) else n_components
     ):
         return None
-    pooled = _numbers(match_precision(tables))
+    pooled = _numbers(merge_noise(tables))
     n_missing = np.isnan(pooled).sum(axis=1)
     most_missing = int(n_missing.max()) if np.ptp(n_missing) else 0
     return Projection(fit_components(pooled, n_components), most_missing)

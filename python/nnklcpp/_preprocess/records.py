@@ -3,22 +3,23 @@
 A group of identical rows is one of three things:
 
 chance
-    Separate observations that fell in one cell of a crowded grid. Each is a record of its own, and
+    Separate observations that fell in one cell of a grid. Each is a record of its own, and
     spreading parts them.
 copies
     One record, seen several times. Spreading would leave a tight cluster that no law has, so the
-    record enters each sample once, with a count. In two samples it is a pair of twins.
+    record enters each sample once, and its copies are its weight.
 an atom
     A point with a probability of its own, such as a default row. Its frequencies say all there is
     to know, so it stays out of the search.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from nnklcpp._preprocess.screen import hash_rows
+from nnklcpp._preprocess.screen import split_like
 from nnklcpp._runtime.types import Floats, Indices, Mask
+from nnklcpp._tables.tables import Table
 
 # A cell is crowded when this many other rows are expected in it. Near the limit both readings give
 # about the same estimate.
@@ -29,124 +30,105 @@ _GRID_RATIO = 0.4
 # An atom has at least this many rows, and stands this far above what chance or copying gives.
 _ATOM_MIN_COUNT = 10
 _ATOM_RATIO = 10
+# Duplicates and resamples leave a typical repeated row fewer copies than this.
+OFTEN = 5
+_FEW_GROUPS = 40
 
 
-@dataclass(frozen=True, eq=False)
-class Records:
-    """How one sample's validated rows became its prepared rows.
+class Records(NamedTuple):
+    """The reading of the tables' stacked rows. Groups and records are numbered as they appear."""
 
-    Attributes
-    ----------
-    ids
-        For each prepared row, a number that its twins in other samples share.
-    counts
-        For each prepared row, how many validated rows it stands for.
-    atom_counts
-        The same for each atom. All samples list the same atoms, so a count may be 0.
-    position
-        For each validated row, its prepared row; atom `a` comes after those, at `len(ids) + a`.
-    """
+    group_of: Indices  # for each row, shared with the identical rows
+    is_crowded: Mask  # for each group: whether chance explains it
+    record_of: Indices  # for each row, shared with its copies in any sample
+    source: Indices  # for each record, its first row
+    is_atom: Mask  # for each record
+    nested: bool  # whether one sample is a part of the other
+    is_forced: bool  # whether all ties were read as chance, to leave enough rows
 
-    ids: Indices
-    counts: Indices
-    atom_counts: Indices
-    position: Indices
+    def observations(self) -> Indices:
+        """For each row, a number that only its copies share. An atom's rows are no copies."""
+        in_atom, rows = self.is_atom[self.record_of], np.arange(len(self.record_of))
+        return _numbered(np.where(in_atom, rows, self.source[self.record_of]))[1]
 
 
-@dataclass(frozen=True, eq=False)
-class Grouping:
-    """The records of all samples.
+def find_records(
+    tables: list[Table], first_identical: Indices, ties: str, min_rows: int
+) -> Records:
+    """Read identical rows as the option `ties` asks, leaving each sample `min_rows` points."""
+    first, group_of = _numbered(first_identical)
+    pooled = np.concatenate([table.rows for table in tables])
+    counts = group_counts(group_of, tables)
+    total = counts.sum(axis=0)
+    expected = _expected_by_chance(pooled[first], total)
+    is_crowded = _find_crowded(pooled[first], total, expected)
+    if ties == "merge":
+        is_atom = np.zeros_like(is_crowded)
+    elif ties == "count":
+        is_atom = _find_atoms(counts, expected) | ((total > 1) & ~is_crowded)
+    else:
+        is_atom = _find_atoms(counts, expected)
+        for groups, count in zip(split_like(group_of, tables), counts, strict=True):
+            is_atom |= _find_discrete(groups, count * ~is_crowded)
+    is_chance = is_crowded & ~is_atom & (ties != "merge")
+    remaining = (np.where(is_chance, counts, counts > 0) * ~is_atom).sum(axis=1)
+    if is_forced := bool((remaining < counts.sum(axis=1).clip(max=min_rows)).any()):
+        is_atom, is_chance = np.zeros_like(is_atom), total > 1
 
-    Attributes
-    ----------
-    samples
-        Each sample's records.
-    source
-        For each record id, a pooled row that holds its values.
-    atoms
-        The ids of the atoms.
-    nested
-        Whether one sample is a part of the other.
-    has_chance_ties
-        Whether different records have identical rows.
-    """
-
-    samples: list[Records]
-    source: Indices
-    atoms: Indices
-    nested: bool
-    has_chance_ties: bool
-
-
-def group_rows(pooled: Floats, sizes: list[int], min_rows: int) -> Grouping:
-    """Find the records among the samples' stacked rows.
-
-    If merging would leave a sample with fewer than `min_rows`, all ties are read as chance.
-    """
-    keys, group_of = np.unique(hash_rows(pooled), return_inverse=True)
-    groups = np.split(group_of, np.cumsum(sizes)[:-1])
-    counts = [np.bincount(group, minlength=len(keys)) for group in groups]
-    total = np.bincount(group_of)
-    first = _representatives(group_of)
-    expected = _expected_by_chance(pooled, first, total)
-    is_atom = _find_atoms(counts, total, expected)
-    is_chance = expected >= _CROWDED
-    # Codes that imply each other, such as a town and its country, crowd into very few cells.
-    if (is_large := total >= _ATOM_MIN_COUNT).any() and all(map(_holds_codes, pooled[first].T)):
-        is_chance |= is_large
-    is_chance &= ~is_atom
-    for count, size in zip(counts, sizes, strict=True):
-        remaining = np.where(is_chance, count, count > 0)[~is_atom].sum()
-        if remaining < min(min_rows, size):
-            is_atom, is_chance = np.zeros_like(is_atom), total > 1
-
-    nested = len(counts) == 2 and _is_nested(*counts)
-    # The nth row of a chance group is its nth record. Nested samples count side by side, which
-    # pairs their rows off as twins.
-    turns = [_turns(group, is_chance) for group in (groups if nested else [group_of])]
-    n_records = np.where(is_chance, np.maximum(*counts) if nested else total, 1)
-    first_id = np.cumsum(n_records) - n_records
-    record_of = first_id[group_of] + np.concatenate(turns)
-    # Ids follow the rows, not their hashes, so that a change of unit keeps each record's jitter.
-    source = _representatives(record_of)
-    is_first = np.zeros(len(pooled), dtype=bool)
-    is_first[source] = True
-    renumbered = (np.cumsum(is_first) - 1)[source]
-    atoms = np.sort(renumbered[first_id[is_atom]])
-    samples = [
-        _sample_records(ids, atoms, len(source))
-        for ids in np.split(renumbered[record_of], np.cumsum(sizes)[:-1])
-    ]
-    return Grouping(samples, np.flatnonzero(is_first), atoms, nested, len(source) > len(keys))
+    nested = len(tables) == 2 and _is_nested(*counts)
+    leader = np.where(is_chance[group_of], np.arange(len(pooled)), first_identical)
+    if nested:  # the nth rows of a chance group in either sample are one record
+        turns = np.concatenate([turns_within(own) for own in split_like(group_of, tables)])
+        keys = group_of * len(pooled) + turns * is_chance[group_of]
+        _, leaders, key_of = np.unique(keys, return_index=True, return_inverse=True)
+        leader = leaders[key_of]
+    source, record_of = _numbered(leader)
+    is_atom = is_atom[group_of[source]]
+    return Records(group_of, is_crowded, record_of, source, is_atom, nested, is_forced)
 
 
-def _representatives(group_of: Indices) -> Indices:
-    """The first member of each group."""
-    first = np.full(group_of.max() + 1, len(group_of))
-    np.minimum.at(first, group_of, np.arange(len(group_of)))
-    return first
+def group_counts(group_of: Indices, tables: list[Table]) -> Indices:
+    """How many rows each table has in each group."""
+    size = group_of.max() + 1
+    return np.array([np.bincount(own, minlength=size) for own in split_like(group_of, tables)])
 
 
-def _expected_by_chance(pooled: Floats, first: Indices, total: Indices) -> Floats:
-    """For each repeated group, how many rows its cell would hold if columns were independent.
+def turns_within(groups: Indices) -> Indices:
+    """For each row, how many of its group came before."""
+    # One sort of combined keys is several times quicker than a stable argsort.
+    ordered, rows = np.divmod(np.sort(groups * len(groups) + np.arange(len(groups))), len(groups))
+    turns = np.empty_like(rows)
+    turns[rows] = np.arange(len(rows)) - np.searchsorted(ordered, ordered)
+    return turns
+
+
+def come_in_runs(groups: Indices) -> bool:
+    """Whether identical rows mostly follow each other, as those of a chain or a join do."""
+    return bool(np.count_nonzero(np.diff(groups)) < 2 * np.count_nonzero(np.bincount(groups)))
+
+
+def _numbered(leader: Indices) -> tuple[Indices, Indices]:
+    """From each row's first equal: the rows that come first, and each row's place among those."""
+    is_first = leader == np.arange(len(leader))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[leader]
+
+
+def _expected_by_chance(distinct: Floats, total: Indices) -> Floats:
+    """For each group, how many other rows its cell would hold if columns were independent.
 
     The group's own rows are left out, so that copies are no evidence of a grid.
     """
-    expected = np.zeros(len(total))
-    if pooled.shape[1] == 1:
-        order = pooled[first, 0].argsort()
-        expected[order] = np.where(_is_crowded_grid(pooled[first[order], 0]), np.inf, 0.0)
-        return np.where(total > 1, expected, 0.0)
-    repeated = np.flatnonzero(total > 1)
-    others = np.maximum(len(pooled) - total, 1)
-    expected[repeated] = others[repeated]
-    for column in pooled.T:
-        if not len(repeated):
+    if distinct.shape[1] == 1:
+        order, expected = distinct[:, 0].argsort(), np.empty(len(total))
+        expected[order] = np.where(_is_crowded_grid(distinct[order, 0]), np.inf, 0.0)
+        return expected
+    others = np.maximum(total.sum() - total, 1)
+    expected = others.astype(np.float64)
+    for column in distinct.T:
+        value_of = np.unique(column, return_inverse=True)[1]
+        expected *= (np.bincount(value_of, total)[value_of] - total) / others
+        if not expected.any():
             break
-        values, counts = np.unique(column, return_counts=True)
-        sharing = counts[np.searchsorted(values, column[first[repeated]])] - total[repeated]
-        expected[repeated] *= sharing / others[repeated]
-        repeated = repeated[sharing > 0]
     return expected
 
 
@@ -161,24 +143,41 @@ def _is_crowded_grid(values: Floats) -> Mask:
     return np.repeat(runs[:, 0] >= _GRID_RATIO * runs[:, length // 2], length)[: len(values)]
 
 
+def _find_crowded(distinct: Floats, total: Indices, expected: Floats) -> Mask:
+    """The groups that chance explains: one by one, or else all the others together."""
+    is_crowded, is_large = expected >= _CROWDED, total >= _ATOM_MIN_COUNT
+    # Codes that imply each other, such as a town and its country, crowd into very few cells.
+    if is_large.any() and all(map(_holds_codes, distinct.T)):
+        is_crowded |= is_large
+    # Chance repeats about half as many rows as `expected` adds up to.
+    return is_crowded | ((total - 1)[~is_crowded].sum() <= expected[~is_crowded].sum())
+
+
 def _holds_codes(column: Floats) -> bool:
     """Whether the values are evenly spaced with none skipped, as those of a category are."""
     gaps = np.diff(np.unique(column))
     return bool(np.allclose(gaps, gaps[:1], rtol=1e-6, atol=0))
 
 
-def _find_atoms(counts: list[Indices], total: Indices, expected: Floats) -> Mask:
+def _find_atoms(counts: Indices, expected: Floats) -> Mask:
     """Groups too large for chance that recur in another sample, or dwarf the other groups."""
+    total = counts.sum(axis=0)
     is_large = (total >= _ATOM_MIN_COUNT) & (total > _ATOM_RATIO * expected)
     is_atom = np.zeros_like(is_large)
-    if not is_large.any():
-        return is_atom
-    for count in counts:
+    for count in counts if is_large.any() else ():
         # A chain or a resample repeats many rows often, so compare with its top hundredth.
         present = np.sort(count[count > 0])
         frequent = present[max(0, len(present) - 1 - max(5, len(present) // 100))]
         is_atom |= (count >= _ATOM_RATIO * frequent) | ((count > 0) & (count < total))
     return is_atom & is_large
+
+
+def _find_discrete(groups: Indices, count: Indices) -> Mask:
+    """A sample's repeated groups, if they look like draws from a law of few values."""
+    repeated = count[count > 1]
+    if len(repeated) <= _FEW_GROUPS:
+        return (count > 1) & (len(repeated) > 0 and np.median(repeated) >= OFTEN)
+    return (count > 1) & (np.median(repeated) >= _ATOM_MIN_COUNT and not come_in_runs(groups))
 
 
 def _is_nested(x_counts: Indices, y_counts: Indices) -> bool:
@@ -187,24 +186,3 @@ def _is_nested(x_counts: Indices, y_counts: Indices) -> bool:
         return False
     # Between independent samples a group's counts are about as often reversed as equal.
     return bool(np.count_nonzero(x_counts == y_counts) >= min(3, len(x_counts)))
-
-
-def _turns(group_of: Indices, is_chance: Mask) -> Indices:
-    """For each row of a chance group, how many of its group came before; 0 for other rows."""
-    turns = np.zeros(len(group_of), dtype=np.int64)
-    rows = np.flatnonzero(is_chance[group_of])
-    # One sort of combined keys is several times quicker than a stable argsort.
-    groups, rows = np.divmod(np.sort(group_of[rows] * len(group_of) + rows), len(group_of))
-    turns[rows] = np.arange(len(rows)) - np.searchsorted(groups, groups)
-    return turns
-
-
-def _sample_records(record_of: Indices, atoms: Indices, n_records: int) -> Records:
-    counts = np.bincount(record_of, minlength=n_records)
-    is_first = np.zeros(len(record_of) + 1, dtype=bool)  # absent records point past the end
-    is_first[_representatives(record_of)] = True
-    ids = record_of[is_first[:-1]]
-    ids = ids[~np.isin(ids, atoms)]
-    position = np.empty(n_records, dtype=np.int64)
-    position[np.append(ids, atoms)] = np.arange(len(ids) + len(atoms))
-    return Records(ids, counts[ids], counts[atoms], position[record_of])

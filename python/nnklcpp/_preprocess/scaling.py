@@ -20,47 +20,35 @@ OUT_OF_RANGE = (
 )
 
 
-def pooled_range(tables: list[Table]) -> tuple[Floats, Floats]:
-    """Each column's lowest and highest value in any table."""
-    low, high = tables[0].summary.scan[:2]
-    for table in tables[1:]:
-        scan = table.summary.scan
-        low, high = np.minimum(low, scan.low), np.maximum(high, scan.high)
-    return low, high
-
-
-def check_range(tables: list[Table]) -> None:
-    """Refuse a column in which no single unit suits both the extremes and the typical values."""
-    low, high = (ends.tolist() for ends in pooled_range(tables))
-    for table in tables:
-        for column, (lower, upper) in enumerate(table.summary.scan.quartiles.T.tolist()):
-            if 0 < upper - lower < high[column] / _WIDEST_RANGE - low[column] / _WIDEST_RANGE:
+def check_range(tables: list[Table], columns: list[int]) -> None:
+    """Refuse any of `columns` in which no unit suits both the extremes and the typical values."""
+    for column in columns:
+        distinct = [np.unique(table.rows[:, column]).tolist() for table in tables]
+        low, high = min(own[0] for own in distinct), max(own[-1] for own in distinct)
+        for table, values in zip(tables, distinct, strict=True):
+            middle = values[(3 * len(values) - 2) // 4] - values[len(values) // 4]
+            if 0 < middle < high / _WIDEST_RANGE - low / _WIDEST_RANGE:
                 raise ValueError(
                     f"the values in {table.describe_columns([column])} span too many orders of "
-                    f"magnitude: half of {table.argument}'s lie within {upper - lower:.0e}, but "
-                    f"all range from {low[column]:.3g} to {high[column]:.3g}; drop extreme "
-                    "outliers, or take logarithms"
+                    f"magnitude: half of {table.argument}'s lie within {middle:.0e}, but all "
+                    f"range from {low:.3g} to {high:.3g}; drop extreme outliers, or take logarithms"
                 )
 
 
-def is_well_scaled(low: Floats, high: Floats) -> bool:
-    """Whether all columns vary, and none needs a shift or a factor."""
-    smallest, largest = 2.0**-SAFE_EXPONENT, 2.0**SAFE_EXPONENT
-    # Python floats are quicker than NumPy on a few values, and overflow without a warning.
-    return all(
-        smallest < top - bottom < largest and abs(bottom) <= FAR * (top - bottom)
-        for bottom, top in zip(low.tolist(), high.tolist(), strict=True)
-    )
-
-
-def rescale(tables: list[Table], *, per_column: bool) -> tuple[list[Table], Floats, Floats]:
+def rescale(
+    tables: list[Table], *, per_column: bool, ends: tuple[Floats, Floats] | None = None
+) -> tuple[list[Table], Floats, Floats]:
     """The tables as `(rows - shift) * scale`, then the shift and the scale of each column.
 
     The scale is a power of two. It is common to all columns, which keeps the order of Euclidean
     distances, unless `per_column` is set. Only a column over 2**120 times narrower than another,
     which no such distance can see, is raised further so that its variance does not underflow.
+    `ends` are the columns' lowest and highest values, if they are known.
     """
-    low, high = pooled_range(tables)
+    low, high = ends or (
+        np.min([table.rows.min(axis=0) for table in tables], axis=0),
+        np.max([table.rows.max(axis=0) for table in tables], axis=0),
+    )
     with np.errstate(over="ignore"):
         extent = np.minimum(high - low, np.finfo(np.float64).max)
     shift = np.where(np.abs(low) / FAR > extent, low, 0.0)

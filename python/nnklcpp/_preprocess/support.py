@@ -4,6 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
+from nnklcpp._preprocess.columns import Reduced
+from nnklcpp._preprocess.prepared import Prepared
+from nnklcpp._preprocess.screen import ranges
 from nnklcpp._runtime.types import Floats, Indices, Mask
 from nnklcpp._runtime.warnings import SupportWarning, warn
 from nnklcpp._tables.tables import Table
@@ -11,31 +14,35 @@ from nnklcpp._tables.tables import Table
 # Samples whose means are closer than three standard deviations are not examined for a gap.
 DISTANT_SQUARED = 9.0
 _FALSE_LONE_LEVELS = 0.05  # per column, for samples of one law
+# An atom that a sample lacks is remarkable when this many of its rows were to be expected.
+_MISSED_ROWS = 5
 
 
-def warn_of_support(finding: str) -> None:
-    """Warn that the true KL may be infinite, and why."""
-    warn(SupportWarning(f"{finding}, so the true KL may be infinite, although the estimate is not"))
+def check_overlap(prepared: Prepared, reduced: Reduced) -> None:
+    """Warn of the first sign that the true KL may be infinite."""
+    if not len(prepared.columns):
+        return
+    finding = _find_lone_level(prepared.tables) if prepared.tables[0].is_mixed else None
+    if finding is None and not reduced.scan.is_regular:
+        finding = _find_gap(reduced)
+    if finding is None and len(prepared.atoms):
+        finding = _find_lone_atom(prepared)
+    if finding is not None:
+        consequence = "so the true KL may be infinite, although the estimate is not"
+        warn(SupportWarning(f"{finding}, {consequence}"))
 
 
-def find_support_fault(
-    tables: list[Table], columns: Indices, precision: Floats | None
-) -> str | None:
-    """Describe the first sign found, if any.
-
-    `columns` are the input columns that the tables still have, and `precision` is their
-    `pooled_precision`, if it is known.
-    """
-    ranges = [(table.summary.scan.low, table.summary.scan.high) for table in tables]
-    for table, (low, high) in zip(tables, ranges, strict=True):
-        if (low == high).any() and len(constant := columns[_is_stuck(table, tables)]):
+def _find_gap(reduced: Reduced) -> str | None:
+    """Describe a column or a plane that parts the samples, if there is one."""
+    tables, columns, precision = reduced.tables, reduced.columns, reduced.precision
+    ends = list(zip(tables, *ranges(reduced.scan, tables), strict=True))
+    for table, low, high in ends:
+        if (low == high).any() and len(stuck := columns[(low == high) & _is_stuck(table, tables)]):
             return (
-                f"{table.argument} is constant in {table.describe_columns(constant)}, where "
+                f"{table.argument} is constant in {table.describe_columns(stuck)}, where "
                 "another sample has other values"
             )
-    for (x, (x_low, x_high)), (y, (y_low, y_high)) in combinations(
-        zip(tables, ranges, strict=True), 2
-    ):
+    for (x, x_low, x_high), (y, y_low, y_high) in combinations(ends, 2):
         if len(apart := columns[(x_high < y_low) | (y_high < x_low)]):
             return f"{x.argument} and {y.argument} do not overlap in {x.describe_columns(apart)}"
     if len(tables) == 2 and precision is not None and _plane_separates(tables, precision):
@@ -48,7 +55,7 @@ def is_lone(own: Indices, other: Indices, share: float) -> Mask:
     return (other == 0) & (own * np.log(share) < np.log(_FALSE_LONE_LEVELS / len(own)))
 
 
-def find_lone_level(tables: list[Table]) -> str | None:
+def _find_lone_level(tables: list[Table]) -> str | None:
     """Describe a category, or a missing value, of the first sample that another sample lacks."""
     x = tables[0]
     for y in tables[1:]:
@@ -71,14 +78,28 @@ def find_lone_level(tables: list[Table]) -> str | None:
     return None
 
 
+def _find_lone_atom(prepared: Prepared) -> str | None:
+    """Describe an atom of the first sample that another sample lacks, if there is one."""
+    x, own = prepared.tables[0], prepared.atom_counts(0)
+    for other, y in enumerate(prepared.tables[1:], 1):
+        counts = np.where(prepared.atom_counts(other) == 0, own, 0)
+        if counts.max() * len(y.rows) >= _MISSED_ROWS * len(x.rows):
+            sample = prepared.samples[0]
+            row = int(np.argmax(sample.inverse == len(sample.points) + counts.argmax()))
+            return (
+                f"row {x.input_row(row)} of {x.argument} occurs {counts.max()} times there but "
+                f"never in {y.argument}"
+            )
+    return None
+
+
 def _is_stuck(table: Table, tables: list[Table]) -> Mask:
-    """Which columns are constant in `table`, unless other values are too rare to be expected."""
-    low, high = table.summary.scan[:2]
+    """Where other tables differ from `table`'s first row too often for it to lack such values."""
     others = [other.rows for other in tables if other is not table]
-    differing = np.sum([np.count_nonzero(rows != low, axis=0) for rows in others], axis=0)
+    differing = np.sum([np.count_nonzero(rows != table.rows[0], axis=0) for rows in others], axis=0)
     total = sum(map(len, others))
     beyond_chance = is_lone(differing, np.zeros_like(differing), total / (total + len(table.rows)))
-    return (low == high) & (beyond_chance | (differing >= total / 2))
+    return beyond_chance | (differing >= total / 2)
 
 
 def _plane_separates(tables: list[Table], precision: Floats) -> bool:

@@ -1,72 +1,20 @@
-"""Give tied samples distinct rows, or refuse them."""
+"""What the user is told about ties: the error of `ties="raise"`, and warnings of a guess."""
 
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
-from nnklcpp._preprocess.cells import jitter_generator, merge_rounding_noise, spread_ties
-from nnklcpp._preprocess.mixed import Coded, spread_mixed
-from nnklcpp._preprocess.records import Grouping, group_rows
-from nnklcpp._preprocess.screen import exceeds_chance, hash_rows, tied_columns
-from nnklcpp._runtime.types import Floats, Indices, Seed
-from nnklcpp._tables.summary import scan_columns
+from nnklcpp._preprocess.records import OFTEN, Records, come_in_runs, group_counts
+from nnklcpp._preprocess.screen import split_like, tied_columns
+from nnklcpp._runtime.types import Indices
+from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
 from nnklcpp._tables.tables import Table
 
-# An atom that a sample lacks is remarkable when this many of its rows were to be expected.
-_MISSED_ROWS = 5
+TIE_POLICIES = ("auto", "count", "merge", "raise")
 _REMEDY = 'pass ties="auto" to have ties handled'
-
-
-class Untied(NamedTuple):
-    """The outcome of `resolve_ties`."""
-
-    samples: list[Floats]
-    atoms: Floats
-    grouping: Grouping | None
-    spread_columns: list[int]
-
-
-def resolve_ties(tables: list[Table], min_rows: int, rng: Seed, coded: Coded | None) -> Untied:
-    """Merge copies, set atoms aside and spread what ties remain."""
-    pooled = np.concatenate([table.rows for table in tables])
-    for column in set().union(*map(tied_columns, tables)):
-        pooled[:, column] = merge_rounding_noise(pooled[:, column])
-    sizes = [len(table.rows) for table in tables]
-    grouping = group_rows(pooled, sizes, min_rows)
-    all_distinct = len(grouping.source) == len(pooled)
-    records = pooled if all_distinct else pooled[grouping.source]
-    del pooled
-
-    spread_columns = [
-        column
-        for column, pairs in enumerate(scan_columns(records).tied_pairs.tolist())
-        if pairs and (grouping.has_chance_ties or exceeds_chance(pairs, len(records)))
-    ]
-    generator = jitter_generator(rng, records)
-    if coded is None:
-        for column in spread_columns:
-            records[:, column] = spread_ties(records[:, column], generator)
-    else:
-        records = spread_mixed(records, grouping, coded, spread_columns, generator)
-    atoms = records[grouping.atoms]
-    if all_distinct:
-        return Untied(np.split(records, np.cumsum(sizes)[:-1]), atoms, None, spread_columns)
-    samples = [records[sample.ids] for sample in grouping.samples]
-    return Untied(samples, atoms, grouping, spread_columns)
-
-
-def find_lone_atom(tables: list[Table], grouping: Grouping) -> str | None:
-    """Describe an atom of the first sample that another sample lacks, if there is one."""
-    x, x_records = tables[0], grouping.samples[0]
-    for y, y_records in zip(tables[1:], grouping.samples[1:], strict=True):
-        counts = np.where(y_records.atom_counts == 0, x_records.atom_counts, 0)
-        if counts.max(initial=0) * len(y.rows) >= _MISSED_ROWS * len(x.rows):
-            row = int(np.argmax(x_records.position == len(x_records.ids) + counts.argmax()))
-            return (
-                f"row {x.input_row(row)} of {x.argument} occurs {counts.max()} times there but "
-                f"never in {y.argument}"
-            )
-    return None
+# Nobody means this few records as a sample, and this share of the rows decides no answer.
+_PLAINLY_FEW = 12
+_TELLING_SHARE = 0.1
 
 
 def refuse_tied_columns(table: Table, tied: Indices) -> NoReturn:
@@ -76,16 +24,64 @@ def refuse_tied_columns(table: Table, tied: Indices) -> NoReturn:
     )
 
 
-def refuse_ties(tables: list[Table], columns: Indices) -> NoReturn:
-    """Raise the error of `ties="raise"`, for tables with tied columns or identical rows."""
+def refuse_ties(tables: list[Table], columns: Indices, first_identical: Indices | None) -> None:
+    """Raise the error of `ties="raise"`, if the tables have tied columns or identical rows."""
     for table in tables:
         if tied := tied_columns(table):
             refuse_tied_columns(table, columns[tied])
-    keys = [hash_rows(table.rows) for table in tables]
-    distinct, counts = np.unique(np.concatenate(keys), return_counts=True)
-    places = [
-        f"row {table.input_row(row)} of {table.argument}"
-        for table, table_keys in zip(tables, keys, strict=True)
-        for row in np.flatnonzero(table_keys == distinct[counts.argmax()])[:2]
-    ]
-    raise ValueError(f"{places[0]} is tied with {places[1]}: they are identical; {_REMEDY}")
+    if first_identical is not None:
+        is_commonest = first_identical == np.bincount(first_identical).argmax()
+        places = [
+            f"row {table.input_row(row)} of {table.argument}"
+            for table, own in zip(tables, split_like(is_commonest, tables), strict=True)
+            for row in np.flatnonzero(own)[:2]
+        ]
+        raise ValueError(f"{places[0]} is tied with {places[1]}: they are identical; {_REMEDY}")
+
+
+def warn_of_reading(tables: list[Table], records: Records, ties: str) -> None:
+    """Warn if identical rows could not be read as asked, or if a guess decides the answer."""
+    if ties == "merge" and records.is_forced:
+        warn(
+            UnreliableEstimateWarning(
+                'ties="merge" would leave too few distinct rows, so identical rows were counted as '
+                'separate observations; pass more distinct rows, or ties="count"'
+            )
+        )
+    if ties != "auto" or records.nested:
+        return
+    counts = group_counts(records.group_of, tables)
+    # What several samples repeat is a value of their laws.
+    is_open = (counts > 1) & ~records.is_crowded & (np.count_nonzero(counts > 1, axis=0) == 1)
+    parts = zip(tables, split_like(records.group_of, tables), counts, is_open, strict=True)
+    for table, groups, count, own in parts:
+        if not _is_ambiguous(table, groups, count[own]):
+            continue
+        is_merged = ~records.is_atom & own[records.group_of[records.source]]
+        guess = (
+            "copies of one record each"
+            if is_merged.any() and not records.is_forced
+            else "separate observations"
+        )
+        warn(
+            UnreliableEstimateWarning(
+                f"{count[own].sum():,} of the {len(groups):,} rows of {table.argument} repeat only "
+                f"{own.sum():,} distinct rows, which were taken for {guess}, and the result "
+                'depends on that; pass ties="count" if each row is an observation of its own, or '
+                'ties="merge" if identical rows are copies'
+            )
+        )
+        return
+
+
+def _is_ambiguous(table: Table, groups: Indices, sizes: Indices) -> bool:
+    """Whether groups of these sizes may as well be copies as draws from a discrete law."""
+    if len(sizes) <= _PLAINLY_FEW or sizes.sum() < _TELLING_SHARE * len(groups):
+        return False
+    if np.median(sizes) < OFTEN:
+        return False
+    # A chain stays at a row for an uneven number of steps. So does a sorted table.
+    is_sorted = (table.rows[1:] >= table.rows[:-1]).all(axis=0) | (
+        table.rows[1:] <= table.rows[:-1]
+    ).all(axis=0)
+    return bool(is_sorted.any() or sizes.std() < sizes.mean() / 2 or not come_in_runs(groups))

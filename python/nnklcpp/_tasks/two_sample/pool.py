@@ -1,14 +1,13 @@
 """The rows of both samples as nodes: one for each record, however many copies of it there are."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from nnklcpp._preprocess import prepare
-from nnklcpp._preprocess.cells import jitter_generator, merge_rounding_noise
-from nnklcpp._preprocess.precision import match_precision
+from nnklcpp._preprocess import pool_observations
+from nnklcpp._preprocess.cells import jitter_generator
 from nnklcpp._runtime.types import Floats, Indices, Seed
 from nnklcpp._tables.tables import Table
 
@@ -67,20 +66,10 @@ class Pool:
 
 def pool_rows(tables: list[Table], ties: str, rng: Seed) -> Pool:
     """Prepare the tables as one, so that no decision depends on the labels."""
-    rows = np.vstack([table.rows for table in match_precision(tables)])
-    argument = " stacked on ".join(table.argument for table in tables)
-    pooled = replace(
-        tables[0], rows=rows, argument=argument, kept=None, n_input=len(rows), weights=None
-    )
-    prepared = prepare([pooled], ties=ties, rng=rng, min_rows=2 * MIN_ROWS, per_column=True)
-    [sample], record = prepared.samples, np.arange(len(rows))
-    if sample.inverse is not None:
-        # An atom's rows are separate observations, and how often it occurs is part of the law.
-        record = np.where(sample.inverse < len(sample.points), sample.inverse, len(rows) + record)
-    _, first_row, node_of = np.unique(record, return_index=True, return_inverse=True)
+    pooled, columns, node_of = pool_observations(tables, ties, 2 * MIN_ROWS)
+    rows, first_row = pooled.rows, np.unique(node_of, return_index=True)[1]
     generator = jitter_generator(rng, rows)
     ranks = [_rank(pooled, j, rows[first_row, j], generator) for j in range(rows.shape[1])]
-    columns = prepared.columns[prepared.columns < len(ranks)]
     return Pool(pooled, ranks, columns, node_of, first_row, generator)
 
 
@@ -94,7 +83,5 @@ def _rank(table: Table, column: int, values: Floats, generator: np.random.Genera
         values = places[values.astype(np.int64)]
     order = values.argsort()
     values = values[order]
-    if not levels and (values[1:] == values[:-1]).any():
-        values = merge_rounding_noise(values)
     is_new = values[1:] != values[:-1]
     return Ranks(order, np.flatnonzero(np.r_[True, is_new, True]), bool(levels), has_missing)
