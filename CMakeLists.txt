@@ -27,14 +27,13 @@ include_directories(cpp)
 pybind11_add_module(_core
   cpp/bindings/bind_batch.cpp
   cpp/bindings/bind_estimate.cpp
-  cpp/bindings/bind_logistic.cpp
-  cpp/bindings/bind_mixtures.cpp
+  cpp/bindings/bind_ratio.cpp
+  cpp/bindings/bind_densities.cpp
   cpp/bindings/bind_model.cpp
   cpp/bindings/bind_permutation.cpp
   cpp/bindings/bind_preprocess.cpp
   cpp/bindings/bind_search.cpp
   cpp/bindings/bind_selection.cpp
-  cpp/bindings/bind_transform.cpp
   cpp/bindings/bind_windows.cpp
   cpp/bindings/gil.cpp
   cpp/bindings/module.cpp
@@ -45,7 +44,11 @@ pybind11_add_module(_core
   cpp/loops/survey.cpp
   cpp/loops/window_scores.cpp
   cpp/models/ball_mass.cpp
+  cpp/models/densities.cpp
+  cpp/models/features.cpp
   cpp/models/logistic.cpp
+  cpp/models/ordering.cpp
+  cpp/models/ratio.cpp
   cpp/models/mixtures.cpp
   cpp/models/regions.cpp
   cpp/models/tiles.cpp

@@ -72,9 +72,8 @@ struct HeldModel {
 
 void bind_batch(py::module_& module);
 void bind_estimate(py::module_& module);
-void bind_logistic(py::module_& module);
-void bind_mixtures(py::module_& module);
-void bind_transform(py::module_& module);
+void bind_ratio(py::module_& module);
+void bind_densities(py::module_& module);
 void bind_model(py::module_& module);
 void bind_permutation(py::module_& module);
 void bind_preprocess(py::module_& module);

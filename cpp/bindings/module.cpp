@@ -25,9 +25,8 @@ PYBIND11_MODULE(_core, module) {
   bind_preprocess(module);
   bind_model(module);
   bind_permutation(module);
-  bind_transform(module);
-  bind_mixtures(module);
-  bind_logistic(module);
+  bind_densities(module);
+  bind_ratio(module);
   bind_selection(module);
   bind_estimate(module);
   bind_batch(module);

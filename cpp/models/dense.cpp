@@ -353,7 +353,7 @@ void curves(const Basis& basis, const float* scores, Size count, float* out) {
     waves[1] = score;
     for (Size i = 0; i < basis.orders; ++i) {
       Floats sum{};
-      for (Size k = 0; k <= i + 1; ++k) sum += basis.curves[i * (basis.orders + 1) + k] * waves[k];
+      for (Size k = 0; k <= i + 1; ++k) sum += basis.curves[i * (kMaxOrders + 1) + k] * waves[k];
       store(out + i * count + at, sum);
     }
   }

@@ -69,7 +69,8 @@ class Likelihood {
       gather(design, rows_in(tile), [&](Int i) { return row_of(tile, i); }, length_, inputs);
       if (is_cached_) expand(design.basis, inputs, length_, stored(tile));
       for (Int i = 0; i < rows_in(tile); ++i) {
-        weights_[tile * length_ + i] = static_cast<float>(outcomes.signed_weights[row_of(tile, i)]);
+        const auto weight = static_cast<float>(outcomes.weights[row_of(tile, i)]);
+        weights_[tile * length_ + i] = row_of(tile, i) < outcomes.first_count ? weight : -weight;
       }
     });
   }
@@ -160,7 +161,8 @@ class Likelihood {
   bool is_cached_;
   Int stored_rows_;
   Scratch<float> stored_;
-  std::vector<float> weights_, spreads_;  // a spread is the root of the row's curvature
+  std::vector<float> weights_;  // negative in the second sample
+  std::vector<float> spreads_;  // a spread is the root of the row's curvature
   std::vector<double> logits_;
 };
 

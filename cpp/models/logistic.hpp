@@ -22,7 +22,8 @@ struct Design {
 };
 
 struct Outcomes {
-  const double* signed_weights;  // positive for the first sample, negative for the second
+  Int first_count;  // of the rows, which are the first sample's and then the second's
+  const double* weights;
   const Int* order;  // in which to take the rows, so that rounding ignores the given one
 };
 

@@ -16,6 +16,11 @@ inline constexpr Int kFolds = 5;
 // An odd number of cache lines, so that a tile's rows do not evict each other.
 inline constexpr Int kTileRows = 248;
 
+// Waking threads for each stage of a small fit costs more than they save.
+inline int useful_threads(Int cells, int threads) {
+  return static_cast<int>(std::clamp<Int>(cells / 8192, 1, std::max(threads, 1)));
+}
+
 // Aligned memory that grows on demand, and is neither kept nor cleared when it does.
 template <class T>
 class Scratch {

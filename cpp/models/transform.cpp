@@ -154,7 +154,7 @@ Curve fit_curve(const ColumnMap& scaling, std::span<const std::span<const double
   Curve best;
   double best_fit = -kInfinity;
   for (const Curve& curve : candidate_curves(lowest, highest)) {
-    double fit = curve.stretch || curve.side ? -std::log(count) : 0;  // the price of parameters
+    double fit = curve.bends() ? -std::log(count) : 0;  // the price of parameters
     for (std::size_t s = 0; s < samples.size(); ++s) {
       fit += static_cast<double>(samples[s].size()) * summaries[s].normal_fit(curve, scratch);
     }
@@ -203,37 +203,6 @@ void order_keys(const ColumnMap* maps, Rows rows, int threads, double* out) {
       bend({.stretch = 1}, column, length, values, own.tile.data());
       // The distance is from a point off the centre, so that mirror images do not tie.
       for (Int i = 0; i < part.size; ++i) keys[i] += (values[i] - 0.3183) * (values[i] - 0.3183);
-    }
-  });
-}
-
-void normal_scores(Rows quantiles, const double* grid, Rows rows, int threads, float* out) {
-  const Int tiles = ceil_div(rows.count, kTileRows), levels = quantiles.dim;
-  parallel_for(tiles, threads, [&](Int item) {
-    const Part part(item, tiles, rows.count);
-    double values[kTileRows];
-    Int places[kTileRows];
-    for (Int j = 0; j < rows.dim; ++j) {
-      const double* knots = quantiles[j];
-      for (Int i = 0; i < part.size; ++i) {
-        values[i] = std::min(std::max(rows[part.first + i][j], knots[0]), knots[levels - 1]);
-        places[i] = 0;
-      }
-      // All the binary searches take each step together, so none waits for memory or a branch.
-      for (Int left = levels; left > 1; left -= left / 2) {
-        const Int half = left / 2;
-        for (Int i = 0; i < part.size; ++i) {
-          places[i] += half & -Int{knots[places[i] + half - 1] < values[i]};
-        }
-      }
-      for (Int i = 0; i < part.size; ++i) {
-        const Int at = places[i];
-        double score = grid[at];
-        if (at > 0) {
-          score -= (score - grid[at - 1]) * ((knots[at] - values[i]) / (knots[at] - knots[at - 1]));
-        }
-        out[(part.first + i) * rows.dim + j] = static_cast<float>(score);
-      }
     }
   });
 }

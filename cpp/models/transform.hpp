@@ -7,12 +7,16 @@
 
 namespace nnkl {
 
+inline constexpr Int kMaxQuantiles = 8192;  // that are kept of a column
+
 // A smooth increasing curve through the origin: none, asinh(stretch z) for heavy tails, or for skew
 // a Box-Cox power of the distance from a point `gap` beyond `edge`. Past the edge it is straight.
 struct Curve {
   double stretch = 0;
   double side = 0;  // 1 if the edge is the lowest value, -1 if it is the highest
   double edge = 0, gap = 0, power = 0;
+
+  bool bends() const { return stretch || side; }
 };
 
 // The map of one column, which Python holds as a row of ten numbers. Values beyond [low, high] are
@@ -37,9 +41,5 @@ void map_rows(const ColumnMap* maps, const double* matrix, Rows rows, int thread
 
 // A number for each row by which rows can be ordered, whatever the order and units of the columns.
 void order_keys(const ColumnMap* maps, Rows rows, int threads, double* out);
-
-// Each value's place among its column's `quantiles` (dim x levels), as an interpolated value of
-// `grid` (levels). Equal quantiles give the lowest.
-void normal_scores(Rows quantiles, const double* grid, Rows rows, int threads, float* out);
 
 }  // namespace nnkl

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,53 +92,52 @@ def neighbour_terms(
     regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...
-def fit_scalings(sorted_columns: Floats, clip_outliers: bool) -> Floats: ...
-def fit_curves(maps: Floats, sorted_columns: list[Floats], threads: int = 1) -> Floats | None: ...
+
+_Mixtures = tuple[Floats, Floats, Floats]
+_Stacked = tuple[Floats, list[int], Floats, Indices]
+_Features = tuple[Floats, int, Indices, Floats | None]
+
+def fit_densities(
+    samples: Sequence[Floats],
+    weights: Sequence[Floats | None],
+    ids: Indices | None,
+    options: tuple[int, int, float, bool, bool],
+    threads: int = 1,
+) -> tuple[tuple[Floats, Floats, float], Floats, _Stacked, Indices, list[_Mixtures], bool]: ...
+def fit_scalings(sorted_columns: Floats) -> Floats: ...
 def map_rows(
     maps: Floats, matrix: Floats | None, rows: Floats, threads: int = 1
 ) -> tuple[Floats, Floats]: ...
-def order_keys(maps: Floats, rows: Floats, threads: int = 1) -> Floats: ...
 def fit_whitening(rows: Floats, sizes: list[int], weights: Floats) -> tuple[Floats, float]: ...
-def looks_normal(maps: Floats, rows: Floats, sizes: list[int], weights: Floats) -> bool: ...
-def normal_scores(quantiles: Floats, grid: Floats, rows: Floats, threads: int = 1) -> Singles: ...
-
-_Mixtures = tuple[Floats, Floats, Floats]
-_Basis = tuple[Singles, Indices, Floats | None]
-
-def choose_mixtures(
-    maps: Floats,
-    rows: Floats,
-    sizes: list[int],
-    weights: Floats,
-    folds: Indices,
-    most: int,
-    price: float,
-    threads: int = 1,
-) -> tuple[float, Floats, float, Floats, list[_Mixtures]]: ...
-def fit_mixtures(
-    regions: Floats,
-    points: Floats,
-    sizes: list[int],
-    weights: Floats,
-    folds: Indices,
-    threads: int = 1,
-) -> list[_Mixtures]: ...
+def subsample(
+    order: Indices, limit: int, weights: Floats | None = None
+) -> tuple[Indices, Floats]: ...
 def log_densities(
     mixtures: Sequence[_Mixtures], points: Floats, folds: Indices | None, threads: int = 1
 ) -> Floats: ...
+def fit_ratio(
+    x: Floats,
+    y: Floats,
+    quantiles: Floats,
+    stacked: _Stacked,
+    order: Indices,
+    mixtures: Sequence[_Mixtures],
+    options: tuple[int, int, int, float],
+    threads: int = 1,
+) -> tuple[Any, ...]: ...
 def fit_logistic(
-    basis: _Basis,
-    families: Sequence[tuple[int, float, float]],
+    features: _Features,
     scores: Singles,
     model: Floats,
-    signed_weights: Floats,
+    first_count: int,
+    weights: Floats,
     order: Indices,
     threads: int = 1,
 ) -> tuple[Floats, Floats, Floats]: ...
 def predict_logits(
-    basis: _Basis, coefficients: Floats, scores: Singles, model: Floats, threads: int = 1
+    features: _Features, coefficients: Floats, scores: Singles, model: Floats, threads: int = 1
 ) -> Floats: ...
-def score_products(scores: Singles, weights: Floats, threads: int = 1) -> Floats: ...
+def normal_scores(quantiles: Floats, rows: Floats, threads: int = 1) -> Singles: ...
 def log_ball_mass(
     log_weights: Floats,
     means: Floats,

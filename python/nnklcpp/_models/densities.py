@@ -7,18 +7,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._models.folds import assign_folds, kish_weights, slices_of, sort_columns, subsample
+from nnklcpp._models.folds import slices_of
 from nnklcpp._models.mixtures import Mixtures
 from nnklcpp._models.warp import Transform
 from nnklcpp._runtime.search import search_seconds
 from nnklcpp._runtime.types import Floats, Indices
 
 DEFAULT_K = 5
-_CHOICE_ROWS = 4000  # of all samples together, on which the space and the regions are chosen
-_MAX_QUANTILES = 8192
-_MAX_COMPONENTS = 8
 _MAX_MIXTURE_COLUMNS = 32
-_MIXTURE_COST = 0.02  # nats a row that a mixture must gain
+
+
+class DensityOptions(NamedTuple):
+    """What may be fitted. Samples that pass a test of normality get neither curves nor mixtures."""
+
+    choice_rows: int = 4000  # of all samples together, on which space and regions are chosen
+    max_components: int = 8
+    mixture_cost: float = 0.02  # nats a row that a mixture must gain
+    curves: bool = True  # whether columns may be warped
+    clip_outliers: bool = True
+
+
+def density_options(dim: int) -> DensityOptions:
+    """For samples with `dim` columns."""
+    return DensityOptions(max_components=1) if dim > _MAX_MIXTURE_COLUMNS else DensityOptions()
 
 
 class Stacked(NamedTuple):
@@ -71,16 +82,6 @@ class Densities:
         return _core.log_densities(self.mixtures, points, None, threads) + log_jacobian
 
 
-class _Choice(NamedTuple):
-    """Models in a whitened space, and their held-out log likelihood a row."""
-
-    fit: float
-    matrix: Floats
-    log_determinant: float
-    regions: Floats
-    mixtures: list[tuple[Floats, Floats, Floats]]
-
-
 def fit_densities(
     samples: Sequence[Floats],
     ids: Sequence[Indices] | None = None,
@@ -94,67 +95,27 @@ def fit_densities(
     `ids` are the rows' record numbers, which are needed only if the samples share rows.
     """
     weights = [None] * len(samples) if weights is None else list(weights)
-    rows, sizes = np.concatenate(samples), [len(each) for each in samples]
-    parts, is_weighted = slices_of(sizes), any(each is not None for each in weights)
-    masses = np.concatenate(list(map(kish_weights, weights, sizes)))
-    columns, quantiles = _fit_scalings(rows, masses if is_weighted else None, clip_outliers)
-    order, folds = assign_folds(_core.order_keys(columns, rows, threads), parts, ids)
-    orders = [order[part] - part.start for part in parts]
-    given = Stacked(rows, sizes, masses, folds)
-    chosen = _subsample(given, order, orders, weights)
-
-    is_normal = _core.looks_normal(columns, chosen.points, chosen.sizes, chosen.weights)
-    most = 1 if is_normal or rows.shape[1] > _MAX_MIXTURE_COLUMNS else _MAX_COMPONENTS
-    best = _Choice(*_core.choose_mixtures(columns, *chosen, most, _MIXTURE_COST, threads))
-    curved = None
-    if not is_normal:
-        curved = _core.fit_curves(columns, list(map(sort_columns, samples, weights)), threads)
-    if curved is not None:
-        other = _Choice(*_core.choose_mixtures(curved, *chosen, most, _MIXTURE_COST, threads))
-        if other.fit > best.fit:
-            best, columns = other, curved
-
-    points = _core.map_rows(columns, best.matrix, rows, threads)[0]
-    stacked, mixtures = Stacked(points, sizes, masses, folds), best.mixtures
-    # Unclipped, a wild row that the choice has not seen could own a covariance.
-    if len(chosen.points) < len(rows) and clip_outliers:
-        mixtures = _core.fit_mixtures(best.regions, *stacked, threads)
+    records = None if ids is None else np.concatenate(ids)
+    options = density_options(samples[0].shape[1])
+    if not clip_outliers:
+        options = options._replace(clip_outliers=False)
+    transform, quantiles, arrays, order, mixtures, is_warped = _core.fit_densities(
+        samples, weights, records, options, threads
+    )
+    stacked = Stacked(*arrays)
+    parts = slices_of(stacked.sizes)
     return Densities(
-        Transform(columns, best.matrix, best.log_determinant),
+        Transform(*transform),
         quantiles,
-        [points[part] for part in parts],
+        [stacked.points[part] for part in parts],
         weights,
-        orders,
-        [folds[part] for part in parts],
+        [order[part] - part.start for part in parts],
+        [stacked.folds[part] for part in parts],
         stacked,
         order,
-        [Mixtures(*arrays) for arrays in mixtures],
-        {"warped": columns is curved, "components": best.regions.shape[1]},
+        [Mixtures(*each) for each in mixtures],
+        {"warped": is_warped, "components": mixtures[0][0].shape[1]},
     )
-
-
-def _fit_scalings(rows: Floats, weights: Floats | None, clip: bool) -> tuple[Floats, Floats]:
-    """The columns' maps without curves, and their quantiles."""
-    ordered = quantiles = sort_columns(rows, weights)
-    if len(rows) > _MAX_QUANTILES:
-        quantiles = ordered.take(
-            np.arange(1, 2 * _MAX_QUANTILES, 2) * len(rows) // (2 * _MAX_QUANTILES), axis=1
-        )
-    return _core.fit_scalings(ordered, clip), quantiles
-
-
-def _subsample(
-    given: Stacked, order: Indices, orders: list[Indices], weights: list[Floats | None]
-) -> Stacked:
-    """A bounded number of rows, in an order that depends on their values alone."""
-    sizes, limit = given.sizes, max(_CHOICE_ROWS // len(orders), 100)
-    if max(sizes) <= limit:
-        return Stacked(given.points[order], sizes, given.weights[order], given.folds[order])
-    picks = [subsample(own, limit, each) for own, each in zip(orders, weights, strict=True)]
-    parts = zip(picks, slices_of(sizes), strict=True)
-    at = np.concatenate([rows + part.start for (rows, _), part in parts])
-    masses = np.concatenate([each for _, each in picks])
-    return Stacked(given.points[at], [len(rows) for rows, _ in picks], masses, given.folds[at])
 
 
 class Reading(NamedTuple):

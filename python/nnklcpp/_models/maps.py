@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnklcpp._models.folds import kish_weights, resample
+from nnklcpp._models.folds import kish_weights
 from nnklcpp._models.warp import fit_whitening
 from nnklcpp._runtime.types import Floats, Indices
 
@@ -145,7 +145,8 @@ def spread_rows(z: Floats, weights: Floats | None) -> Indices:
     order = np.argsort(np.square(z - 0.3).sum(axis=1))
     if weights is None:
         return order[:: -(-len(z) // _FITTED_ROWS)]
-    return order[resample(weights[order], min(round(len(z) / np.mean(weights**2)), _FITTED_ROWS))]
+    count = min(round(len(z) / np.mean(weights**2)), _FITTED_ROWS)
+    return order[weights[order].cumsum().searchsorted((np.arange(count) + 0.5) * len(z) / count)]
 
 
 def optimism(parameters: float, count: float) -> float:

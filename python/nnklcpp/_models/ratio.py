@@ -6,18 +6,28 @@ what its features cannot express is missing from the divergence.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import log
+from typing import NamedTuple
 
 import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._models.densities import Densities
-from nnklcpp._models.features import Features, Scores, make_features, normal_scores
+from nnklcpp._models.features import Features, Scores
 from nnklcpp._models.folds import FOLDS
 from nnklcpp._models.logistic import probabilities
 from nnklcpp._runtime.types import Floats, Indices
 
-_MODEL_CLIP = 15.0
+
+class RatioOptions(NamedTuple):
+    """What may be fitted. Small samples get fewer curves than this allows."""
+
+    max_curves: int = 320  # of all columns together
+    max_products: int = 70  # if pairs of columns are more, they are screened
+    screened_products: int = 20
+    model_clip: float = 15.0  # on the mixtures' log ratio
+
+
+RATIO_OPTIONS = RatioOptions()
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +38,8 @@ class SmoothRatio:
     ----------
     densities, features
         What the regression is made of.
-    scores, ids
-        The pooled rows' normal scores, and their record numbers or None.
+    ids, scores
+        The pooled rows' record numbers or None, and their normal scores.
     model
         The mixtures' held-out log ratio at the pooled rows.
     offset
@@ -42,8 +52,8 @@ class SmoothRatio:
 
     densities: Densities
     features: Features
-    scores: Scores
     ids: Indices | None
+    scores: Scores
     model: Floats
     offset: float
     coefficients: Floats
@@ -94,15 +104,17 @@ class SmoothRatio:
         model = _model_ratio(
             self.densities, self.densities.transform(rows, threads)[0], None, threads
         )
-        basis, scores = self.features.basis, self.features.scores(rows, threads)
-        return _core.predict_logits(basis, self.coefficients, scores, model, threads) - self.offset
+        features, scores = self.features, self.features.scores(rows, threads)
+        return (
+            _core.predict_logits(features, self.coefficients, scores, model, threads) - self.offset
+        )
 
     def with_plane(self, plane: Floats, threads: int = 1) -> "SmoothRatio":
         """Fitted again, with bumps over two directions among the normal scores: (D, 2)."""
-        features, order = replace(self.features, plane=plane), self.densities.order
-        signed = _signed_weights(self.densities)
+        features, densities = self.features._replace(plane=plane), self.densities
+        count, order = len(densities.points[0]), densities.order
         coefficients, logits, variances = _core.fit_logistic(
-            features.basis, features.families, self.scores, self.model, signed, order, threads
+            features, self.scores, self.model, count, self.weights, order, threads
         )
         return replace(
             self,
@@ -124,22 +136,19 @@ def fit_ratio(
     ids: Sequence[Indices] | None = None,
 ) -> SmoothRatio:
     """Fit the log ratio of two prepared samples, with the weights that their `densities` have."""
-    (points, (count, _), weights, folds), signed = densities.stacked, _signed_weights(densities)
-    sizes = float(weights[:count].sum()), float(weights[count:].sum())
-    scores = np.concatenate([normal_scores(densities.quantiles, rows, threads) for rows in samples])
-    features = make_features(densities.quantiles, scores, signed, sizes, threads)
-    model = _model_ratio(densities, points, folds, threads)
-    fit = _core.fit_logistic(
-        features.basis, features.families, scores, model, signed, densities.order, threads
+    (x, y), quantiles = samples, densities.quantiles
+    orders, pairs, *fit = _core.fit_ratio(
+        x,
+        y,
+        quantiles,
+        densities.stacked,
+        densities.order,
+        densities.mixtures,
+        RATIO_OPTIONS,
+        threads,
     )
     records = None if ids is None else np.concatenate(ids)
-    return SmoothRatio(densities, features, scores, records, model, log(sizes[0] / sizes[1]), *fit)
-
-
-def _signed_weights(densities: Densities) -> Floats:
-    """The pooled rows' weights, with those of y negative."""
-    weights, count = densities.stacked.weights, densities.stacked.sizes[0]
-    return np.concatenate([weights[:count], -weights[count:]])
+    return SmoothRatio(densities, Features(quantiles, orders, pairs), records, *fit)
 
 
 def _model_ratio(
@@ -147,4 +156,4 @@ def _model_ratio(
 ) -> Floats:
     """The mixtures' log ratio by the given folds, or on average over all."""
     both = _core.log_densities(densities.mixtures, points, folds, threads)
-    return np.minimum(np.maximum(both[0] - both[1], -_MODEL_CLIP), _MODEL_CLIP)
+    return np.clip(both[0] - both[1], -RATIO_OPTIONS.model_clip, RATIO_OPTIONS.model_clip)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._models.folds import sort_columns
 from nnklcpp._runtime.types import Floats
 
 
@@ -28,7 +27,7 @@ class Transform(NamedTuple):
 
 def standardise(rows: Floats) -> tuple[Floats, Floats]:
     """Columns with median 0 and interquartile range 1, and the log Jacobian at each row."""
-    return _core.map_rows(_core.fit_scalings(sort_columns(rows), clip_outliers=False), None, rows)
+    return _core.map_rows(_core.fit_scalings(np.sort(rows.T)), None, rows)
 
 
 def fit_whitening(

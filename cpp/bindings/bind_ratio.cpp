@@ -1,0 +1,116 @@
+#include "bindings/fits.hpp"
+#include "models/logistic.hpp"
+
+namespace nnkl {
+namespace {
+
+// The named tuples of the same names in Python.
+using StackedTuple = std::tuple<Doubles, std::vector<Int>, Doubles, Ints>;
+using FeaturesTuple = std::tuple<Doubles, Int, Ints, std::optional<Singles>>;
+
+Rows as_quantiles(const Doubles& array, Int dim) {
+  const Rows quantiles = as_rows(array);
+  require(quantiles.count == dim && quantiles.dim <= kMaxQuantiles,
+          "quantiles has the wrong shape");
+  return quantiles;
+}
+
+Features as_features(const FeaturesTuple& arrays) {
+  const auto& [quantiles, orders, pairs, plane] = arrays;
+  const Int dim = as_rows(quantiles).count;
+  Features features{dim, orders, copy_of(pairs), plane ? copy_of(*plane) : std::vector<float>{}};
+  require(orders > 0 && orders <= kMaxOrders, "orders is out of range");
+  require_shape(pairs, {2, static_cast<Int>(pairs.size() / 2)}, "pairs");
+  if (plane) require_shape(*plane, {dim, 2}, "plane");
+  const auto is_column = [&](Int column) { return column >= 0 && column < dim; };
+  require(std::ranges::all_of(features.pairs, is_column), "a pair is out of range");
+  return features;
+}
+
+Design as_design(const Features& features, const Singles& scores, const Doubles& model) {
+  const Int count = model.size();
+  require_shape(scores, {count, features.dim}, "scores");
+  return {features.basis(), scores.data(), model.data(), count};
+}
+
+py::tuple ratio_of(const Doubles& x, const Doubles& y, const Doubles& quantiles,
+                   const StackedTuple& stacked_arrays, const Ints& order,
+                   const std::vector<MixturesTuple>& mixture_arrays,
+                   const RatioOptionsTuple& option_tuple, int threads) {
+  const auto& [points, sizes, weights, folds] = stacked_arrays;
+  const Int count = as_rows(points).count, dim = as_rows(points).dim;
+  const std::vector<Mixtures> mixtures = as_mixtures(mixture_arrays, dim);
+  require(sizes.size() == 2 && mixtures.size() == 2, "a ratio takes two samples");
+  require_shape(x, {sizes[0], dim}, "x");
+  require_shape(y, {sizes[1], dim}, "y");
+  const DensityView densities{
+      as_quantiles(quantiles, dim),
+      as_stacked(points, sizes, weights, as_numbers(folds, count, kFolds, "folds")),
+      as_numbers(order, count, count, "order"), mixtures};
+  const RatioOptions options = as_options(option_tuple);
+  const Rows own = as_rows(x), other = as_rows(y);
+  SmoothRatio fit;
+  {
+    const ReleasedGil released;
+    fit = fit_ratio(own, other, densities, options, threads);
+  }
+  const Int products = std::ssize(fit.features.pairs) / 2;
+  return py::make_tuple(fit.features.orders, Ints({Int{2}, products}, fit.features.pairs.data()),
+                        adopt(std::move(fit.scores), {count, dim}), adopt(std::move(fit.model)),
+                        fit.offset, adopt(std::move(fit.coefficients)),
+                        adopt(std::move(fit.logits)), adopt(std::move(fit.logit_variances)));
+}
+
+py::tuple refit(const FeaturesTuple& arrays, const Singles& scores, const Doubles& model,
+                Int first_count, const Doubles& weights, const Ints& order, int threads) {
+  const Features features = as_features(arrays);
+  const Design design = as_design(features, scores, model);
+  const Int count = design.count;
+  require(first_count > 0 && first_count < count, "first_count is out of range");
+  require_shape(weights, {count}, "weights");
+  const Outcomes outcomes{first_count, weights.data(), as_numbers(order, count, count, "order")};
+  std::vector<double> coefficients, logits(count), variances(count);
+  {
+    const ReleasedGil released;
+    coefficients = fit_logistic(design, outcomes, features.families(),
+                                useful_threads(count * features.dim, threads), logits.data(),
+                                variances.data());
+  }
+  return py::make_tuple(adopt(std::move(coefficients)), adopt(std::move(logits)),
+                        adopt(std::move(variances)));
+}
+
+Doubles predict(const FeaturesTuple& arrays, const Doubles& coefficients, const Singles& scores,
+                const Doubles& model, int threads) {
+  const Features features = as_features(arrays);
+  const Design design = as_design(features, scores, model);
+  require_shape(coefficients, {design.size()}, "coefficients");
+  Doubles logits(design.count);
+  double* out = logits.mutable_data();
+  const ReleasedGil released;
+  predict_logits(design, coefficients.data(), threads, out);
+  return logits;
+}
+
+Singles scores_of(const Doubles& quantile_array, const Doubles& row_array, int threads) {
+  const Rows rows = as_rows(row_array), quantiles = as_quantiles(quantile_array, rows.dim);
+  Singles scores({rows.count, rows.dim});
+  float* out = scores.mutable_data();
+  const ReleasedGil released;
+  normal_scores(quantiles, rows, threads, out);
+  return scores;
+}
+
+}  // namespace
+
+void bind_ratio(py::module_& module) {
+  module.def("fit_ratio", &ratio_of, "x"_a, "y"_a, "quantiles"_a, "stacked"_a, "order"_a,
+             "mixtures"_a, "options"_a, "threads"_a = 1);
+  module.def("fit_logistic", &refit, "features"_a, "scores"_a, "model"_a, "first_count"_a,
+             "weights"_a, "order"_a, "threads"_a = 1);
+  module.def("predict_logits", &predict, "features"_a, "coefficients"_a, "scores"_a, "model"_a,
+             "threads"_a = 1);
+  module.def("normal_scores", &scores_of, "quantiles"_a, "rows"_a, "threads"_a = 1);
+}
+
+}  // namespace nnkl

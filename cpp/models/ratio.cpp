@@ -1,0 +1,77 @@
+#include "models/ratio.hpp"
+
+#include <cmath>
+
+#include "models/logistic.hpp"
+
+namespace nnkl {
+namespace {
+
+// All pairs of columns, or if they are too many, those whose mean product differs most.
+std::vector<Int> choose_pairs(const float* scores, const Stacked& stacked,
+                              const RatioOptions& options, int threads) {
+  const Int dim = stacked.all.rows.dim;
+  std::vector<Int> cells;
+  for (Int i = 0; i < dim; ++i) {
+    for (Int j = i + 1; j < dim; ++j) cells.push_back(i * dim + j);
+  }
+  if (std::ssize(cells) > options.max_products) {
+    std::vector<double> contrasts(dim * dim);
+    for (const WeightedRows& sample : stacked.samples()) {
+      const auto sums = score_products(scores, sample.rows.count, dim, sample.weights, threads);
+      const double total = sample.total();
+      for (const Int cell : cells) contrasts[cell] = sums[cell] / total - contrasts[cell];
+      scores += sample.rows.count * dim;
+    }
+    const Int kept = std::min<Int>(options.screened_products, std::ssize(cells));
+    std::ranges::partial_sort(cells, cells.begin() + kept, std::greater{},
+                              [&](Int cell) { return std::abs(contrasts[cell]); });
+    cells.resize(kept);
+  }
+  std::vector<Int> pairs;
+  for (const Int cell : cells) pairs.push_back(cell / dim);
+  for (const Int cell : cells) pairs.push_back(cell % dim);
+  return pairs;
+}
+
+std::vector<double> model_ratio(const DensityView& densities, double clip, int threads) {
+  const auto& [points, weights, folds] = densities.stacked.all;
+  Scratch<double> scratch;
+  double* both = scratch.take(2 * points.count);
+  log_densities(densities.mixtures, points, folds, threads, both);
+  std::vector<double> ratio(points.count);
+  for (Int i = 0; i < points.count; ++i) {
+    ratio[i] = std::min(std::max(both[i] - both[points.count + i], -clip), clip);
+  }
+  return ratio;
+}
+
+}  // namespace
+
+SmoothRatio fit_ratio(Rows x, Rows y, const DensityView& densities, const RatioOptions& options,
+                      int threads) {
+  const Int dim = x.dim, count = x.count + y.count;
+  threads = useful_threads(count * dim, threads);
+  SmoothRatio fit;
+  fit.scores.resize(count * dim);
+  normal_scores(densities.quantiles, x, threads, fit.scores.data());
+  normal_scores(densities.quantiles, y, threads, &fit.scores[x.count * dim]);
+  fit.model = model_ratio(densities, options.model_clip, threads);
+
+  const std::vector<WeightedRows> samples = densities.stacked.samples();
+  const double n = samples[0].total(), m = samples[1].total(), balanced_size = 4 * n * m / (n + m);
+  const Int supported = std::max<Int>(std::llround(1.1 * std::pow(balanced_size, 0.25)), 2);
+  const Int orders = std::clamp<Int>(std::min(supported, options.max_curves / dim), 1, kMaxOrders);
+  fit.features = {
+      dim, orders, choose_pairs(fit.scores.data(), densities.stacked, options, threads), {}};
+  fit.offset = std::log(n / m);
+
+  fit.logits.resize(count), fit.logit_variances.resize(count);
+  const Design design{fit.features.basis(), fit.scores.data(), fit.model.data(), count};
+  const Outcomes outcomes{x.count, densities.stacked.all.weights, densities.order};
+  fit.coefficients = fit_logistic(design, outcomes, fit.features.families(), threads,
+                                  fit.logits.data(), fit.logit_variances.data());
+  return fit;
+}
+
+}  // namespace nnkl

@@ -1,0 +1,38 @@
+// A smooth log ratio of two samples' densities, by regression of which sample each row is from.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "models/features.hpp"
+#include "models/mixtures.hpp"
+
+namespace nnkl {
+
+// What may be fitted. ratio.py decides, and explains each.
+struct RatioOptions {
+  Int max_curves, max_products, screened_products;
+  double model_clip;
+};
+
+// What fit_densities found for two samples.
+struct DensityView {
+  Rows quantiles;
+  Stacked stacked;
+  const Int* order;
+  std::span<const Mixtures> mixtures;
+};
+
+// Its rows are those of the first sample, then those of the second.
+struct SmoothRatio {
+  Features features;
+  std::vector<float> scores;
+  std::vector<double> model;  // the mixtures' held-out log ratio
+  double offset;              // a logit less this is a log ratio
+  std::vector<double> coefficients, logits, logit_variances;
+};
+
+SmoothRatio fit_ratio(Rows x, Rows y, const DensityView& densities, const RatioOptions& options,
+                      int threads);
+
+}  // namespace nnkl
