@@ -19,6 +19,7 @@ from nnklcpp._runtime.warnings import (
 from nnklcpp._tasks.batch import BatchResult, kl_divergence_batch, pairwise_divergence
 from nnklcpp._tasks.changes import ChangePoints, ChangeScores, change_scores, detect_changes
 from nnklcpp._tasks.columns import ColumnComparison, compare_columns
+from nnklcpp._tasks.drift import DriftHistory, DriftMonitor, DriftReport
 from nnklcpp._tasks.independence import IndependenceResult, independence_test
 from nnklcpp._tasks.selection import SelectionResult, select_features
 from nnklcpp._tasks.two_sample import TwoSampleResult, two_sample_test
@@ -32,6 +33,9 @@ __all__ = [
     "ChangeScores",
     "ColumnComparison",
     "DivergenceResult",
+    "DriftHistory",
+    "DriftMonitor",
+    "DriftReport",
     "DroppedColumnsWarning",
     "IndependenceResult",
     "JSFeatureSelector",

@@ -9,12 +9,16 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from nnklcpp._runtime.types import Floats, Indices, is_instance
-from nnklcpp._tables.text import find_measurement
+from nnklcpp._tables.text import DATE, find_measurement
 
 Names: TypeAlias = tuple[Hashable, ...]
 
 DATES, ZONED_DATES, DURATIONS = "dates", "dates with a time zone", "durations"
 _EPOCH = dt.datetime(1970, 1, 1)
+
+
+class DatesAsTextError(TypeError):
+    """A column of dates that were not parsed, which a monitor can do without."""
 
 
 class Column(NamedTuple):
@@ -96,7 +100,7 @@ def _from_objects(objects: list[Any]) -> Column:
         numbers = np.array([number for number, _ in read] + [np.nan])
         return Column(numbers[codes], time=next(iter(kinds.keys() - {"numbers"}), None))
     if (measurement := find_measurement(distinct)) is not None:
-        raise TypeError(
+        raise (DatesAsTextError if DATE.fullmatch(measurement) else TypeError)(
             f"holds text that looks like numbers or dates, such as {measurement!r:.60}; convert "
             "it (check the file's separator, decimal mark and header), or give it a category "
             "type if these are labels"

@@ -72,7 +72,7 @@ def split_columns(data: Any, argument: str) -> tuple[Any, Names | None]:
     return _as_2d(_as_array(data, argument), argument).T, None
 
 
-def read_columns(columns: Any, names: Names | None) -> tuple[Matrix, dict[int, str]]:
+def read_columns(columns: Any, names: Names | None) -> tuple[Matrix, dict[int, TypeError]]:
     """The matrix, and what is wrong with each column that could not be read. Those are NaN."""
     if type(columns) is np.ndarray and columns.dtype.kind in "biuf":
         return Matrix(_as_floats(columns.T), names, {}, {}), {}
@@ -83,7 +83,7 @@ def read_columns(columns: Any, names: Names | None) -> tuple[Matrix, dict[int, s
         try:
             values, labels, time = read_column(column if present is None else column[present])
         except TypeError as error:
-            faults[position] = str(error)
+            faults[position] = error
             continue
         rows[slice(None) if present is None else present, position] = values
         if labels is not None:
@@ -93,11 +93,11 @@ def read_columns(columns: Any, names: Names | None) -> tuple[Matrix, dict[int, s
     return matrix, faults
 
 
-def describe_faults(faults: dict[int, str], matrix: Matrix, argument: str) -> str:
+def describe_faults(faults: dict[int, TypeError], matrix: Matrix, argument: str) -> str:
     """One message for all the columns that could not be read."""
     if (
         matrix.names is None
-        and len(set(faults.values())) == 1
+        and len(set(map(str, faults.values()))) == 1
         and len(faults) == matrix.rows.shape[1]
     ):
         return f"{argument} {faults[0]}"

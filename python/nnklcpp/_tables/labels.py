@@ -86,7 +86,7 @@ def read_label_column(labels: Any, nan_policy: str) -> Table:
 
 
 def _encode(labels: Any, table: Table) -> tuple[Indices, list[Hashable]]:
-    values = _to_list(labels)
+    values = labels_to_list(labels)
     if len(values) != table.n_input:
         raise ValueError(
             f"labels has {len(values)} entries but {table.argument} has {table.n_input} rows; "
@@ -102,16 +102,17 @@ def _encode(labels: Any, table: Table) -> tuple[Indices, list[Hashable]]:
         ) from error
 
 
-def _to_list(labels: Any) -> list[Any]:
+def labels_to_list(labels: Any, argument: str = "labels") -> list[Any]:
+    """One Python object for each row."""
     if hasattr(labels, "__dask_graph__"):
         labels = labels.compute()
     if not isinstance(labels, Iterable) or isinstance(labels, str | bytes | Mapping | Set):
-        raise TypeError(f"labels must be a sequence with one label per row; got {labels!r:.60}")
+        raise TypeError(f"{argument} must be a sequence with one label per row; got {labels!r:.60}")
     if not hasattr(labels, "shape"):
         return labels.to_pylist() if hasattr(labels, "to_pylist") else list(labels)
     shape = tuple(labels.shape)
     if not shape or shape[1:] not in ((), (1,)):
-        raise ValueError(f"labels has shape {shape}; pass one label per row, with shape (n,)")
+        raise ValueError(f"{argument} has shape {shape}; pass one label per row, with shape (n,)")
     if len(shape) == 1:
         return to_list(labels)
-    return to_list(split_columns(labels, "labels")[0][0])
+    return to_list(split_columns(labels, argument)[0][0])

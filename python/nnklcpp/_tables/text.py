@@ -5,15 +5,20 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_MEASUREMENT = re.compile(
+DATE = re.compile(
     rf"""
-    [-+]?[\d,.' ]*[.,]\d+(e[-+]?\d+)? | [-+]?\d+e[-+]\d+  # 1.5  1,5  1e-3
-    | (\d{{4}}[-/]\d\d?([-/]\d\d?)? | \d\d?[-/]\d\d?[-/]\d{{2,4}}) ([t ].*)?  # 2024-01-31 ...
-    | \d\d?\.\d\d?\.\d{{4}}\ .* | \d+:\d\d.* | \d+\ days?\ \d+:.*  # times and durations
+    (\d{{4}}[-/]\d\d?([-/]\d\d?)? | \d\d?[-/]\d\d?[-/]\d{{2,4}} | \d\d?\.\d\d?\.\d{{4}}) ([t ].*)?
     | (\w+,?\ )?(\d\d?[- ]{_MONTH} | {_MONTH}\ \d\d?),?[- ]\d{{2,4}}.*  # 31 Jan 2024
-    | (.*[;|\t])?-?[\d.]+[;|\t].* | .*[;,|\t]-?[\d.]+ | .*,-?[\d.]+,.*  # a line that was not split
     """,
     re.VERBOSE | re.IGNORECASE,
+)
+_MEASUREMENT = re.compile(
+    r"""
+    [-+]?[\d,.' ]*[.,]\d+([eE][-+]?\d+)? | [-+]?\d+[eE][-+]\d+  # 1.5  1,5  1e-3
+    | \d+:\d\d.* | \d+\ days?\ \d+:.*  # times and durations
+    | (.*[;|\t])?-?[\d.]+[;|\t].* | .*[;,|\t]-?[\d.]+ | .*,-?[\d.]+,.*  # a line that was not split
+    """,
+    re.VERBOSE,
 )
 # Whole numbers, amounts with a unit, and lists of numbers. A few of them may well be labels.
 _AMOUNT = re.compile(
@@ -31,7 +36,7 @@ _EXAMINED = 100  # labels, and characters of each
 def find_measurement(labels: list[str | bytes]) -> str | None:
     """An example, if half of a column's distinct texts look like numbers or dates."""
     texts = [_decoded(label)[:_EXAMINED].strip() for label in labels[:_EXAMINED]]
-    patterns = [_MEASUREMENT] if len(labels) <= _FEW_LABELS else [_MEASUREMENT, _AMOUNT]
+    patterns = [DATE, _MEASUREMENT, _AMOUNT] if len(labels) > _FEW_LABELS else [DATE, _MEASUREMENT]
     found = [
         t for t in texts if any(p.fullmatch(t) for p in patterns) and not _VERSION.fullmatch(t)
     ]
