@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-
 from bench.common import command_line, print_table
 from bench.monitor_cases import FAULTS, LABELS, MEASURED, flights, foreign_rows, is_ordinary, spoil
 
@@ -96,7 +95,7 @@ def false_alarms(fits: int) -> Iterator[list[Any]]:
             kind=np.array(list("abcdefg"))[rows[:, 5].round().clip(-3, 3).astype(int)]
         )
 
-    for effect, by, alpha in (
+    for effect, by, alpha in ((0, False, 0.05), (0, True, 0.05), (0.3, True, 0.05), (0.3, True, 0.2)):
         (0, False, 0.05),
         (0, True, 0.05),
         (0.3, True, 0.05),
@@ -183,7 +182,7 @@ def main() -> None:
             on_flights("All 19 columns", table, list(table), monitor, months, 2)
     if options.only in (None, "level"):
         header = ["batch effect", "by", "alpha", "30 rows", "300 rows", "3,000 rows"]
-        print_table("False alarms", header, false_alarms(1 if quick else 20))
+        print_table("False alarms", header, false_alarms(1 if quick else 12))
     if options.only in (None, "rows"):
         header = ["embedding", "alarm", "row_scores", "nearest reference row"]
         print_table("AUC for 5% of foreign rows", header, row_scores(300 if quick else 5000))

@@ -42,6 +42,7 @@ FRACTIONAL = Check("shifted", 0.5)
 SHIFTED = Check("shifted", 0.3, two_sided=True)
 COMBINATION = Check("relation to other columns changed", 0.8)
 CONCORDANCE = Check("relation to other columns changed", 0.15)
+TAILS = Check("relation to other columns changed", 0.5)
 UNUSUAL = Check("unusual rows", 0.3)
 
 
@@ -57,7 +58,7 @@ class Event(NamedTuple):
 
 def tally(events: list[Event]) -> Tally:
     return Tally(
-        np.array([np.count_nonzero(event.rows) for event in events], float),
+        np.array([event.total and np.count_nonzero(event.rows) for event in events], float),
         np.array([event.total for event in events], float),
         np.array([event.check.two_sided for event in events]),
         np.array([event.check.slack for event in events]),
@@ -163,12 +164,19 @@ class Profile(NamedTuple):
             if held_out:
                 table = table - _cross_table(bins[j], bins[k])
             rare = (table < _independent(table) / 2)[bins[j], bins[k]] & both
-            yield Event(COMBINATION, (j, k), f"have a rare combination of {pair}", rare, both.sum())
+            yield Event(
+                COMBINATION, (j, k), f"have a rare combination of {pair}", rare, int(both.sum())
+            )
             if j in sides and k in sides:
                 product = sides[j] * sides[k]
-                for rows, side in ((product > 0, "the same side"), (product < 0, "opposite sides")):
-                    what = f"have {pair} on {side} of their medians"
-                    yield Event(CONCORDANCE, (j, k), what, rows, np.count_nonzero(product))
+                for check, least, among in (
+                    (CONCORDANCE, 1, ""),
+                    (TAILS, 2, " that are high in either"),
+                ):
+                    judged = np.abs(product) >= least
+                    for sign, side in ((1, "the same side"), (-1, "opposite sides")):
+                        what = f"{among} have {pair} on {side} of their medians".lstrip()
+                        yield Event(check, (j, k), what, sign * product >= least, int(judged.sum()))
 
 
 def fit_profile(rows: Floats, kinds: list[str | None], some: Indices) -> Profile:
@@ -240,9 +248,10 @@ def _law(margin: Margin, values: Floats, labels: list[Any]) -> Iterator[tuple[st
 
 
 def _side(values: Floats) -> Floats:
-    """The sign of each value less the median, and 0 for NaN."""
+    """-1 below the median, 1 above it and 2 in the top tenth; 0 at the median, and for NaN."""
     present = values[~np.isnan(values)]
-    return np.nan_to_num(np.sign(values - (np.median(present) if len(present) else 0)))
+    median, high = np.quantile(present, [0.5, 0.9], method="lower") if len(present) else (0, 0)
+    return (values > median) * 1.0 + (values > high) - (values < median)
 
 
 def _shown(margin: Margin, value: float, labels: list[Any]) -> str:

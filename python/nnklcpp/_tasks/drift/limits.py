@@ -13,6 +13,7 @@ from nnklcpp._runtime.types import Floats, Mask
 
 # Batches that stray this much beyond sampling in a quarter of the events get the whole slack.
 _UNSTEADY = 0.04
+_DISASTER = 3  # the score of a reference batch that cannot be called ordinary
 
 
 class Tally(NamedTuple):
@@ -31,7 +32,7 @@ class Limits(NamedTuple):
     reference_size: Floats
     tolerance: Floats
     critical: float  # z
-    largest_size: float  # beyond which ordinary batches tell nothing about a batch's noise
+    largest_size: Floats  # beyond which ordinary batches tell nothing about a batch's noise
 
     def scores(self, tally: Tally) -> Floats:
         noise = 1 / tally.totals.clip(1, self.largest_size) + 1 / self.reference_size
@@ -56,10 +57,10 @@ def fit_limits(tally: Tally, alpha: float, *, is_random: bool) -> Limits:
     tails = max(np.sum((1 + tally.two_sided[0]) * (np.minimum(hits, size - hits) > 5)), 2)
     critical = float(-ndtri(-np.expm1(np.log1p(-alpha if is_random else -alpha / 2) / tails)))
     if is_random:
-        return Limits(usual, size + 2, np.zeros(len(usual)), critical, float(2**53))
+        return Limits(usual, size + 2, np.zeros(len(usual)), critical, np.full(len(usual), 2.0**53))
 
     # Each batch is judged by the others alone, as a new one will be by all of them.
-    count, largest = len(tally.hits), float(np.median(tally.totals.max(axis=1)))
+    count, largest = len(tally.hits), np.median(tally.totals, axis=0).clip(min=1)
     rest = size - tally.totals + 2
     squares = _departure(tally, (hits - tally.hits + 1) / rest) ** 2
     noise = 1 / tally.totals.clip(1, largest) + 1 / rest
@@ -69,12 +70,13 @@ def fit_limits(tally: Tally, alpha: float, *, is_random: bool) -> Limits:
     variance_without = ((excess.sum(axis=0) - excess) / (count - 1)).clip(min=0)
     unresolved = 0.5 / largest  # a variance that sampling would hide
     floor = tally.slack.mean(axis=0) * min(np.sqrt(np.quantile(variance, 0.75)) / _UNSTEADY, 1)
-    unexplained = (squares - critical**2 * noise - floor**2).clip(min=0)
-    needed = np.sort((unexplained / (variance_without + unresolved)).max(axis=1))[::-1]
-    # The conformal quantile. With few batches it is the very worst, and one disaster would blind
-    # the monitor; so it is capped as if the tail were no heavier than Pareto's of index 2.
-    rank = int(alpha * (count + 1) + 1e-9)
-    factor = min(needed[rank - 1], 4 * needed[min(4 * rank + 1, count - 1)])
+    fixed, spread = critical**2 * noise + floor**2, variance_without + unresolved
+    needed = ((squares - fixed) / spread).max(axis=1).clip(min=0)
+    # The factor is a conformal quantile, with few batches the very worst. One disaster would then
+    # blind the monitor, so batches far beyond a limit that most others keep are passed over.
+    lax = np.quantile(needed, max(1 - 4 * alpha, 0.5))
+    disasters = np.count_nonzero((squares / (fixed + lax * spread)).max(axis=1) > _DISASTER**2)
+    factor = np.sort(needed)[-max(int(alpha * (count + 1) + 1e-9), int(disasters) + 1)]
     tolerance = np.sqrt(factor * (variance + unresolved) + floor**2)
     return Limits(usual, size + 2, tolerance, critical, largest)
 

@@ -35,8 +35,10 @@ class DriftMonitor:
         The share of ordinary batches that may raise an alarm.
     ignore : column name or list of them, optional
         Columns to leave out. Positions, for arrays.
-    n_jobs, rng, progress
-        As in `kl_divergence`. Only `fit` draws random numbers.
+    random_state : int, Generator or None
+        For the rows that `fit` draws. `compare` draws none.
+    n_jobs, progress
+        As in `kl_divergence`.
 
     Examples
     --------
@@ -58,13 +60,13 @@ class DriftMonitor:
         *,
         ignore: Any = None,
         n_jobs: int | None = None,
-        rng: Seed = 0,
+        random_state: Seed = 0,
         progress: bool = False,
     ) -> None:
         self.alpha = check_real(alpha, "alpha", 0, 1)
         self.ignore = _names(ignore)
         thread_count(n_jobs)
-        self.n_jobs, self.rng = n_jobs, check_seed(rng)
+        self.n_jobs, self.random_state = n_jobs, check_seed(random_state, "random_state")
         self.progress = check_flag(progress, "progress")
         self._fitted: storage.Fitted | None = None
 
@@ -103,7 +105,7 @@ class DriftMonitor:
                 f"alpha={self.alpha:g} needs at least {needed} batches, but by gives "
                 f"{len(batches)}; pass a longer reference, cut shorter batches, or raise alpha"
             )
-        generator, threads = make_generator(self.rng), thread_count(self.n_jobs)
+        generator, threads = make_generator(self.random_state), thread_count(self.n_jobs)
         batches = batches or np.array_split(generator.permutation(len(rows)), FOLDS)
         if len(rows) > _MOST_ROWS:
             most = max(_MOST_ROWS // len(batches), _BATCH_ROWS)

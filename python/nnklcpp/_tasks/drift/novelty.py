@@ -14,7 +14,7 @@ FOLDS = 10
 _NEIGHBOURS, _BATCH_NEIGHBOURS = 3, 11
 _EMBEDDING = 32  # numeric columns
 _FARTHEST = 30  # standard deviations
-_FAR_SHARES = (0.5, 0.1, 0.03, 0.01)
+_FAR_SHARES = (0.5, 0.1, 0.03, 0.01)  # the median is only the unit of row scores
 
 
 class Novelty(NamedTuple):
@@ -37,7 +37,7 @@ class Novelty(NamedTuple):
 
     def events(self, distances: Floats) -> list[Event]:
         what = "are far from every row of the reference"
-        far = [distances > limit * (1 + 1e-4) + 1e-4 for limit in self.limits]
+        far = [distances > limit * (1 + 1e-4) + 1e-4 for limit in self.limits[1:]]
         return [Event(UNUSUAL, (-1,), what, rows, len(rows)) for rows in far]
 
     def row_scores(self, points: Floats, distances: Floats, threads: int) -> Floats:

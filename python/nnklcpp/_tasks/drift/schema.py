@@ -156,7 +156,7 @@ def read_reference(data: Any, by: Any, ignore: list[Any]) -> tuple[Schema, Float
                 "them out altogether"
             )
         )
-    schema = Schema(given and names, skipped, [names[j] for j in kept], kinds, labels)
+    schema = Schema(names if given else None, skipped, [names[j] for j in kept], kinds, labels)
     if errors.keys() & kept:  # dates as text, of which the gaps are wanted
         return schema, schema.read(columns, given, "reference").rows, batches
     return schema, matrix.rows[:, kept], batches
