@@ -29,6 +29,7 @@ pybind11_add_module(_core
   cpp/bindings/bind_estimate.cpp
   cpp/bindings/bind_ratio.cpp
   cpp/bindings/bind_densities.cpp
+  cpp/bindings/bind_learners.cpp
   cpp/bindings/bind_model.cpp
   cpp/bindings/bind_permutation.cpp
   cpp/bindings/bind_preprocess.cpp
@@ -59,12 +60,15 @@ pybind11_add_module(_core
   cpp/metric/local_metric.cpp
   cpp/metric/model.cpp
   cpp/parallel.cpp
+  cpp/models/network.cpp
+  cpp/models/residuals.cpp
   cpp/models/shrinkage.cpp
   cpp/preprocess/cells.cpp
   cpp/preprocess/noise.cpp
   cpp/preprocess/regular.cpp
   cpp/preprocess/scan.cpp
   cpp/preprocess/sorting.cpp
+  cpp/models/trees.cpp
   cpp/search/dispatch.cpp
   cpp/search/filter.cpp
   cpp/search/index.cpp
@@ -93,13 +97,15 @@ endif()
 
 # One kernel source, compiled once per instruction set. cpp/search/dispatch.cpp picks at run time.
 function(add_kernels name)
-  add_library(kernels_${name} OBJECT cpp/search/kernels.cpp cpp/models/dense.cpp cpp/loops/vote_kernel.cpp)
+  add_library(kernels_${name} OBJECT cpp/search/kernels.cpp cpp/models/dense.cpp
+    cpp/models/network_kernel.cpp cpp/loops/vote_kernel.cpp)
   target_compile_definitions(kernels_${name} PRIVATE NNKLCPP_ISA=${name})
   target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast ${ARGN})
   target_link_libraries(_core PRIVATE kernels_${name})
 endfunction()
-# Votes are decided in float32, so every instruction set must round alike.
-set_source_files_properties(cpp/loops/vote_kernel.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# Votes and networks are in float32, so every instruction set must round alike.
+set_source_files_properties(cpp/loops/vote_kernel.cpp cpp/models/network_kernel.cpp
+  PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_kernels(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

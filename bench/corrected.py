@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -13,19 +12,10 @@ from bench.cases import families
 from bench.common import command_line, print_table
 from bench.paper.common import METHODS, new_figure, save_figure
 
-# Each variant replaces some names in `nnklcpp._models`.
+# Each variant replaces some names in the package.
 VARIANTS: dict[str, dict[str, object]] = {
     "the whole method": {},
-    "smooth reading alone": {"kl.mass_weight": lambda *_: 0.0},
-    "ball masses alone": {"kl.mass_weight": lambda *_: 1.0},
-    "wild values left": {"kl.pull_in_outliers": lambda samples: samples},
-    "no column curves": {"densities.fit_warp": lambda _: SimpleNamespace(curves=np.zeros(1))},
-    "one Gaussian a sample": {"densities._MAX_COMPONENTS": 1},
-    "no mixtures in the regression": {"ratio._MODEL_CLIP": 0.0},
-    "no products": {"features._MAX_PRODUCTS": 0, "features._SCREENED_PRODUCTS": 0},
-    "no distance from the centre": {"features._RADIAL_CURVES": 0},
-    "no quadrants": {"ratio.find_cuts": lambda *_: ()},
-    "no plane": {"ratio._PLANE_SCORE": np.inf},
+    "smooth ratio alone": {"_estimators.corrected._LEAST_GAIN": np.inf},
 }
 # No mixture of Gaussians is any of these laws, whatever curves the columns get.
 MISFITS = ("cube", "banana", "joint-t4", "turned-skew", "parity")
@@ -41,7 +31,7 @@ def ablation_rows(chosen: dict[str, list[Case]], draws: int) -> Iterator[list[st
     for name, replacements in VARIANTS.items():
         with ExitStack() as patches:
             for target, value in replacements.items():
-                patches.enter_context(patch(f"nnklcpp._models.{target}", value))
+                patches.enter_context(patch(f"nnklcpp.{target}", value))
             errors = [[rmse(ours, case, draws) for case in cases] for cases in chosen.values()]
         yield [name, *map(summary, errors)]
 

@@ -5,7 +5,7 @@ from scipy import optimize, stats
 from scipy.special import entr, logsumexp
 
 import nnklcpp as nk
-from nnklcpp._estimators.pooled.stack import fit_stack
+from nnklcpp._models.stacking import fit_stack
 
 
 def information(laws, priors):

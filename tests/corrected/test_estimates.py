@@ -9,10 +9,6 @@ from scipy import stats
 from tests.prepare.test_ties import CASES as TIED
 
 import nnklcpp as nk
-from nnklcpp._estimators import corrected as kl
-from nnklcpp._estimators.corrected import fit_kl, kl_terms
-from nnklcpp._estimators.methods import prepare_for, read_settings
-from nnklcpp._tables.reading import read_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::nnklcpp.NNKLWarning")
 
@@ -116,7 +112,6 @@ def test_the_error_falls_where_every_model_is_wrong(rng):
     truth = stats.entropy([0.95, 0.05], [0.5, 0.5])
     few = np.mean([abs(value(*draw(pair, rng, 300)) - truth) for _ in range(5)])
     many = nk.kl_divergence(*draw(pair, rng, 10_000))
-    assert many.diagnostics["ball_mass_weight"] > 0.5
     assert abs(many.value - truth) < min(few / 2, 0.05)
 
 
@@ -135,23 +130,11 @@ def test_order_and_units_do_not_matter(rng, name):
     assert_allclose(moved.pointwise, nk.kl_divergence(x, y).pointwise[rows], atol=1e-6)
 
 
-def test_threads_and_slices_change_nothing(rng, monkeypatch):
-    monkeypatch.setattr(kl, "_PROBED_ROWS", 100)
-    monkeypatch.setattr(kl, "mass_weight", lambda *_: 0.5)
-    x, y = draw(laws("clusters", 3), rng, 600)
-    whole = nk.kl_divergence(x, y, n_jobs=1).pointwise
-    settings = read_settings(method="auto", n_jobs=2)
-    fit = fit_kl(prepare_for(read_tables({"x": x, "y": y}), settings, blind=False), settings)
-    parts = [kl_terms(fit, rows, threads=3) for rows in (slice(0, 17), slice(17, 600))]
-    assert_allclose(np.concatenate(parts), whole, atol=1e-9)
-
-
 def test_diagnostics_tell_what_was_chosen(rng):
     normal, skewed, clustered = (
         nk.kl_divergence(*draw(laws(name, 4), rng, 1000)).diagnostics
         for name in ("iso-corr", "lognormal", "clusters")
     )
     assert (normal["warped"], normal["components"], normal["cuts"]) == (False, 1, 0)
-    assert normal["mass_spread"] == pytest.approx(1, abs=0.1)
     assert skewed["warped"]
     assert clustered["components"] > 1

@@ -1,145 +1,203 @@
-"""The corrected KL estimate, as a fit and then terms for any rows.
+"""The default method for two samples: a stack of classifiers, read as a log density ratio.
 
-Two readings of the log density ratio fail in different ways. The smooth one can miss structure,
-and then it is too low. The one from ball masses sees any structure that neighbours resolve, but it
-is noisier, and biased where rows lie near thin sets. So the estimate starts from the first, and
-moves up towards the second as far as there is evidence that something was missed.
+A smooth regression comes first. Where it may have missed something, trees and a network join it,
+with the weights of least held-out loss. At held-out rows the stack tells too little of the samples'
+difference, by its own noise, and at rows that it has seen too much. Estimates lie between the two.
 """
 
 from dataclasses import dataclass
-from functools import partial
+from math import log, nan
 from typing import Any
 
 import numpy as np
 
-from nnklcpp._models.densities import Densities, DensityReader, fit_densities, mass_spread
-from nnklcpp._models.folds import thin
+from nnklcpp import _core
+from nnklcpp._estimators.ball_masses import fit_ball_masses
+from nnklcpp._models.densities import fit_densities
+from nnklcpp._models.features import Scores
+from nnklcpp._models.folds import subsample
+from nnklcpp._models.learners import Learner, fit_learners
 from nnklcpp._models.ratio import SmoothRatio, fit_ratio
-from nnklcpp._models.residuals import Agreement, Residuals
-from nnklcpp._preprocess import Prepared
+from nnklcpp._models.stacking import fit_binary_stack
+from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._preprocess.checks import warn_of_poor_overlap, warn_of_unreliable_rows
 from nnklcpp._runtime.cluster import map_rows
-from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.settings import Estimate, Settings
 from nnklcpp._runtime.types import Floats, Indices
 
-_PROBED_ROWS = 4000
-_SLOPES = (0.1, 0.6)  # the mixtures' slopes between which the ball masses gain their full weight
-_SIGNIFICANT = 2.0
-# The missing divergence is half the variance of the missing logit, and neighbours are taken to
-# share at least a quarter of that variance.
-_MISSING_PER_COVARIANCE = 2.0
+_MAX_IMBALANCE = 8  # further rows of the larger sample would teach the learners next to nothing
+# From this many rows in each sample, the learners find what the check of the residuals cannot. They
+# are then tried unless the samples are alike, or the mixtures explain how they differ.
+_MANY_ROWS, _ALIKE_NATS, _EXPLAINING_SLOPE = 1500, 0.1, 0.7
+_LEAST_GAIN = (
+    4.0  # in held-out log likelihood; less is what weighing three readings gives by chance
+)
+_REACH_NATS = 2.0  # below the log of y's rows, where the ball masses begin to take over
 
 
 @dataclass(frozen=True, eq=False)
-class KLFit:
-    """All that the terms need. It pickles, so they can be computed anywhere.
+class Stack:
+    """Learners beside the smooth ratio.
+
+    `weights` are those of the smooth ratio and of each learner. The learners' inputs are the normal
+    scores of `columns`, the row's distance from the centre, and any `product` of columns.
+    """
+
+    columns: Indices
+    product: list[int]
+    learners: list[Learner]
+    weights: Floats
+    intercept: float
+
+
+@dataclass(frozen=True, eq=False)
+class RatioFit:
+    """A fitted log(p_x / p_y).
 
     Attributes
     ----------
-    densities, twins, k
-        What the ball masses are read from.
-    smooth, by_mass
-        The two readings at each row of x. The second is NaN where it has not been taken yet.
-    weight
-        The share of the second in a term.
+    smooth, stack
+        What it is made of. There is no stack where the smooth ratio is enough.
+    held_out, seen
+        Its values at the points of x and at those of y, fitted without the point and with it.
     diagnostics
         What was chosen and how well it fitted, in plain Python values.
     """
 
-    densities: Densities
-    twins: Indices | None
-    k: int
-    smooth: Floats
-    by_mass: Floats
-    weight: float
+    smooth: SmoothRatio
+    stack: Stack | None
+    held_out: list[Floats]
+    seen: list[Floats]
     diagnostics: dict[str, Any]
+
+    def log_ratio(self, points: Floats, threads: int = 1) -> Floats:
+        """At unseen points, shaped (n, D)."""
+        smooth, stack = self.smooth.log_ratio(points, threads), self.stack
+        if stack is None:
+            return smooth
+        inputs = _inputs(self.smooth.features.scores(points, threads), stack.columns, stack.product)
+        readings = [smooth, *(each.log_ratio(inputs, None, threads) for each in stack.learners)]
+        return stack.intercept + stack.weights @ np.array(readings)
 
 
 def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     """Estimate KL by "corrected"."""
-    fit = fit_kl(prepared, settings)
-    terms = map_rows(partial(kl_terms, fit), len(prepared.arrays[0]), settings)
-    return Estimate(terms, fit.diagnostics)
-
-
-def fit_kl(prepared: Prepared, settings: Settings) -> KLFit:
-    """Fit both readings and weigh them, with searches from a bounded number of rows."""
     warn_of_unreliable_rows(prepared)
-    twins, k, threads = prepared.twins(0, 1), settings.neighbours, settings.threads
-    ids = None if twins is None else [np.asarray(each.units) for each in prepared.samples]
-    densities = fit_densities(
-        prepared.arrays, ids, [each.weights for each in prepared.samples], threads
-    )
-    ratio, agreement = _check(fit_ratio(prepared.arrays, densities, threads, ids), threads)
-    warn_of_poor_overlap(prepared, *ratio.seen)
-
-    probed, by_mass = thin(densities.orders[0], _PROBED_ROWS), np.full(len(ratio.seen[0]), np.nan)
-    by_mass[probed], log_mass = _read_masses(densities, twins, k, probed, threads)
-    smooth_value, excess = (
-        float(ratio.seen[0].mean()),
-        float((by_mass - ratio.seen[0])[probed].mean()),
-    )
-    weight = mass_weight(ratio, agreement, excess)
-    diagnostics = densities.diagnostics | {
-        "mass_spread": mass_spread(log_mass, k),
-        "smooth_value": smooth_value,
-        "ball_mass_value": smooth_value + excess,
+    (x, y), fit = prepared.samples, fit_corrected(prepared, settings)
+    warn_of_poor_overlap(prepared, *fit.seen)
+    # The held-out mean falls short by the mean of what seeing a row adds in x and takes away in y.
+    at_x, at_y = (fit.seen[0] - fit.held_out[0]) / 2, _mean(fit.held_out[1] - fit.seen[1], y) / 2
+    terms = fit.held_out[0] + at_x + at_y
+    value = _mean(terms, x)
+    weight = min(max((value - log(y.size)) / _REACH_NATS + 1, 0.0), 1.0)
+    diagnostics = fit.diagnostics | {
+        "correction": _mean(at_x, x) + at_y,
+        "smooth_value": value,
+        "ball_mass_value": nan,
         "ball_mass_weight": weight,
-        "model_slope": ratio.model_slope,
-        "cuts": 0,
-        "plane": ratio.has_plane,
-        "residual_score": agreement.score,
+        "mass_spread": nan,
     }
-    return KLFit(densities, twins, k, ratio.seen[0], by_mass, weight, diagnostics)
+    if weight:
+        masses = fit_ball_masses(x, y, settings.neighbours, settings.threads)
+        by_mass = map_rows(masses, len(terms), settings)
+        terms += weight * (by_mass - terms)
+        diagnostics |= {"ball_mass_value": _mean(by_mass, x), "mass_spread": masses.spread()}
+    return Estimate(terms, diagnostics)
 
 
-def _check(ratio: SmoothRatio, threads: int) -> tuple[SmoothRatio, Agreement]:
-    """The ratio, with a plane if its residuals call for one, and what they still show."""
-    (own, other), n = ratio.densities.orders, len(ratio.seen[0])
-    checked = np.concatenate([thin(at, max(2000, len(at) // 25)) for at in (own, other + n)])
-    residuals = Residuals(ratio.scores.astype(np.float64), ratio.labels, checked, threads)
-    if ratio.scores.shape[1] > 1 and residuals.agreement(ratio.logits).score > 1:
-        ratio = ratio.with_plane(residuals.plane(ratio.logits), threads)
-    return ratio, residuals.agreement(ratio.logits)
+def fit_corrected(prepared: Prepared, settings: Settings, *, thorough: bool = False) -> RatioFit:
+    """Fit the log ratio of two samples. With `thorough`, the learners are always tried."""
+    (x, y), threads = prepared.samples, settings.threads
+    ids = None if x.twins(y) is None else [np.asarray(x.units), np.asarray(y.units)]
+    densities = fit_densities(prepared.arrays, ids, [x.weights, y.weights], threads)
+    smooth = fit_ratio(prepared.arrays, densities, threads, ids)
+    count, size = len(x.points), min(x.size, y.size)
+    # The mixtures' log ratio enters the regression held out, but they too were fitted to the rows.
+    seen_model = smooth.model_slope * (smooth.seen_model(threads) - smooth.model)
+    both = np.array([np.concatenate(smooth.held_out), smooth.logits - smooth.offset + seen_model])
+
+    rows, weights, offset = _balanced_rows(smooth, int(_MAX_IMBALANCE * size))
+    scores, labels = smooth.scores[rows], smooth.labels[rows]
+    logits = smooth.logits[rows] + (offset - smooth.offset)
+    agreement, _, _, has_failed, product = _core.check_residuals(
+        scores, labels, weights, logits, threads
+    )
+    is_unexplained = (
+        size >= _MANY_ROWS
+        and smooth.model_slope < _EXPLAINING_SLOPE
+        and _mean(both[0, :count], x) - _mean(both[0, count:], y) > 2 * _ALIKE_NATS
+    )
+    stack = None
+    if thorough or has_failed or is_unexplained:
+        stack, both = _fit_stack(smooth, both, rows, weights, product, settings)
+    shares = [1.0, 0.0, 0.0] if stack is None else stack.weights.tolist()
+    diagnostics = densities.diagnostics | {
+        "model_slope": smooth.model_slope,
+        "residual_score": agreement,
+        "experts": dict(zip(("smooth", "trees", "network"), shares, strict=True)),
+        "cuts": _count_splits(stack.learners[0]) if stack and shares[1] else 0,
+        "plane": shares[2] > 0,
+    }
+    held_out, seen = ([each[:count], each[count:]] for each in both)
+    return RatioFit(smooth, stack, held_out, seen, diagnostics)
 
 
-def kl_terms(fit: KLFit, rows: slice, *, threads: int = 1, progress: bool = False) -> Floats:
-    """log(p_x / p_y) at a slice of the prepared rows of x."""
-    if not fit.weight:
-        return fit.smooth[rows]
-    by_mass = fit.by_mass[rows].copy()
-    if (unread := np.isnan(by_mass)).any():
-        at = np.arange(*rows.indices(len(fit.smooth)))[unread]
-        by_mass[unread] = _read_masses(fit.densities, fit.twins, fit.k, at, threads, progress)[0]
-    return (1 - fit.weight) * fit.smooth[rows] + fit.weight * by_mass
+def _balanced_rows(smooth: SmoothRatio, limit: int) -> tuple[Indices, Floats, float]:
+    """About `limit` pooled rows of each sample at most, their weights, and their log odds."""
+    densities = smooth.densities
+    (own, at_x), (other, at_y) = (
+        subsample(order, limit, weights)
+        for order, weights in zip(densities.orders, densities.weights, strict=True)
+    )
+    rows = np.concatenate([own, other + len(densities.orders[0])])
+    return rows, np.concatenate([at_x, at_y]), log(at_x.sum() / at_y.sum())
 
 
-def mass_weight(ratio: SmoothRatio, agreement: Agreement, excess: float) -> float:
-    """How much to believe of the `excess` of the ball masses' value over the smooth one."""
-    if not excess > 0:
-        return 0.0
-    # The mixtures' log ratio is noisy, so the regression keeps only a part of what they know.
-    by_model = (ratio.model_slope - _SLOPES[0]) / (_SLOPES[1] - _SLOPES[0])
-    score, covariance = agreement
-    beyond_chance = covariance * (1 - (_SIGNIFICANT / max(score, _SIGNIFICANT)) ** 2)
-    return min(max(0.0, by_model, _MISSING_PER_COVARIANCE * beyond_chance / excess), 1.0)
-
-
-def _read_masses(
-    densities: Densities,
-    twins: Indices | None,
-    k: int,
+def _fit_stack(
+    smooth: SmoothRatio,
+    both: Floats,
     rows: Indices,
-    threads: int,
-    progress: bool = False,
-) -> tuple[Floats, Floats]:
-    """The log ratio from ball masses at `rows` of x, and the log masses under x's own model."""
-    own, other = (DensityReader(densities, sample, k, threads) for sample in (0, 1))
-    log_ratio, log_mass = np.empty((2, len(rows)))
-    seconds = own.seconds_each + other.seconds_each
-    for chunk in chunks(len(rows), threads, seconds, progress=progress):
-        reading = own.read(0, rows[chunk])
-        log_ratio[chunk] = reading.log_density - other.read(0, rows[chunk], twins).log_density
-        log_mass[chunk] = reading.log_mass
-    return log_ratio, log_mass
+    weights: Floats,
+    product: list[int],
+    settings: Settings,
+) -> tuple[Stack | None, Floats]:
+    """Fit learners to some rows. Gives the stack if it gains, and what `both` readings become."""
+    labels, folds = smooth.labels, np.concatenate(smooth.densities.folds)
+    # The network's first weights are drawn by position, which must not follow the user's columns.
+    contrast = smooth.weights * (labels - np.average(labels, weights=smooth.weights))
+    columns = np.abs(contrast @ smooth.scores).argsort(kind="stable")
+    inputs, threads = _inputs(smooth.scores, columns, product), settings.threads
+    learners = fit_learners(
+        ("trees", "network"),
+        inputs[rows],
+        labels[rows],
+        weights,
+        folds[rows],
+        threads,
+        settings.progress,
+    )
+    readings = np.array([both, *(each.cross_fitted(inputs, folds, threads) for each in learners)])
+    unfitted = np.delete(np.arange(len(labels)), rows)
+    readings[1:, 1, unfitted] = readings[1:, 0, unfitted]
+    shares, intercept, gain = fit_binary_stack(readings[:, 0, rows], labels[rows], weights)
+    if gain < _LEAST_GAIN:
+        return None, both
+    stack = Stack(columns, product, learners, shares, intercept)
+    return stack, intercept + np.tensordot(shares, readings, 1)
+
+
+def _inputs(scores: Scores, columns: Indices, product: list[int]) -> Scores:
+    """What `Stack` describes."""
+    ordered = scores[:, columns]
+    radii = np.linalg.norm(ordered, axis=1) - len(columns) ** 0.5
+    products = [scores[:, product].prod(axis=1, dtype=np.float64)] if product else []
+    extra = np.arcsinh(np.column_stack([1.5 * radii, *(3 * each for each in products)]))
+    return np.hstack([ordered, extra], dtype=np.float32)
+
+
+def _count_splits(trees: Learner) -> int:
+    return int(np.count_nonzero(trees.models[0][:, 0] >= 0))
+
+
+def _mean(values: Floats, sample: Sample) -> float:
+    return float(values.sum() if sample.weights is None else values @ sample.weights) / len(values)

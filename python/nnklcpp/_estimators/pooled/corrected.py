@@ -17,8 +17,8 @@ from nnklcpp._estimators.pooled.experts import (
     label_rows,
 )
 from nnklcpp._estimators.pooled.masses import Pooled, pool_rows
-from nnklcpp._estimators.pooled.stack import fit_stack, log_softmax, temper
 from nnklcpp._models import fit_densities
+from nnklcpp._models.stacking import fit_stack, log_softmax, temper
 from nnklcpp._preprocess import Prepared
 from nnklcpp._preprocess.checks import warn_of_unreliable_rows
 from nnklcpp._runtime.parallel import chunks

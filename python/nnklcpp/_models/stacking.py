@@ -47,3 +47,19 @@ def fit_stack(scores: Floats, labels: Indices, masses: Floats, log_priors: Float
             step /= 2
         weights, (value, log_posterior) = weights + step, trial
     return weights
+
+
+def fit_binary_stack(
+    readings: Floats, labels: Floats, weights: Floats
+) -> tuple[Floats, float, float]:
+    """Weigh (readings, rows) log ratios of label 1 to label 0.
+
+    Gives their weights, an intercept, and the log likelihood gained over the first reading alone.
+    """
+    # No weight may be negative, so the intercept is the difference of two.
+    terms = np.vstack([readings, np.outer([1, -1], np.ones(len(labels)))])
+    log_priors, classes = np.log([weights @ (1 - labels), weights @ labels]), labels.astype(int)
+    found = fit_stack(np.stack([-terms / 2, terms / 2], axis=1), classes, weights, log_priors)
+    logits = np.array([found @ terms, readings[0]]) + (log_priors[1] - log_priors[0])
+    stacked, alone = np.logaddexp(0, (1 - 2 * labels) * logits) @ weights
+    return found[:-2], float(found[-2] - found[-1]), float(alone - stacked)

@@ -1,0 +1,120 @@
+#include "models/network.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+#include "parallel.hpp"
+#include "search/dispatch.hpp"
+
+namespace nnkl {
+namespace {
+
+const NetworkKernels& network_kernels() {
+  [[maybe_unused]] const std::string_view name = default_kernels().name;
+#ifdef __x86_64__
+  if (name == "avx512") return avx512::kNetworkKernels;
+  if (name == "avx2") return avx2::kNetworkKernels;
+#endif
+  return baseline::kNetworkKernels;
+}
+
+class Workspace {
+ public:
+  NetworkBatch batch;
+
+  // Sets the batch's logits for the rows row_at(0), ..., row_at(size - 1).
+  template <class RowAt>
+  void forward(const float* parameters, Scores scores, Int size, const RowAt& row_at) {
+    inputs_.resize(kBatch * scores.dim);
+    for (Int at = 0; at < size; ++at) {
+      std::copy_n(scores[row_at(at)], scores.dim, &inputs_[at * scores.dim]);
+    }
+    batch.inputs = inputs_.data(), batch.dim = scores.dim;
+    network_kernels().forward(parameters, batch);
+  }
+
+ private:
+  std::vector<float> inputs_;
+};
+
+std::vector<float> first_parameters(Int dim, Draws& draws) {
+  std::vector<float> parameters(network_size(dim));
+  const auto fill = [&](Int first_row, Int rows, double deviation) {
+    for (Int at = first_row * kHidden; at < (first_row + rows) * kHidden; ++at) {
+      parameters[at] = static_cast<float>(deviation * std::sqrt(12.0) * (draws.uniform() - 0.5));
+    }
+  };
+  fill(0, dim, 1 / std::sqrt(dim));
+  fill(dim, 1, 0.5);
+  fill(dim + 1, kHidden, 1 / std::sqrt(kHidden));
+  return parameters;  // An output of zero favours neither label.
+}
+
+}  // namespace
+
+Networks::Networks(const LabelledRows& rows, const NetworkOptions& options)
+    : rows_(rows), options_(options) {
+  for (Int at = 0; at < rows.fold_count; ++at) {
+    Fold& fold = folds_.emplace_back(Fold{Draws(at)});
+    for (Int row = 0; row < rows.scores.count; ++row) {
+      (rows.folds[row] == at ? fold.held_out : fold.training).push_back(row);
+    }
+    fold.average = fold.parameters = first_parameters(rows.scores.dim, fold.draws);
+    fold.square = fold.momentum = fold.gradient = std::vector<float>(fold.parameters.size());
+  }
+}
+
+double Networks::advance(Int batches, int threads) {
+  parallel_for<Workspace>(rows_.fold_count, threads, [&](Int number, Workspace& work) {
+    Fold& fold = folds_[number];
+    const NetworkStep step{fold.parameters.data(),
+                           fold.gradient.data(),
+                           fold.momentum.data(),
+                           fold.square.data(),
+                           fold.average.data(),
+                           static_cast<float>(options_.rate),
+                           static_cast<float>(options_.decay),
+                           static_cast<float>(options_.input_decay),
+                           1 / static_cast<float>(batches)};
+    const Int count = std::ssize(fold.training);
+    Int chosen[kBatch];
+    for (Int done = 0; count && done < batches; ++done) {
+      for (Int& row : chosen) {  // a shuffle that is carried out as the rows are needed
+        std::swap(fold.training[fold.next],
+                  fold.training[fold.next + fold.draws.below(count - fold.next)]);
+        row = fold.training[fold.next];
+        if (++fold.next == count) fold.next = 0;
+      }
+      work.forward(step.parameters, rows_.scores, kBatch, [&](Int at) { return chosen[at]; });
+      for (Int at = 0; at < kBatch; ++at) {
+        const Int row = chosen[at];
+        const float logit = rows_.offsets[row] + work.batch.logits[at];
+        work.batch.residuals[at] = rows_.weights[row] * residual(logit, rows_.labels[row]);
+      }
+      network_kernels().learn(work.batch, step);
+    }
+    double loss = 0;
+    for (Int first = 0; first < std::ssize(fold.held_out); first += kBatch) {
+      const Int size = std::min<Int>(kBatch, std::ssize(fold.held_out) - first);
+      const Int* rows = &fold.held_out[first];
+      work.forward(step.average, rows_.scores, size, [&](Int at) { return rows[at]; });
+      for (Int at = 0; at < size; ++at) {
+        const float logit = rows_.offsets[rows[at]] + work.batch.logits[at];
+        loss += rows_.weights[rows[at]] * log_loss(logit, rows_.labels[rows[at]]);
+      }
+    }
+    fold.loss = loss;
+  });
+  double loss = 0;
+  for (const Fold& fold : folds_) loss += fold.loss;
+  return loss;
+}
+
+void network_logits(const float* parameters, Scores scores, int threads, double* logits) {
+  parallel_tiles<Workspace>(scores.count, kBatch, threads, [&](Int first, Int size, auto& work) {
+    work.forward(parameters, scores, size, [&](Int at) { return first + at; });
+    std::copy_n(work.batch.logits, size, logits + first);
+  });
+}
+
+}  // namespace nnkl

@@ -1,0 +1,49 @@
+// One batch through a network of two hidden layers, once per instruction set. Vectors run along the
+// hidden units and no sum runs across them, so all instruction sets give the same numbers.
+//
+// Like search/kernels.hpp, this file must define no function.
+#pragma once
+
+#include <cstdint>
+
+namespace nnkl {
+
+inline constexpr int kHidden = 32, kBatch = 64;
+
+// Parameters are rows of kHidden: a row for each input, the first layer's biases, a row for each of
+// its units, the second layer's biases, the output's weights, and a row whose first entry is its
+// bias.
+inline constexpr int kRowsBesideInputs = kHidden + 4;
+
+struct NetworkBatch {
+  const float* inputs;  // [kBatch][dim]
+  std::int64_t dim;
+  alignas(64) float units[2][kBatch][kHidden];
+  alignas(64) float slopes[2][kBatch][kHidden];
+  float logits[kBatch];
+  float residuals[kBatch];  // the log likelihood's derivatives by the logits
+};
+
+// Adam with decoupled decay, and a running average of its path.
+struct NetworkStep {
+  float *parameters, *gradient, *momentum, *square, *average;
+  float rate, decay, input_decay, averaging;
+};
+
+struct NetworkKernels {
+  void (*forward)(const float* parameters, NetworkBatch& batch);
+  // Follows `forward`, once the residuals are set.
+  void (*learn)(NetworkBatch& batch, const NetworkStep& step);
+};
+
+namespace baseline {
+extern const NetworkKernels kNetworkKernels;
+}
+namespace avx2 {
+extern const NetworkKernels kNetworkKernels;
+}
+namespace avx512 {
+extern const NetworkKernels kNetworkKernels;
+}
+
+}  // namespace nnkl

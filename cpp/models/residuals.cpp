@@ -1,0 +1,199 @@
+#include "models/residuals.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+
+#include "parallel.hpp"
+#include "search/index.hpp"
+
+namespace nnkl {
+namespace {
+
+constexpr double kRidge = 2;  // keeps a few surprising rows from passing for structure
+constexpr Int kNeighbours = 10, kMostColumns = 32, kLevels = 10, kLanes = 8;
+constexpr Int kSearchedRows = 8000;  // or an eighth of all, if that is more
+// Where nothing is missed, each sign passes its limit about once in a hundred times or less.
+constexpr double kAgreementLimit = 2, kChiSquareMargin = 3;
+
+struct Sums {
+  double residual = 0, variance = 0;
+
+  Sums operator+(Sums other) const {
+    return {residual + other.residual, variance + other.variance};
+  }
+  Sums operator-(Sums other) const {
+    return {residual - other.residual, variance - other.variance};
+  }
+  double chi_square() const { return residual * residual / (variance + kRidge); }
+};
+
+double agreement(Scores scores, const std::vector<Sums>& terms, std::span<const Int> searched,
+                 Int queries, int threads) {
+  const Int count = std::ssize(searched), k = std::min<Int>(kNeighbours, count - 1);
+  queries = std::min(queries, count);
+  std::vector<double> points(count * scores.dim);
+  for (Int at = 0; at < count; ++at) {
+    std::copy_n(scores[searched[at]], scores.dim, &points[at * scores.dim]);
+  }
+  const Rows rows{points.data(), count, scores.dim};
+  IndexOptions options;
+  options.threads = threads;
+  const auto index = make_index(rows, options);
+  struct Workspace {
+    std::vector<Query> queries;
+    SearchWorkspace search;
+  };
+  std::vector<Neighbour> nearest(queries * k);
+  parallel_tiles<Workspace>(
+      queries, tile_size(*index), threads, [&](Int first, Int size, Workspace& work) {
+        work.queries.clear();
+        for (Int at = first; at < first + size; ++at) {
+          const Int row = at * count / queries;
+          work.queries.emplace_back(rows[row], nullptr, row, k, &nearest[at * k]);
+        }
+        index->search(work.queries, work.search);
+      });
+  double total = 0, variance = 0;
+  for (Int order = 0; order < k; ++order) {
+    const double weight = 1 / std::sqrt(order + 1.0);
+    for (Int at = 0; at < queries; ++at) {
+      const Neighbour neighbour = nearest[at * k + order];
+      if (neighbour.squared == 0) continue;  // the same record in the other sample
+      const Sums own = terms[searched[at * count / queries]], near = terms[searched[neighbour.row]];
+      total += weight * own.residual * near.residual;
+      variance += weight * weight * own.variance * near.variance;
+    }
+  }
+  // Most pairs of queries that are neighbours are counted from both ends.
+  return total / std::sqrt(variance * (1 + 0.6 * double(queries) / double(count)) + 1);
+}
+
+// Each column's bins, one column after another.
+std::vector<std::uint8_t> bin_columns(Scores scores) {
+  std::vector<std::uint8_t> bins(scores.count * scores.dim);
+  for (Int column = 0; column < scores.dim; ++column) {
+    for (Int row = 0; row < scores.count; ++row) {
+      const float place = 2.5f * scores[row][column] + kLevels / 2;
+      bins[column * scores.count + row] =
+          static_cast<std::uint8_t>(std::min(std::max(place, 0.0f), kLevels - 1.0f));
+    }
+  }
+  return bins;
+}
+
+double best_quadrants(const std::uint8_t* down, const std::uint8_t* across,
+                      const std::vector<Sums>& terms) {
+  constexpr Int kLast = kLevels - 1;
+  Sums table[kLevels][kLevels];  // becomes the sums over all bins up to these
+  for (Int row = 0; row < std::ssize(terms); ++row) {
+    Sums& cell = table[down[row]][across[row]];
+    cell = cell + terms[row];
+  }
+  for (Int a = 0; a < kLevels; ++a) {
+    Sums running;
+    for (Int b = 0; b < kLevels; ++b) {
+      running = running + table[a][b];
+      table[a][b] = a ? running + table[a - 1][b] : running;
+    }
+  }
+  double best = 0;
+  for (Int a = 0; a < kLast; ++a) {
+    for (Int b = 0; b < kLast; ++b) {
+      const Sums low = table[a][b], right = table[a][kLast] - low, below = table[kLast][b] - low;
+      const Sums high = table[kLast][kLast] - table[a][kLast] - below;
+      best = std::max(
+          best, low.chi_square() + right.chi_square() + below.chi_square() + high.chi_square());
+    }
+  }
+  return best;
+}
+
+// All columns, or else those along which the labels differ most.
+std::vector<Int> telling_columns(const Regression& fit, const std::vector<std::uint8_t>& bins) {
+  const auto [data, count, dim] = fit.scores;
+  std::vector<Int> columns(dim);
+  std::iota(columns.begin(), columns.end(), 0);
+  if (dim <= kMostColumns) return columns;
+  const double share = std::accumulate(fit.labels, fit.labels + count, 0.0) / double(count);
+  std::vector<Sums> terms(count);
+  for (Int row = 0; row < count; ++row) terms[row] = {fit.labels[row] - share, share * (1 - share)};
+  std::vector<double> strength(dim);
+  for (const Int at : columns) {
+    strength[at] = best_quadrants(&bins[at * count], &bins[at * count], terms);
+  }
+  std::ranges::stable_sort(columns, std::greater{}, [&](Int at) { return strength[at]; });
+  columns.resize(kMostColumns);
+  return columns;
+}
+
+void find_product(Scores scores, const std::vector<Sums>& terms, std::span<const Int> rows,
+                  const std::vector<Int>& columns, int threads, ResidualSigns& signs) {
+  const Int dim = std::ssize(columns), count = round_up(std::ssize(rows), kLanes);
+  // Signs, so that all products have the same variance.
+  std::vector<float> sides(dim * count), residuals(count);
+  double variance = kRidge;
+  for (Int at = 0; at < std::ssize(rows); ++at) {
+    residuals[at] = static_cast<float>(terms[rows[at]].residual);
+    variance += terms[rows[at]].variance;
+    for (Int i = 0; i < dim; ++i) {
+      sides[i * count + at] = std::copysign(1.0f, scores[rows[at]][columns[i]]);
+    }
+  }
+  std::vector<ResidualSigns> best(dim);
+  parallel_for<std::vector<float>>(dim, threads, [&](Int a, std::vector<float>& pair) {
+    pair.resize(count);
+    for (Int b = a + 1; b + 1 < dim; ++b) {
+      for (Int at = 0; at < count; ++at) {
+        pair[at] = residuals[at] * sides[a * count + at] * sides[b * count + at];
+      }
+      for (Int c = b + 1; c < dim; ++c) {
+        float lanes[kLanes] = {};
+        for (Int at = 0; at < count; at += kLanes) {
+          for (Int i = 0; i < kLanes; ++i) lanes[i] += pair[at + i] * sides[c * count + at + i];
+        }
+        const double sum = std::accumulate(lanes, lanes + kLanes, 0.0);
+        if (sum * sum > best[a].product) {
+          best[a].product = sum * sum, best[a].columns = {columns[a], columns[b], columns[c]};
+        }
+      }
+    }
+  });
+  const auto found = std::ranges::max_element(best, {}, &ResidualSigns::product);
+  signs.product = found->product / variance, signs.columns = found->columns;
+}
+
+}  // namespace
+
+ResidualSigns check_residuals(const Regression& fit, int threads) {
+  const Int count = fit.scores.count;
+  std::vector<Int> searched(std::min(count, std::max(kSearchedRows, count / 8)));
+  const Int size = std::ssize(searched), queries = static_cast<Int>(30 * std::sqrt(size));
+  for (Int at = 0; at < size; ++at) searched[at] = at * count / size;
+  std::vector<Sums> terms(count);
+  for (Int row = 0; row < count; ++row) {
+    const double p = 1 / (1 + std::exp(-fit.logits[row])), weight = fit.weights[row];
+    terms[row] = {weight * (fit.labels[row] - p), weight * weight * p * (1 - p)};
+  }
+  ResidualSigns signs{agreement(fit.scores, terms, searched, queries, threads)};
+  const std::vector<std::uint8_t> bins = bin_columns(fit.scores);
+  const std::vector<Int> columns = telling_columns(fit, bins);
+  const Int dim = std::ssize(columns);
+  std::vector<double> best(dim * dim);
+  parallel_for(dim * dim, threads, [&](Int pair) {
+    const Int a = pair / dim, b = pair % dim;
+    if (a < b || dim == 1) {
+      best[pair] = best_quadrants(&bins[columns[a] * count], &bins[columns[b] * count], terms);
+    }
+  });
+  signs.quadrants = std::ranges::max(best);
+  find_product(fit.scores, terms, searched, columns, threads, signs);
+  // The largest of many chi-squares is about twice the log of their number.
+  if (signs.product <= 2 * std::log(dim * dim * dim) + kChiSquareMargin) signs.columns.clear();
+  signs.has_failed =
+      signs.agreement > kAgreementLimit || !signs.columns.empty() ||
+      signs.quadrants > 2 * std::log(kLevels * dim * kLevels * dim) + kChiSquareMargin;
+  return signs;
+}
+
+}  // namespace nnkl
