@@ -30,7 +30,7 @@ _MAX_IMBALANCE = 8  # further rows of the larger sample would teach the learners
 # are then tried unless the samples are alike, or the mixtures explain how they differ.
 _MANY_ROWS, _ALIKE_NATS, _EXPLAINING_SLOPE = 1500, 0.1, 0.7
 _LEAST_GAIN = (
-    4.0  # in held-out log likelihood; less is what weighing three readings gives by chance
+    4.0  # in held-out log likelihood; weighing three readings gives less by chance
 )
 _REACH_NATS = 2.0  # below the log of y's rows, where the ball masses begin to take over
 
@@ -89,7 +89,7 @@ def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     at_x, at_y = (fit.seen[0] - fit.held_out[0]) / 2, _mean(fit.held_out[1] - fit.seen[1], y) / 2
     terms = fit.held_out[0] + at_x + at_y
     value = _mean(terms, x)
-    weight = min(max((value - log(y.size)) / _REACH_NATS + 1, 0.0), 1.0)
+    weight = min(max((value - log(max(y.size, 100))) / _REACH_NATS + 1, 0.0), 1.0)
     diagnostics = fit.diagnostics | {
         "correction": _mean(at_x, x) + at_y,
         "smooth_value": value,
