@@ -95,7 +95,7 @@ def false_alarms(fits: int) -> Iterator[list[Any]]:
             kind=np.array(list("abcdefg"))[rows[:, 5].round().clip(-3, 3).astype(int)]
         )
 
-    for effect, by, alpha in ((0, False, 0.05), (0, True, 0.05), (0.3, True, 0.05), (0.3, True, 0.2)):
+    for effect, by, alpha in (
         (0, False, 0.05),
         (0, True, 0.05),
         (0.3, True, 0.05),
