@@ -210,7 +210,8 @@ class InformationFit:
             variates.append(Variable(values, values + self._noise))
             # Each variate must be new, or all would drift to the strongest and its powers.
             size, earlier = size + fit.size, earlier.including(curves_of(self._standard(values), 2))
-        return variates, size
+        radius = x.linear[-1].astype(float)  # Without correlation, a common scale is likeliest.
+        return variates or [Variable(radius, radius + self._noise)], size
 
     def _residuals(self, columns: list[Variable], known: Basis) -> list[Variable]:
         if not len(known.linear):

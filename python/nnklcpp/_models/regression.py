@@ -14,7 +14,7 @@ from nnklcpp._runtime.types import Floats, Singles
 
 _ROUNDS = 10
 _SHORTLIST = 10
-_INDEX_STEPS = 4
+_INDEX_STEPS = 3
 _MARGIN = 5.0  # of a squared score, beyond the largest that chance is expected to give
 _NEGLIGIBLE = 1e-7  # mean square of a term that only repeats others
 
@@ -72,14 +72,13 @@ class Regression:
 
     def grown(self, basis: Basis, target: Floats) -> Self:
         """A copy with the terms that the target calls for."""
-        new, (linear, curves), indices = copy(self), basis, 0
+        new, (linear, curves) = copy(self), basis
         for turn in range(_ROUNDS if len(linear) else 0):
             residuals = target - new.fitted(target)
             if (
-                turn == indices < 3
-                and (index := self._index(linear, target, residuals)) is not None
+                turn < 2
+                and (index := self._index(Basis(linear, curves), target, residuals)) is not None
             ):
-                indices += 1
                 curves, new.size = np.vstack([curves, curves_of(index)]), new.size + len(linear)
             if not new._add_best(Basis(linear, curves), residuals):
                 break
@@ -112,8 +111,9 @@ class Regression:
             self.is_linear = False
         return self.size > size
 
-    def _index(self, linear: Singles, target: Floats, residuals: Floats) -> Singles | None:
+    def _index(self, basis: Basis, target: Floats, residuals: Floats) -> Singles | None:
         """A sum of many variables along which the residuals bend, by projection pursuit."""
+        linear = basis.linear
         if not 2 < len(linear) < len(target) / 20:
             return None
         roots, pulls = np.sqrt(self.weights, dtype=np.float32), residuals * self.weights
@@ -123,7 +123,8 @@ class Regression:
         starts = _solve(design, target * roots), axes[:, np.abs(bends).argmax()]
         indices = [_standardised(start @ linear) for start in starts]
         scores = [evidence(pulls, curves_of(index, 6)).max() for index in indices]
-        if max(scores) < 2 * len(linear) + threshold(16):
+        price = 2 * len(linear) + threshold(16)
+        if max(scores) < price or max(scores) < evidence(pulls, basis.curves).max():
             return None
         index = indices[np.argmax(scores)]
         for _ in range(_INDEX_STEPS):  # Gauss-Newton
