@@ -13,7 +13,8 @@ import numpy as np
 from nnklcpp._runtime.types import Floats, Singles
 
 _ROUNDS = 10
-_SHORTLIST = 10
+_SHORTLIST = 8
+_MAX_TRIPLES = 12  # variables, up to which all products of three are tried
 _INDEX_STEPS = 3
 _MARGIN = 5.0  # of a squared score, beyond the largest that chance is expected to give
 _NEGLIGIBLE = 1e-7  # mean square of a term that only repeats others
@@ -80,14 +81,20 @@ class Regression:
                 and (index := self._index(Basis(linear, curves), target, residuals)) is not None
             ):
                 curves, new.size = np.vstack([curves, curves_of(index)]), new.size + len(linear)
-            if not new._add_best(Basis(linear, curves), residuals):
+            families = [(new._parents, curves), (linear, linear)]
+            if turn:  # A curve of the fit itself sharpens steps, and bends sums of curves.
+                families.append((new._parents[:1], curves_of(_standardised(target - residuals))))
+            elif len(linear) <= _MAX_TRIPLES:
+                first, second = np.triu_indices(len(linear))
+                families.append((linear, linear[first] * linear[second]))
+            if not new._add_best(families, residuals):
                 break
         return new
 
-    def _add_best(self, basis: Basis, residuals: Floats) -> bool:
-        """Add the best of a shortlist one by one, while they are significant. Tell if any was."""
+    def _add_best(self, families: list[tuple[Singles, Singles]], residuals: Floats) -> bool:
+        """Add the families' best products one by one, while significant. Tell if any was."""
         pulls, factors, tests = (residuals * self.weights).astype(np.float32), [], 0
-        for left, right in ((self._parents, basis.curves), (basis.linear, basis.linear)):
+        for left, right in families:
             scores = evidence(left * pulls, right)
             i, j = np.unravel_index(np.argsort(-scores, axis=None)[:_SHORTLIST], scores.shape)
             factors.append((left[i], right[j]))
@@ -143,5 +150,5 @@ def _solve(design: Singles, response: Floats | Singles) -> Singles:
     return np.linalg.solve(gram, design @ response.astype(np.float32))
 
 
-def _standardised(values: Singles) -> Singles:
+def _standardised(values: Floats | Singles) -> Singles:
     return np.asarray((values - values.mean()) / (values.std() + 1e-12))
