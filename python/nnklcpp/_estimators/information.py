@@ -19,7 +19,7 @@ from nnklcpp._models.maps import Mapped, column_log_density, normalise_columns
 from nnklcpp._models.regression import Basis, Regression, curves_of, evidence, join, threshold
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.settings import Settings
-from nnklcpp._runtime.types import Floats
+from nnklcpp._runtime.types import Floats, Singles
 from nnklcpp._tables.weights import effective_size
 
 _MAX_LEVELS = 100  # of a category, that get a term of their own
@@ -273,7 +273,7 @@ class InformationFit:
         ranks = np.clip(masses.cumsum() - masses / 2, least, len(values) - least)
         return self._standard(ndtri(ranks / len(values))[place])
 
-    def _standard(self, values: Floats) -> Floats:
+    def _standard(self, values: Floats | Singles) -> Floats:
         centred = values - (values @ self._weights / len(self._weights))[..., None]
         return centred / np.sqrt(centred**2 @ self._weights / len(self._weights) + 1e-30)[..., None]
 

@@ -108,7 +108,8 @@ def mutual_information(
         table, codes, classes = read_classes(x, z, nan_policy, settings.min_rows)
         [weighted] = with_weights([table], weights)
         if len(weighted.rows) < len(codes):  # Rows of weight 0 may take a class with them.
-            present, codes = np.unique(table.expand(codes)[weighted.kept], return_inverse=True)
+            left = table.expand(codes.astype(float))[weighted.kept]
+            present, codes = np.unique(left, return_inverse=True)
             classes = [classes[int(code)] for code in present]
         return estimate_information(weighted, codes, classes, settings)
     first, facts = project([read_table(x, "x", nan_policy)], settings.n_components)

@@ -26,6 +26,7 @@ from nnklcpp._runtime.warnings import (
     collect_warnings,
     warn,
 )
+from nnklcpp._tables.convert import Levels
 from nnklcpp._tables.tables import Table, normalised
 from nnklcpp._tables.weights import effective_size, with_weights
 
@@ -75,7 +76,7 @@ def estimate_joint(
 def side_by_side(parts: list[Delayed]) -> Table:
     """One table of the rows for which no part lacks its own."""
     first, blocks, names = parts[0][0], [], list[str]()
-    levels, stand_ins = {}, {}
+    levels, stand_ins = Levels(), dict[int, float]()
     for table, delay in parts:
         if table.n_input != first.n_input:
             raise ValueError(
@@ -89,7 +90,7 @@ def side_by_side(parts: list[Delayed]) -> Table:
         blocks.append(np.pad(earlier, [(delay, 0), (0, 0)], constant_values=np.nan))
     rows, argument = np.hstack(blocks), f"({', '.join({t.argument: 0 for t, _ in parts})})"
     joint = Table(rows, argument, tuple(names), None, len(rows), levels, stand_ins)
-    return joint.subset(~np.isnan(rows).any(axis=1))
+    return joint.subset(np.isnan(rows).sum(axis=1) == 0)
 
 
 @one_blas_thread()

@@ -42,7 +42,7 @@ def evidence(left: Floats | Singles, right: Floats | Singles) -> Singles:
 
     Each is scaled by its own terms, so weights, tails and unequal spreads do not inflate it.
     """
-    left = left.astype(right.dtype, copy=False)
+    left = np.asarray(left, right.dtype)
     return np.asarray(np.square(left @ right.T) / (np.square(left) @ np.square(right).T + 1e-12))
 
 
@@ -93,14 +93,15 @@ class Regression:
 
     def _add_best(self, families: list[tuple[Singles, Singles]], residuals: Floats) -> bool:
         """Add the families' best products one by one, while significant. Tell if any was."""
-        pulls, factors, tests = (residuals * self.weights).astype(np.float32), [], 0
+        pulls, factors, tests = residuals * self.weights, [], 0
         for left, right in families:
-            scores = evidence(left * pulls, right)
+            scores = evidence(left * pulls.astype(np.float32), right)
             i, j = np.unravel_index(np.argsort(-scores, axis=None)[:_SHORTLIST], scores.shape)
             factors.append((left[i], right[j]))
             tests += scores.size
         first, second = map(np.concatenate, zip(*factors, strict=True))
-        rest, size = first * second - self.fitted(first * second), self.size
+        rest: Floats = first * second - self.fitted(first * second)
+        size = self.size
         while self.size < len(residuals) / 4:
             pulls, squares = residuals * self.weights, np.square(rest) @ self.weights
             gains = np.square(rest @ pulls) / np.where(

@@ -25,7 +25,7 @@ def are_classes(values: Any, most: float = np.inf) -> bool:
     whole numbers always are, so that a class of one is refused.
     """
     try:
-        codes, classes = factorise(_to_list(values))
+        codes, classes = factorise(labels_to_list(values))
     except (TypeError, ValueError):  # not one hashable value a row
         return False
     is_few = len(classes) <= _FEW_CLASSES and all(isinstance(label, Integral) for label in classes)
@@ -80,7 +80,7 @@ def read_classes(
 
 def read_label_column(labels: Any, nan_policy: str) -> Table:
     """Labels as a table of one category column."""
-    codes, classes = factorise(_to_list(labels))
+    codes, classes = factorise(labels_to_list(labels))
     table = read_table(np.where(codes == _MISSING, np.nan, codes), "labels", nan_policy)
     return replace(table, levels={0: tuple(classes)})
 
