@@ -29,6 +29,7 @@ from nnklcpp._tasks.two_sample.pool import Pool, pool_rows
 from nnklcpp._tasks.two_sample.statistic import unit_features
 
 COMPONENTS = ("monotone", "smooth", "one_pair", "neighbours_in_x", "neighbours_in_z")
+_HEAD_STARTS = np.array([1.0, 0, 0, 0, 0])  # for the commonest kind of link
 _FEWEST_ROWS = 4
 _FEATURES, _ORDERS = 12, (2, 4)  # wanted for a variable; the fewest and most for a column
 
@@ -155,7 +156,7 @@ def independence_test(
     scores = standardised(
         resample(components, n_resamples, *size, threads=threads, progress=progress)
     )
-    statistics = break_ties(logsumexp(scores, axis=1), generator)
+    statistics = break_ties(logsumexp(scores + _HEAD_STARTS, axis=1), generator)
     return IndependenceResult(
         statistic=float(statistics[0]),
         pvalue=float(p_values(statistics[0], statistics[1:])),

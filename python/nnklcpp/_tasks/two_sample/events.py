@@ -87,7 +87,7 @@ def find_events(
 
     masses, parts = labels.masses, []
     for column, own in enumerate(ranks):
-        for kind, nodes, sizes, values in _column_events(own, masses, smooth):
+        for kind, nodes, sizes, values in _column_events(own, labels, smooth):
             parts.append((values, nodes, sizes, np.tile([[kind], [column]], len(sizes)).T))
     values, nodes, sizes, keys = map(np.concatenate, zip(*parts, strict=True))
     matrix = csr_array((values, nodes, np.append(0, sizes.cumsum())), (len(sizes), len(masses)))
@@ -117,10 +117,10 @@ def log_mean_ratio(log_ratios: Singles, weights: Floats) -> Floats:
 
 
 def _column_events(
-    ranks: Ranks, masses: Floats, smooth: bool
+    ranks: Ranks, labels: Labels, smooth: bool
 ) -> Iterator[tuple[int, Indices, Indices, Singles]]:
     """Each kind with its events' nodes one after another, their sizes, and their values there."""
-    order, bounds = ranks.order, ranks.bounds
+    order, bounds, masses = ranks.order, ranks.bounds, labels.masses
     known = bounds[:-1] if ranks.has_missing else bounds
     repeated = np.flatnonzero(np.diff(known) > 1)  # a value seen once is no evidence
     spans = {VALUE: (known[repeated], known[repeated + 1])}
@@ -139,7 +139,7 @@ def _column_events(
             cuts = [known[below.searchsorted(np.linspace(0, below[-1], n + 1))] for n in _RANGES]
             cuts = [np.unique(own) for own in cuts]
             spans[RANGE] = np.hstack([c[:-1] for c in cuts]), np.hstack([c[1:] for c in cuts])
-            scores = ranks.scores(masses).astype(np.float32)
+            scores = labels.bounded(ranks.scores(masses)).astype(np.float32)
             yield MEAN, np.arange(len(order)), bounds[-1:], scores
             yield SPREAD, np.arange(len(order)), bounds[-1:], scores**2
     for kind, (starts, stops) in spans.items():

@@ -25,6 +25,7 @@ _CACHED_LABELS, _MOST_LABELS_AT_ONCE = 1 << 17, 1 << 25
 _FEWEST_RUNS = 7  # fewer signs give no p-value below 0.025
 # Copies that leave a smaller effective size than this share of the records may carry the law.
 _EVEN_COPIES = 0.85
+_FARTHEST_SCORE = 1.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,10 @@ class Labels:
     unit_of: Indices | None = None
     times: Indices | None = None
     lags: Indices | None = None
+
+    def bounded(self, scores: Floats) -> Floats:
+        """Signs cannot tell of heavy rows that a sample has yet to draw in a far tail: clip it."""
+        return scores if self.unit_of is None else scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
 
     def draw(self, numbers: slice, generator: np.random.Generator, threads: int) -> Singles:
         """A column of labels for each number: 0 is the observed one, and the rest are random.

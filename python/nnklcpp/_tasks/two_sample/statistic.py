@@ -19,7 +19,6 @@ _EVENT_WEIGHTS = np.array([2, 1, 1, 0.2, 0, 0, 0])
 _MOST_PAIRED_COLUMNS = 50
 # A rare flag has little variance. Scaled up to 1, a few rows would decide every maximum.
 _LEAST_VARIANCE = 0.25
-_FARTHEST_SCORE = 1.75
 
 
 def joint_statistics(
@@ -31,13 +30,11 @@ def joint_statistics(
     graph = build_graph(scores, masses, k, threads)
     if labels.times is not None and labels.lags is not None:
         graph.unlink_close_in_time(labels.times, labels.lags)
-    if labels.unit_of is None:
-        features = unit_features([graph.log_radii[graph.point_of], *scores.T], masses)
-    else:
-        # Neighbourhoods now tell how a sample was drawn, so the distance from the centre stands in.
-        # Far tails are clipped: where weights are heavy, one sample may have no row there yet.
-        scores = scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
-        features = unit_features([np.linalg.norm(scores, axis=1), *scores.T], masses)
+    scores = labels.bounded(scores)
+    # With weights or blocks, neighbourhoods tell how a sample was drawn, so the centre stands in.
+    is_exact = labels.unit_of is None
+    radii = graph.log_radii[graph.point_of] if is_exact else np.linalg.norm(scores, axis=1)
+    features = unit_features([radii, *scores.T], masses)
     width = features.shape[1]
     band = width if scores.shape[1] <= _MOST_PAIRED_COLUMNS else 1
     product_scales = _product_scales(features, masses, band)
