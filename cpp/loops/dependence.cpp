@@ -124,9 +124,10 @@ Int dependence_lag(Rows rows, Int column) {
   const auto depends = [&](Int lag) {
     return is_often_nearer(values, lag) && !follows_an_order(values, lag);
   };
-  if (depends(1)) return 1;
+  // A few slow chains can make lag 1 look dependent too, so their own lag comes first.
   const Int lag = nearest_lag(values);
-  return lag > 1 && depends(lag) ? lag : 0;
+  if (depends(lag)) return lag;
+  return lag > 1 && depends(1) ? 1 : 0;
 }
 
 }  // namespace nnkl

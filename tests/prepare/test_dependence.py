@@ -94,6 +94,12 @@ def test_auto_finds_the_autocorrelation_time(steps, count):
     assert blocks.steps == pytest.approx(1.95 / 0.05, rel=0.3)
 
 
+def test_short_chains_keep_their_period():
+    rng = np.random.default_rng(0)
+    chains = (table(ar(rng, 0.98, 100, 24, 4).reshape(-1, 4)) for _ in range(20))
+    assert {find_blocks(chain, "auto").period for chain in chains} == {24}
+
+
 def test_independent_rows_need_no_blocks():
     rng = np.random.default_rng(0)
     for rows in (rng.normal(size=(300, 20)), following(rng, 0.5), np.ones(40), [1.0, 2.0]):

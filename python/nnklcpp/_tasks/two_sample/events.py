@@ -106,7 +106,9 @@ def find_events(
     # Random signs are symmetric, and heavy weights or a slow column make some sums noisier.
     draws = (labels.draw(slice(1, 9), generator, 1) for _ in range(_PILOT_RESAMPLES // 8))
     noise = np.hstack([events.deviations(own) for own in draws]).std(axis=1)
-    return replace(events, spreads=events.spreads * np.maximum(noise, 1), slopes=None)
+    # Where a sample has no row, the next one may be as heavy as any.
+    spreads = np.hypot(spreads * np.maximum(noise, 1), np.abs(labels.observed).max())
+    return replace(events, spreads=spreads.astype(np.float32), slopes=None)
 
 
 def log_mean_ratio(log_ratios: Singles, weights: Floats) -> Floats:

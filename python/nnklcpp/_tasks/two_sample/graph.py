@@ -35,7 +35,7 @@ class Graph:
     point_of
         Each node's point.
     members
-        A sparse row of unit length for each point, which marks its nodes.
+        A sparse row for each point, which marks its nodes; of unit length if masses are equal.
     """
 
     neighbours: Indices
@@ -102,7 +102,9 @@ def build_graph(scores: Floats, masses: Floats, k: int | None, threads: int) -> 
         squared, found = nearest(own, own, k, leave_out=np.arange(len(own)), threads=threads)
         neighbours[place], radii[place], start = start + found, squared[:, k // 2], place.stop
     point_of = np.concatenate(regions).argsort()[point_of]
-    marks = (np.bincount(point_of) ** -0.5).astype(np.float32)[point_of]
+    # Under weights, a point of few nodes may have missed a heavy one, so it counts for less.
+    unseen = (masses.max() * len(masses)) ** 2 - 1
+    marks = ((np.bincount(point_of) + unseen) ** -0.5).astype(np.float32)[point_of]
     members = csr_array((marks, (point_of, np.arange(len(scores)))))
     return Graph(neighbours, np.log(np.maximum(radii, 1e-12)), point_of, members)
 

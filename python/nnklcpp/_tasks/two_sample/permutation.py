@@ -25,7 +25,7 @@ _CACHED_LABELS, _MOST_LABELS_AT_ONCE = 1 << 17, 1 << 25
 _FEWEST_RUNS = 7  # fewer signs give no p-value below 0.025
 # Copies that leave a smaller effective size than this share of the records may carry the law.
 _EVEN_COPIES = 0.85
-_FARTHEST_SCORE = 1.75
+_FARTHEST_SCORE = 1.5
 
 
 @dataclass(frozen=True, eq=False)
