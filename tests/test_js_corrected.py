@@ -43,13 +43,13 @@ def test_many_classes():
     assert nk.mutual_information(x, shuffled).value == pytest.approx(0, abs=0.05)
 
 
-def test_neighbours_find_what_no_model_does():
+def test_a_chessboard_that_no_smooth_model_sees():
     x = np.random.default_rng(0).random((8000, 2))
     chessboard = (6 * x).astype(int).sum(axis=1) % 2
     result = nk.mutual_information(x, chessboard)
     assert result.value == pytest.approx(np.log(2), abs=0.1)
     weights = result.diagnostics["experts"]
-    assert weights["near votes"] + weights["far votes"] > 3 * weights["mixtures"]
+    assert weights["trees"] + weights["network"] > 3 * weights["smooth"]
 
 
 @pytest.mark.filterwarnings("ignore::nnklcpp.UnreliableEstimateWarning")

@@ -16,7 +16,7 @@ from nnklcpp._estimators.ball_masses import fit_ball_masses
 from nnklcpp._models.densities import fit_densities
 from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import subsample
-from nnklcpp._models.learners import Learner, fit_learners
+from nnklcpp._models.learners import LEARNERS, Learner, fit_learners
 from nnklcpp._models.ratio import SmoothRatio, fit_ratio
 from nnklcpp._models.stacking import fit_binary_stack
 from nnklcpp._preprocess import Prepared, Sample
@@ -29,9 +29,7 @@ _MAX_IMBALANCE = 8  # further rows of the larger sample would teach the learners
 # From this many rows in each sample, the learners find what the check of the residuals cannot. They
 # are then tried unless the samples are alike, or the mixtures explain how they differ.
 _MANY_ROWS, _ALIKE_NATS, _EXPLAINING_SLOPE = 1500, 0.1, 0.7
-_LEAST_GAIN = (
-    4.0  # in held-out log likelihood; weighing three readings gives less by chance
-)
+_LEAST_GAIN = 4.0  # in held-out log likelihood; weighing three readings gives less by chance
 _REACH_NATS = 2.0  # below the log of y's rows, where the ball masses begin to take over
 
 
@@ -130,11 +128,16 @@ def fit_corrected(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
     stack = None
     if thorough or has_failed or is_unexplained:
         stack, both = _fit_stack(smooth, both, rows, weights, product, settings)
+    unexplained = agreement
+    if stack is not None:
+        logits = both[0, rows] + offset
+        unexplained = _core.check_residuals(scores, labels, weights, logits, threads)[0]
     shares = [1.0, 0.0, 0.0] if stack is None else stack.weights.tolist()
     diagnostics = densities.diagnostics | {
         "model_slope": smooth.model_slope,
         "residual_score": agreement,
-        "experts": dict(zip(("smooth", "trees", "network"), shares, strict=True)),
+        "unexplained_score": unexplained,
+        "experts": dict(zip(("smooth", *LEARNERS), shares, strict=True)),
         "cuts": _count_splits(stack.learners[0]) if stack and shares[1] else 0,
         "plane": shares[2] > 0,
     }
@@ -167,15 +170,7 @@ def _fit_stack(
     contrast = smooth.weights * (labels - np.average(labels, weights=smooth.weights))
     columns = np.abs(contrast @ smooth.scores).argsort(kind="stable")
     inputs, threads = _inputs(smooth.scores, columns, product), settings.threads
-    learners = fit_learners(
-        ("trees", "network"),
-        inputs[rows],
-        labels[rows],
-        weights,
-        folds[rows],
-        threads,
-        settings.progress,
-    )
+    learners = fit_learners(inputs[rows], labels[rows], weights, folds[rows], settings)
     readings = np.array([both, *(each.cross_fitted(inputs, folds, threads) for each in learners)])
     unfitted = np.delete(np.arange(len(labels)), rows)
     readings[1:, 1, unfitted] = readings[1:, 0, unfitted]

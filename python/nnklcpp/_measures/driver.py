@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -68,18 +67,18 @@ def estimate(measure: Measure, tables: list[Table], settings: Settings) -> Diver
         found, used = thinned_terms(terms, tables, subsamples, settings)
         result, tables = _sum_of_means(found, coefficients, used, whole, settings), subsamples[0]
     else:
-        result = of_independent(tables, settings)
+        found = terms(tables, settings)
+        result = _sum_of_means(found, coefficients, tables, whole, settings)
     if settings.confidence_level is not None:
         extra = 0.0 if whole is None else _variance_from_labels(result, coefficients, tables)
-        with_interval = partial(
-            add_interval, tables=tables, settings=settings, extra_variance=extra
-        )
+        first = result
         if subsamples:  # The mean over them errs no more than one of them does.
             with collect_warnings():
-                first = of_independent(tables, replace(settings, progress=False))
-            result = _with_margins(result, with_interval(first, estimator=of_independent))
-        else:
-            result = with_interval(result, estimator=of_independent)
+                found = terms(tables, replace(settings, progress=False))
+            first = _sum_of_means(found, coefficients, tables, whole, settings)
+        summed = [c * own for c, own in zip(coefficients, found.terms, strict=False)]
+        first = add_interval(first, summed, tables, settings, of_independent, extra)
+        result = _with_margins(result, first) if subsamples else first
     return result if measure.finish is None else _finished(result, measure.finish, tables)
 
 

@@ -6,11 +6,14 @@ disjoint halves are independent, and each has about twice the whole estimate's v
 
 The halves also show bias: an estimate that moved when its rows doubled has further to go. The
 interval reaches out on that side.
+
+Each split costs about as much as the estimate. The default method's terms are smooth enough for
+their own spread to tell most of the variance, so it needs only two.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import hypot
+from math import hypot, sqrt
 from typing import NoReturn
 
 import numpy as np
@@ -21,37 +24,53 @@ from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._runtime.warnings import collect_warnings
+from nnklcpp._runtime.warnings import UnreliableEstimateWarning, collect_warnings, warn
 from nnklcpp._tables.tables import Table
 
 Estimator = Callable[[list[Table], Settings], DivergenceResult]
 
-_SPLITS = 10
+_SPLITS, _DEFAULT_SPLITS = 10, 2
+_FREEDOM = 10  # in all; the terms' spread stands in for the splits that are not made
 _BIAS_PER_DRIFT = 1 / (2**0.5 - 1)  # for a bias that falls as the root of the rows
 _MIN_HALF = 5  # rows; smaller halves say nothing about the spread, whatever the method takes
+_MISSED_SCORE = 4.0
 
 
 def add_interval(
     result: DivergenceResult,
+    terms: list[Floats],
     tables: list[Table],
     settings: Settings,
     estimator: Estimator,
     extra_variance: float = 0.0,
 ) -> DivergenceResult:
-    """Give `result` the interval that `settings` asks for, if any.
+    """Give `result` the interval that `settings` asks for.
 
-    `estimator` is what made it from `tables`. Halves keep the samples' relative sizes, so noise in
-    those sizes comes in as `extra_variance`.
+    `estimator` made it from `tables`, as the sum of the means of the first samples' `terms`. Halves
+    keep the samples' relative sizes, so noise in those sizes comes in as `extra_variance`.
     """
-    if settings.confidence_level is None:
-        return result
     from scipy.special import stdtrit
 
-    halves = half_estimates(tables, settings, estimator)
-    error = float(np.sqrt(np.mean(np.diff(halves) ** 2) / 4 + extra_variance))
-    margin = -float(stdtrit(_SPLITS, (1 - settings.confidence_level) / 2)) * error
+    assert settings.confidence_level is not None
+    splits = _DEFAULT_SPLITS if settings.method == "corrected" else _SPLITS
+    with collect_warnings():  # the whole estimate has given those that matter
+        units = _units(tables, settings)
+        halves = _half_estimates(tables, units, splits, settings, estimator)
+    variance = float(np.sum(np.diff(halves) ** 2)) / 4
+    if splits < _FREEDOM:
+        variance += (_FREEDOM - splits) * _term_variance(terms, tables, units)
+    error = sqrt(variance / _FREEDOM + extra_variance)
+    margin = -float(stdtrit(_FREEDOM, (1 - settings.confidence_level) / 2)) * error
     drift = result.value - float(halves.mean())
     below, above = (hypot(margin, _BIAS_PER_DRIFT * max(way * drift, 0)) for way in (-1, 1))
+    if (score := result.diagnostics.get("unexplained_score", 0)) > _MISSED_SCORE:
+        warn(
+            UnreliableEstimateWarning(
+                f"the samples differ in a way that the fit has not captured (neighbours' residuals "
+                f"agree by {score:.0f} standard deviations), so the truth may lie above the "
+                "interval; trust only its lower end, or pass more rows or fewer columns"
+            )
+        )
     return replace(
         result,
         interval=(result.value - below, result.value + above),
@@ -59,35 +78,51 @@ def add_interval(
     )
 
 
-def half_estimates(tables: list[Table], settings: Settings, estimator: Estimator) -> Floats:
+def _units(tables: list[Table], settings: Settings) -> list[Indices]:
+    """For each row, a number that it shares with its copies in all samples."""
+    ties, needed = settings.ties, max(settings.min_rows, _MIN_HALF)
+    units = prepare(tables, ties=ties, min_rows=settings.min_rows, check_support=False).units()
+    for table, own in zip(tables, units, strict=True):
+        if (count := np.count_nonzero(np.bincount(own))) < 2 * needed:
+            _refuse(table, count, needed)
+    return units
+
+
+def _term_variance(terms: list[Floats], tables: list[Table], units: list[Indices]) -> float:
+    """The variance that the sum of the terms' means would have if the fit were given."""
+    masses = [
+        (np.ones(len(t.rows)) if t.weights is None else t.weights) / len(t.rows) for t in tables
+    ]
+    pulls = [mass * (own - mass @ own) for own, mass in zip(terms, masses, strict=False)]
+    by_unit = np.bincount(np.concatenate(units[: len(terms)]), np.concatenate(pulls))
+    noise = [np.square(np.bincount(*each)).sum() for each in zip(units, masses, strict=True)]
+    # A sample without terms moves the fit instead. For a shift, it does so by as much a row.
+    return float(by_unit @ by_unit * sum(noise) / sum(noise[: len(terms)]))
+
+
+def _half_estimates(
+    tables: list[Table], units: list[Indices], splits: int, settings: Settings, estimator: Estimator
+) -> Floats:
     """The estimates from both halves of each split, shaped (splits, 2)."""
-    generator, needed = make_generator(settings.rng), max(settings.min_rows, _MIN_HALF)
     # Each half draws its own jitter and folds, so that their noise is counted too.
-    inner = replace(settings, confidence_level=None, progress=False, ties="auto", rng=generator)
-    estimates = np.empty((_SPLITS, 2))
-    with collect_warnings():  # the whole estimate has given those that matter
-        units = prepare(tables, min_rows=settings.min_rows, check_support=False).units()
-        for table, own in zip(tables, units, strict=True):
-            if (count := len(np.unique(own))) < 2 * needed:
-                _refuse(table, count, needed)
-        strata = _strata(units)
-        for chunk in chunks(_SPLITS, 1, 1.0, progress=settings.progress, unit="split"):
-            for split in range(chunk.start, chunk.stop):
-                sides = np.empty(len(strata), dtype=np.int64)
-                sides[np.lexsort((generator.random(len(strata)), strata))] = (
-                    np.arange(len(strata)) % 2
-                )
-                for side in (0, 1):
-                    half = [
-                        t.subset(sides[own] == side, f"half of {t.argument}")
-                        for t, own in zip(tables, units, strict=True)
-                    ]
-                    estimates[split, side] = estimator(half, inner).value
+    generator, strata = make_generator(settings.rng), _strata(units)
+    ties = "auto" if settings.ties == "raise" else settings.ties
+    inner = replace(settings, confidence_level=None, progress=False, ties=ties, rng=generator)
+    estimates, sides = np.empty((splits, 2)), np.empty_like(strata)
+    for chunk in chunks(splits, 1, 1.0, progress=settings.progress, unit="split"):
+        for split in range(chunk.start, chunk.stop):
+            sides[np.lexsort((generator.random(len(strata)), strata))] = np.arange(len(strata)) % 2
+            for side in (0, 1):
+                half = [
+                    t.subset(sides[own] == side, f"half of {t.argument}")
+                    for t, own in zip(tables, units, strict=True)
+                ]
+                estimates[split, side] = estimator(half, inner).value
     return estimates
 
 
 def _strata(units: list[Indices]) -> Indices:
-    """A key for each unit by the samples that it is in. Dealt in its order, all are halved."""
+    """A key for each unit by the samples that it is in. Alternating along it halves each."""
     first, last = np.empty((2, max(own.max() for own in units) + 1), dtype=np.int64)
     for sample, own in enumerate(units):
         last[own] = sample

@@ -4,7 +4,6 @@ Trees see thresholds and rules, and the network sees curves along any direction.
 them (cpp/models/learner.hpp); here it is decided how large they are, and when they stop.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +12,10 @@ from nnklcpp import _core
 from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import FOLDS
 from nnklcpp._runtime.parallel import progress_bar
+from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices
 
+LEARNERS = ("trees", "network")
 _MAX_ROUNDS, _PATIENCE = 80, 3
 
 
@@ -41,13 +42,7 @@ class Learner:
 
 
 def fit_learners(
-    names: Sequence[str],
-    inputs: Scores,
-    labels: Floats,
-    weights: Floats,
-    folds: Indices,
-    threads: int = 1,
-    progress: bool = False,
+    inputs: Scores, labels: Floats, weights: Floats, folds: Indices, settings: Settings
 ) -> list[Learner]:
     """Fit the log ratio of label 1 to label 0, from normal scores and `kish_weights`."""
     # Batches are drawn by position, so the positions must follow from the rows' values.
@@ -57,12 +52,10 @@ def fit_learners(
     rows = _core.LabelledRows(
         inputs[order], labels[order], weights[order], offsets, folds[order], FOLDS
     )
-    return [Learner(name, _train(name, rows, size, threads, progress)) for name in names]
+    return [Learner(name, _train(name, rows, size, settings)) for name in LEARNERS]
 
 
-def _train(
-    name: str, rows: _core.LabelledRows, size: float, threads: int, progress: bool
-) -> list[Scores]:
+def _train(name: str, rows: _core.LabelledRows, size: float, settings: Settings) -> list[Scores]:
     """The models of least held-out loss. `size` counts equal samples that would tell as much."""
     learner: _core.Boosting | _core.Networks
     if name == "trees":
@@ -73,9 +66,9 @@ def _train(
         steps = int(np.clip(size / 64, 60, 1000))
     # A gain that is a hundredth of the estimate's noise is not worth another round.
     best, models, idle, worthwhile = np.inf, learner.models(), 0, max(0.01 * size**0.5, 1)
-    with progress_bar(None, f" rounds of {name}", shown=progress) as advance:
+    with progress_bar(None, f" rounds of {name}", shown=settings.progress) as advance:
         for _ in range(_MAX_ROUNDS):
-            loss = learner.advance(steps, threads)
+            loss = learner.advance(steps, settings.threads)
             idle = 0 if loss < best - worthwhile else idle + 1
             if loss < best:
                 best, models = loss, learner.models()

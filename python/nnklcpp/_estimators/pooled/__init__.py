@@ -7,7 +7,6 @@ distinct row has a `mass`, and neighbours are ranked by the volume of their ball
 Locally those ratios are a Poisson process whose rate is the weighted density, just as plain volumes
 are for the plain one. With equal masses this is the paper's estimator, term for term.
 
-`masses` weighs and pools the rows, `strata` does the weighted search, and `estimators` has the
-paper's methods. `corrected` is the default: it fits the classes' posterior as a `stack` of
-`experts`.
+`masses` weighs and pools the rows. `corrected` is the default method, which combines `experts`
+where there are more than two classes.
 """

@@ -1,23 +1,30 @@
 """The corrected estimate of log(p_c / mixture), which is log(P(class | row) / prior).
 
-A stack of experts gives the posterior. Scored on held-out rows, it falls short of the truth by
-the experts' noise. Scored on rows that the experts have seen, with the same weights, it overshoots
-by as much, to second order. The mean of the two is the estimate; like any posterior, it cannot
-tell more than the labels' entropy.
+Two classes get their posterior from the density ratio, and more from a stack of experts. Scored on
+held-out rows, it falls short of the truth by its own noise. Scored on rows that it has seen, it
+overshoots by as much, to second order. The mean of the two is the estimate; like any posterior, it
+cannot tell more than the labels' entropy.
 """
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from nnklcpp import _core
+from nnklcpp._estimators.corrected import fit_corrected
 from nnklcpp._estimators.pooled.experts import (
     Expert,
+    Learners,
     Marginals,
     Means,
     Models,
     NeighbourShares,
     label_rows,
 )
-from nnklcpp._estimators.pooled.masses import Pooled, pool_rows
-from nnklcpp._models import fit_densities
+from nnklcpp._models.densities import Densities, fit_densities
+from nnklcpp._models.features import Scores
+from nnklcpp._models.folds import kish_weights, slices_of, subsample
 from nnklcpp._models.stacking import fit_stack, log_softmax, temper
 from nnklcpp._preprocess import Prepared
 from nnklcpp._preprocess.checks import warn_of_unreliable_rows
@@ -30,91 +37,123 @@ MAX_CLASSES = 1024  # every row is scored for every class
 _STACKED_ROWS = 6000  # that the weights are fitted on
 _MAX_SCORES = 1 << 19  # rows times classes that are held at once
 _NEGLIGIBLE_PRIOR = 0.1  # the rarest classes, up to this much in all, give no warning
-_MAX_INTERCEPTS = 16  # more would cost more in noise than they gain
+_FEW_CLASSES = 16  # each gets an intercept and learners; for more, they would cost too much
+_NO_EXPERTS = dict.fromkeys(
+    Models.names + Means.names + Marginals.names + NeighbourShares.names + Learners.names, 0.0
+)
 
 
 def corrected_estimate(prepared: Prepared, priors: Floats, settings: Settings) -> ClassEstimate:
     """Estimate each class's terms by "corrected"."""
-    classes = len(priors)
-    if classes > MAX_CLASSES:
+    if len(priors) > MAX_CLASSES:
         raise ValueError(
-            f'labels has {classes:,} classes, but method="corrected" takes at most '
+            f'labels has {len(priors):,} classes, but method="corrected" takes at most '
             f'{MAX_CLASSES:,}; merge rare classes, or pass method="nng"'
         )
     rising = priors.argsort()
     warn_of_unreliable_rows(prepared, np.sort(rising[priors[rising].cumsum() > _NEGLIGIBLE_PRIOR]))
-    pooled = pool_rows(prepared, priors)
-    has_twins = len(pooled.mixture.rows) < sum(map(len, pooled.places))
-    ids = [np.asarray(each.units) for each in prepared.samples] if has_twins else None
-    densities = fit_densities(prepared.arrays, ids)
-    data = label_rows(pooled, densities)
-    outside_atoms = priors * [each.masses.sum() for each in pooled.classes]
-    outside_atoms /= outside_atoms.sum()
-    votes = NeighbourShares(data, outside_atoms, settings.neighbours, settings.threads)
+    posteriors = _of_two if len(priors) == 2 else _of_many
+    by_class, diagnostics = posteriors(prepared, priors, settings)
+    terms, correction = [], 0.0
+    for (held_out, seen), prior, sample in zip(by_class, priors, prepared.samples, strict=True):
+        terms.append((held_out + seen) / 2 - np.log(prior))
+        correction += float(prior * (seen - held_out) @ sample.masses) / 2
+    experts = _NO_EXPERTS | diagnostics["experts"]
+    return ClassEstimate(terms, diagnostics | {"experts": experts, "correction": correction})
+
+
+def _of_two(
+    prepared: Prepared, priors: Floats, settings: Settings
+) -> tuple[list[Floats], dict[str, Any]]:
+    """Each class's log posterior at its own points, as (held out or seen, points)."""
+    fit, odds = fit_corrected(prepared, settings), np.log(priors[0] / priors[1])
+    both = zip((-1, 1), fit.held_out, fit.seen, strict=True)
+    return [-np.logaddexp(0, way * (odds + np.array(f))) for way, *f in both], fit.diagnostics
+
+
+@dataclass(frozen=True, eq=False)
+class _Posterior:
+    """The experts' weights, and what is added to each class's score."""
+
+    weights: Floats
+    base: Floats
+
+    def __call__(self, scores: Floats) -> Floats:
+        """From (held out or seen, experts, classes, points), without the experts."""
+        return log_softmax(self.base[:, None] + np.einsum("e,secn->scn", self.weights, scores))
+
+
+def _of_many(
+    prepared: Prepared, priors: Floats, settings: Settings
+) -> tuple[list[Floats], dict[str, Any]]:
+    """The same for any number of classes."""
+    samples, classes, threads = prepared.samples, len(priors), settings.threads
+    ids = None if samples[0].units is None else [np.asarray(each.units) for each in samples]
+    densities = fit_densities(prepared.arrays, ids, [each.weights for each in samples], threads)
+    data, block = label_rows(samples, priors, densities), _MAX_SCORES // classes
+    votes = NeighbourShares(data, priors, settings.neighbours, threads)
     experts: list[Expert] = [Models(data, densities), Means(data), Marginals(data), votes]
-    names = [name for expert in experts for name in expert.names]
     count, dim = data.rows.shape
     seconds = search_seconds(count, dim, votes.reaches[-1]) + 2e-8 * classes * (dim + 8) ** 2
-    block = _MAX_SCORES // classes
 
-    def score(places: Indices) -> Floats:
-        """(held out or seen, experts, classes, rows)."""
-        scores = np.empty((2, len(names), classes, len(places)))
-        for chunk in chunks(len(places), 1, seconds):
-            at = places[chunk]
+    def score(experts: list[Expert], points: Indices) -> Floats:
+        """(held out or seen, experts, classes, points)."""
+        pieces = []
+        for chunk in chunks(len(points), 1, seconds):
+            at = data.places[points[chunk]]
             own = data.own_shares(at)
-            found = [each for expert in experts for each in expert(at, own)]
-            scores[..., chunk] = temper(np.stack(found, axis=1))
-        return scores
+            pieces.append(temper(np.stack([s for each in experts for s in each(at, own)], axis=1)))
+        return np.concatenate(pieces, axis=-1)
 
-    labels, places = _flatten(pooled.places)
-    chosen, masses = _choose(pooled, densities.orders, outside_atoms, min(_STACKED_ROWS, block))
-    stacked = score(places[chosen])
-    intercepts = np.eye(classes if classes <= _MAX_INTERCEPTS else 0, classes)
-    constant = np.broadcast_to(intercepts[..., None], (*intercepts.shape, len(chosen)))
-    weights, offsets = np.split(
-        fit_stack(np.vstack([stacked[0], constant]), labels[chosen], masses, np.log(outside_atoms)),
-        [len(names)],
-    )
-    base = (np.log(outside_atoms) + offsets @ intercepts)[:, None]
+    chosen, masses = _choose(densities, priors, min(_STACKED_ROWS, block))
+    scores, labels = score(experts, chosen), data.labels[chosen]
+    posterior = _fit_posterior(scores[0], labels, masses, priors)
+    if classes <= _FEW_CLASSES:
+        normal = _core.normal_scores(densities.quantiles, data.rows, threads)
+        if _has_missed(normal[data.places[chosen]], labels, masses, posterior(scores)[0], threads):
+            experts.append(Learners(data, normal, densities.stacked.weights, settings))
+            scores = np.concatenate([scores, score(experts[-1:], chosen)], axis=1)
+            posterior = _fit_posterior(scores[0], labels, masses, priors)
 
-    def log_posterior(scores: Floats, own: Indices) -> Floats:
-        both = log_softmax(base + np.einsum("e,secn->scn", weights, scores))
-        return np.asarray(both[:, own, np.arange(len(own))])
-
-    terms = np.empty((2, len(places)))
-    terms[:, chosen] = log_posterior(stacked, labels[chosen])
-    others = np.delete(np.arange(len(places)), chosen)
+    terms = np.empty((2, len(data.labels)))
+    terms[:, chosen] = posterior(scores)[:, labels, np.arange(len(labels))]
+    others = np.delete(np.arange(len(data.labels)), chosen)
     for chunk in chunks(len(others), 1, seconds, progress=settings.progress):
         for start in range(chunk.start, chunk.stop, block):
             at = others[start : min(start + block, chunk.stop)]
-            terms[:, at] = log_posterior(score(places[at]), labels[at])
-    terms -= np.log(priors)[labels]
-
-    row_masses = priors[labels] * np.concatenate([each.masses for each in pooled.classes])
-    diagnostics = densities.diagnostics | {
-        "experts": dict(zip(names, weights.tolist(), strict=True)),
-        "correction": float((terms[1] - terms[0]) @ row_masses / 2),
-    }
-    cuts = np.cumsum([len(own) for own in pooled.places])[:-1]
-    return ClassEstimate(np.split(terms.mean(axis=0), cuts), diagnostics)
+            terms[:, at] = posterior(score(experts, at))[:, data.labels[at], np.arange(len(at))]
+    names = [name for expert in experts for name in expert.names]
+    weights = dict(zip(names, posterior.weights.tolist(), strict=True))
+    by_class = [terms[:, part] for part in slices_of(densities.stacked.sizes)]
+    return by_class, densities.diagnostics | {"experts": weights}
 
 
-def _flatten(places: list[Indices]) -> tuple[Indices, Indices]:
-    """The class and the pooled row of each prepared row."""
-    return np.repeat(np.arange(len(places)), [len(own) for own in places]), np.concatenate(places)
-
-
-def _choose(
-    pooled: Pooled, orders: list[Indices], priors: Floats, limit: int
-) -> tuple[Indices, Floats]:
-    """Prepared rows spread evenly along each class's order, and the probability of each."""
-    chosen, masses, start = [], [], 0
-    for order, each, prior in zip(orders, pooled.classes, priors, strict=True):
-        size = len(order) if sum(map(len, orders)) <= limit else int(np.ceil(prior * limit))
-        size = min(size, len(order))
-        rows = order[((np.arange(size) + 0.5) * len(order) / size).astype(np.int64)]
+def _choose(densities: Densities, priors: Floats, limit: int) -> tuple[Indices, Floats]:
+    """Points spread evenly along each class's order, and the probability of each."""
+    chosen, masses, start, total = [], [], 0, sum(densities.stacked.sizes)
+    for order, weights, prior in zip(densities.orders, densities.weights, priors, strict=True):
+        size = len(order) if total <= limit else int(np.ceil(prior * limit))
+        rows, shares = subsample(order, size, weights)
         chosen.append(start + rows)
-        masses.append(prior * each.masses[rows] / each.masses[rows].sum())
+        masses.append(prior * shares / shares.sum())
         start += len(order)
-    return np.concatenate(chosen), np.concatenate(masses)
+    return np.concatenate(chosen), kish_weights(np.concatenate(masses), total)
+
+
+def _fit_posterior(scores: Floats, labels: Indices, masses: Floats, priors: Floats) -> _Posterior:
+    """The most likely weights for held-out scores, shaped (experts, classes, points)."""
+    intercepts = np.eye(len(priors) if len(priors) <= _FEW_CLASSES else 0, len(priors))
+    constant = np.broadcast_to(intercepts[..., None], (*intercepts.shape, len(labels)))
+    found = fit_stack(np.vstack([scores, constant]), labels, masses, np.log(priors))
+    return _Posterior(found[: len(scores)], np.log(priors) + found[len(scores) :] @ intercepts)
+
+
+def _has_missed(
+    normal: Scores, labels: Indices, masses: Floats, log_posterior: Floats, threads: int
+) -> bool:
+    """Whether the residuals of any class against the rest show structure."""
+    logits = log_posterior - np.log(1e-12 - np.expm1(log_posterior))
+    return any(
+        _core.check_residuals(normal, 1.0 * (labels == label), masses, own, threads)[3]
+        for label, own in enumerate(logits)
+    )

@@ -1,4 +1,4 @@
-"""Simple estimates of each class's log density, which `stack` combines into one posterior.
+"""Simple estimates of each class's log density, which are stacked into one posterior.
 
 Each gives its scores twice, as (2, classes, rows): fitted without the row that it scores, and with
 it. A score may be off by any amount that all classes share at a row.
@@ -10,9 +10,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._estimators.pooled.masses import Pooled
+from nnklcpp._estimators.pooled.masses import pool_samples
 from nnklcpp._models import Densities
+from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import FOLDS
+from nnklcpp._models.learners import LEARNERS, fit_learners
+from nnklcpp._preprocess import Sample
+from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices
 
 _CLIP = 6.0  # whitened units; beyond it one row would move a class's mean
@@ -24,7 +28,8 @@ class ClassRows:
     """The distinct rows of all classes, as given and in the space of the fitted densities.
 
     `shares` is a sparse (rows, classes) matrix of each row's probability within each class.
-    `sizes` are the classes' effective numbers of rows, as a column.
+    `sizes` are the classes' effective numbers of rows, as a column. `labels` and `places` give
+    the class and the row of each prepared point.
     """
 
     rows: Floats
@@ -32,23 +37,26 @@ class ClassRows:
     folds: Indices
     shares: Any
     sizes: Floats
+    labels: Indices
+    places: Indices
 
     def own_shares(self, at: Indices) -> Floats:
         """What leaving out each of these rows takes from each class, as (classes, rows)."""
         return np.asarray(self.shares[at].T.toarray())
 
 
-def label_rows(pooled: Pooled, densities: Densities) -> ClassRows:
-    """Join the classes' rows, with twins as one row."""
+def label_rows(samples: list[Sample], priors: Floats, densities: Densities) -> ClassRows:
+    """Join the classes' points. One that several classes share becomes one row."""
     from scipy.sparse import csr_array
 
-    rows, places = pooled.mixture.rows, np.concatenate(pooled.places)
-    points, folds = np.empty((len(rows), densities.points[0].shape[1])), np.empty(len(rows), int)
-    points[places], folds[places] = np.vstack(densities.points), np.concatenate(densities.folds)
-    shares = [each.masses / each.masses.sum() for each in pooled.classes]
-    labels = np.repeat(np.arange(len(shares)), [len(own) for own in shares])
-    matrix = csr_array((np.concatenate(shares), (places, labels)))
-    return ClassRows(rows, points, folds, matrix, np.array([[1 / (own @ own)] for own in shares]))
+    mixture, by_class = pool_samples(samples, priors)
+    rows, places, stacked = mixture.points, np.concatenate(by_class), densities.stacked
+    points, folds = np.empty_like(rows), np.empty(len(rows), np.int64)
+    points[places], folds[places] = stacked.points, stacked.folds
+    labels = np.repeat(np.arange(len(samples)), stacked.sizes)
+    shares = csr_array((np.concatenate([each.masses for each in samples]), (places, labels)))
+    sizes = np.array([[each.size] for each in samples], dtype=np.float64)
+    return ClassRows(rows, points, folds, shares, sizes, labels, places)
 
 
 class Expert(Protocol):
@@ -71,7 +79,7 @@ class Models:
     def __call__(self, at: Indices, own: Floats) -> list[Floats]:
         points, folds = self._data.points[at], self._data.folds[at]
         both = folds, (folds + 1) % FOLDS  # the next fold's model has seen the row
-        return [np.array([[m.log_density(points, f) for m in self._mixtures] for f in both])]
+        return [np.array([_core.log_densities(self._mixtures, points, f) for f in both])]
 
 
 class Means:
@@ -163,3 +171,25 @@ class NeighbourShares:
             mixture = (self._priors @ np.array([votes, votes + own]))[:, None] + 1 / data.sizes
             scores.append(np.log(masses / mixture))
         return scores
+
+
+class Learners:
+    """Trees and a network that tell each class from the rest, which see rules and curves."""
+
+    names: tuple[str, ...] = LEARNERS
+
+    def __init__(
+        self, data: ClassRows, scores: Scores, weights: Floats, settings: Settings
+    ) -> None:
+        # The network's first weights are drawn by position, which must not follow the user's.
+        inputs, at = scores[:, (data.shares.T @ scores).var(axis=0).argsort()], data.places
+        self._scores = np.empty((len(LEARNERS), 2, len(data.sizes), len(inputs)), np.float32)
+        for label in range(len(data.sizes)):
+            is_own = (data.labels == label).astype(np.float64)
+            odds = np.log((weights @ is_own) / (weights @ (1 - is_own)))
+            learners = fit_learners(inputs[at], is_own, weights, data.folds[at], settings)
+            ratios = [each.cross_fitted(inputs, data.folds, settings.threads) for each in learners]
+            self._scores[:, :, label] = np.logaddexp(0, -odds) - np.logaddexp(0, -odds - ratios)
+
+    def __call__(self, at: Indices, own: Floats) -> list[Floats]:
+        return list(self._scores[..., at].astype(np.float64))
