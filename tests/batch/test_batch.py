@@ -9,6 +9,7 @@ import pytest
 import nnklcpp as nk
 from nnklcpp import _core
 from nnklcpp._estimators.methods import METHODS, read_settings
+from nnklcpp._measures.measures import KL
 from nnklcpp._models.parametric import fit
 from nnklcpp._tasks.batch import bulk, reading
 
@@ -99,7 +100,7 @@ def test_every_method_works(method):
 def test_clean_pairs_take_the_short_cut(dtype):
     reader = reading.SampleReader("raise")
     pairs = [[s.astype(dtype) for s in normal_pair(n, n, 80, n % 7 + 1)] for n in range(50, 70)]
-    values = bulk.bulk_values([reader.read_pair(p) for p in pairs], read_settings(method="nng"))
+    values = bulk.bulk_values([reader.read_pair(p) for p in pairs], KL, read_settings(method="nng"))
     expected = [nk.reference.kl_divergence(x, y).value for x, y in pairs]
     np.testing.assert_allclose(values, expected, rtol=0, atol=1e-9)
 

@@ -9,6 +9,7 @@ from nnklcpp._measures.interval import add_interval
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._measures.thinning import thinned_subsamples, thinned_terms
 from nnklcpp._preprocess.dependence import warn_if_dependent
+from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats
 from nnklcpp._runtime.warnings import collect_warnings
@@ -51,6 +52,7 @@ class Measure:
     models_memory: bool = False
 
 
+@one_blas_thread()
 def estimate(measure: Measure, tables: list[Table], settings: Settings) -> DivergenceResult:
     """Estimate a measure, allowing for dependent rows and with an interval, as `settings` ask."""
     coefficients, whole = measure.coefficients(tables), measure.classes_of

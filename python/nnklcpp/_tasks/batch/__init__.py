@@ -2,7 +2,8 @@
 
 `reading` cuts a stream of pairs into chunks, in which a recurring sample appears once. `evaluate`
 gives each pair of a chunk the value of its single call, and `bulk` is its short cut for small,
-clean pairs. `remote` evaluates chunks on a Dask cluster, and `tally` gathers the outcomes.
+clean pairs. `local` shares chunks among threads and `remote` among a Dask cluster's workers, and
+`tally` gathers the outcomes.
 """
 
 from nnklcpp._tasks.batch.api import kl_divergence_batch, pairwise_divergence

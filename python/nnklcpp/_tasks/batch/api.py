@@ -192,7 +192,9 @@ def _refuse_a_table(samples: Any) -> None:
 def _read_sample(data: Any, argument: str, job: Job) -> KnownSample | Exception:
     try:
         # Counted as recurring from the start, so that a cluster gets it once.
-        return KnownSample(read_table(data, argument, job.settings.nan_policy).detached(), uses=1)
+        return KnownSample(
+            read_table(data, argument, job.settings.nan_policy).detached(), [], uses=1
+        )
     except (ValueError, TypeError) as error:
         if job.stop_at_error:
             raise

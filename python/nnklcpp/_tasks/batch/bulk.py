@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nnklcpp import _core
+from nnklcpp._measures.driver import Measure
+from nnklcpp._measures.measures import KL
 from nnklcpp._models.parametric.gaussian import gaussians, has_few_rows
 from nnklcpp._preprocess.edited import may_be_edited
 from nnklcpp._preprocess.scaling import FAR, SAFE_EXPONENT
@@ -48,17 +50,15 @@ class _Facts:
         self.precisions = precisions.reshape(-1, dim, dim)
 
 
-def takes_bulk(settings: Settings) -> bool:
-    """Whether KL with these settings has the short cut."""
+def bulk_values(pairs: list[Pair], measure: Measure, settings: Settings) -> Floats:
+    """Each pair's value, or NaN where it must take the long way."""
+    values = np.full(len(pairs), np.nan)
     is_plain = settings.confidence_level is settings.n_components is settings.block is None
-    return is_plain and settings.method in ("nn", "nng")
-
-
-def bulk_values(pairs: list[Pair], settings: Settings) -> Floats:
-    """Each pair's KL, or NaN where it must take the long way."""
+    if not (is_plain and measure == KL and settings.method in ("nn", "nng")):
+        return values
     by_shapes = defaultdict(list)
     for at, pair in enumerate(pairs):
-        if isinstance(pair, tuple):
+        if isinstance(pair, tuple) and not (pair[0].warnings or pair[1].warnings):
             x, y = pair[0].table, pair[1].table
             if x.names == y.names and not (x.is_mixed or y.is_mixed):
                 by_shapes[x.rows.shape, y.rows.shape].append((at, *pair))
@@ -70,7 +70,6 @@ def bulk_values(pairs: list[Pair], settings: Settings) -> Floats:
         if is_small and min(n, m) >= settings.min_rows and not has_few_rows(min(n, m), dim):
             by_dim[dim] += members
             seconds = max(seconds, each)
-    values = np.full(len(pairs), np.nan)
     for dim, members in by_dim.items():
         places, xs, ys = zip(*members, strict=True)
         found = _values(xs + ys, dim, seconds, settings).tolist()

@@ -7,10 +7,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from nnklcpp._runtime.warnings import NNKLWarning, collect_warnings
 from nnklcpp._tables.reading import read_table
 from nnklcpp._tables.tables import Table
 
 _MAX_PAIRS = 512
+CHUNK_VALUES = 1 << 17
 # A sample is recognised while it is among the latest few, or within the latest bytes.
 _REMEMBERED_SAMPLES = 16
 _REMEMBERED_BYTES = 16 << 20
@@ -22,11 +24,12 @@ class KnownSample:
     """A validated sample of our own, which gathers all that is worked out about it alone."""
 
     table: Table
+    warnings: list[NNKLWarning]  # from reading it
     uses: int = 0
     survey: Any = None  # for `bulk`
 
-    def __reduce__(self) -> tuple[type, tuple[Table, int]]:
-        return KnownSample, (self.table, self.uses)
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return KnownSample, (self.table, self.warnings, self.uses)
 
 
 # Two samples, or the reason why they could not be read.
@@ -53,34 +56,39 @@ class SampleReader:
             return error
 
     def _read(self, data: Any, argument: str) -> KnownSample:
-        table = read_table(data, argument, self._nan_policy)
+        with collect_warnings() as warnings:
+            table = read_table(data, argument, self._nan_policy)
         rows = table.rows
         key = (rows.shape, table.names, rows[0].tobytes(), rows[-1].tobytes())
         known = self._recent.pop(key, None)
         if known is not None and _same_content(known.table, table):
             self._recent[key] = known
             return known
-        sample = self._recent[key] = KnownSample(table.detached())
+        sample = self._recent[key] = KnownSample(table.detached(), warnings)
         self._bytes += 0 if known else rows.nbytes + _BYTES_PER_SAMPLE
         while self._bytes > _REMEMBERED_BYTES and len(self._recent) > _REMEMBERED_SAMPLES:
             self._bytes -= self._recent.popitem(last=False)[1].table.rows.nbytes + _BYTES_PER_SAMPLE
         return sample
 
 
-def in_chunks(pairs: Iterable[Pair], most_values: int) -> Iterator[list[Pair]]:
-    """Runs of pairs that end once they hold `most_values` numbers."""
+def in_chunks(pairs: Iterable[Pair], count: int | None, workers: int) -> Iterator[list[Pair]]:
+    """Runs of pairs, short enough that every worker gets several of the `count`, if it is known."""
     chunk, values = [], 0
-    for pair in pairs:
+    for read, pair in enumerate(pairs, 1):
         chunk.append(pair)
-        if isinstance(pair, tuple):
-            for sample in pair:
-                sample.uses += 1
-                values += sample.table.rows.size
-        if values >= most_values or len(chunk) == _MAX_PAIRS:
+        values += count_values(pair)
+        for sample in pair if isinstance(pair, tuple) else ():
+            sample.uses += 1
+        share = _MAX_PAIRS if workers == 1 else min((count or read) / (4 * workers), _MAX_PAIRS)
+        if values >= CHUNK_VALUES or len(chunk) >= share:
             yield chunk
             chunk, values = [], 0
     if chunk:
         yield chunk
+
+
+def count_values(pair: Pair) -> int:
+    return 0 if isinstance(pair, Exception) else pair[0].table.rows.size + pair[1].table.rows.size
 
 
 def _unpack(pair: Any) -> tuple[Any, Any]:
@@ -93,4 +101,5 @@ def _unpack(pair: Any) -> tuple[Any, Any]:
 
 def _same_content(first: Table, second: Table) -> bool:
     same_codes = first.levels == second.levels and first.stand_ins == second.stand_ins
-    return same_codes and np.array_equal(first.rows, second.rows)
+    same_places = np.array_equal(first.kept, second.kept) and first.times == second.times
+    return same_codes and same_places and np.array_equal(first.rows, second.rows)

@@ -8,16 +8,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nnklcpp._runtime.parallel import progress_bar
+from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import NNKLWarning, warn
-from nnklcpp._tasks.batch.evaluate import Job, Outcome, evaluate
+from nnklcpp._tasks.batch.evaluate import Job, Outcome
+from nnklcpp._tasks.batch.local import evaluate_locally
 from nnklcpp._tasks.batch.reading import Pair, in_chunks
 from nnklcpp._tasks.batch.remote import evaluate_remotely
-
-# Numbers in a chunk. A cluster gets smaller chunks, so that a modest batch reaches every worker.
-_LOCAL_VALUES = 1 << 20
-_REMOTE_VALUES = 1 << 17
 
 
 @public
@@ -60,6 +58,7 @@ class BatchResult:
         )
 
 
+@one_blas_thread()
 def run_batch(
     pairs: Iterable[Pair], job: Job, count: int | None, name_pair: Callable[[int], str]
 ) -> BatchResult:
@@ -67,9 +66,10 @@ def run_batch(
     settings = job.settings
     job = job._replace(settings=replace(settings, client=None, progress=False))
     if settings.client is None:
-        outcomes = (evaluate(chunk, job) for chunk in in_chunks(pairs, _LOCAL_VALUES))
+        outcomes = evaluate_locally(in_chunks(pairs, count, settings.threads), job, count)
     else:
-        outcomes = evaluate_remotely(in_chunks(pairs, _REMOTE_VALUES), job, settings.client)
+        chunks = in_chunks(pairs, count, sum(settings.client.nthreads().values()) or 1)
+        outcomes = evaluate_remotely(chunks, job, settings.client)
     tally = _Tally(with_intervals=settings.confidence_level is not None)
     with closing(outcomes), progress_bar(count, "pair", shown=settings.progress) as advance:
         for outcome in outcomes:
