@@ -42,7 +42,7 @@ pybind11_add_module(_core
   cpp/loops/dependence.cpp
   cpp/loops/label_sums.cpp
   cpp/loops/neighbour_terms.cpp
-  cpp/loops/survey.cpp
+  cpp/loops/small_pairs.cpp
   cpp/loops/window_scores.cpp
   cpp/models/ball_mass.cpp
   cpp/models/densities.cpp

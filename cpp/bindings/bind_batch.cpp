@@ -3,14 +3,43 @@
 
 #include "bindings/bindings.hpp"
 #include "loops/neighbour_terms.hpp"
-#include "loops/survey.hpp"
+#include "loops/small_pairs.hpp"
 #include "parallel.hpp"
 
 namespace nnkl {
 namespace {
 
-// Each sample's index, and the fields of Survey as arrays over the samples.
-py::tuple survey_all(const std::vector<Doubles>& arrays, bool euclidean, int threads) {
+using ArrayPair = std::pair<Doubles, Doubles>;
+
+// For each pair, its prepared samples, or None if it is not one that prepare_pair takes.
+py::list prepare_pairs(const std::vector<ArrayPair>& pairs, std::uint64_t seed, int threads) {
+  std::vector<std::pair<Rows, Rows>> rows;
+  for (const ArrayPair& pair : pairs) {
+    const auto [x, y] = rows.emplace_back(as_rows(pair.first), as_rows(pair.second));
+    require(x.dim == y.dim && x.count > 0 && y.count > 0, "a pair needs rows of the same columns");
+  }
+  std::vector<std::optional<std::vector<double>>> spread(pairs.size());
+  {
+    const ReleasedGil released;
+    parallel_for(std::ssize(pairs), threads,
+                 [&](Int i) { spread[i] = prepare_pair(rows[i].first, rows[i].second, seed); });
+  }
+  py::list prepared;
+  for (Int i = 0; i < std::ssize(pairs); ++i) {
+    const auto [x, y] = rows[i];
+    if (!spread[i] || spread[i]->empty()) {
+      prepared.append(spread[i] ? py::cast(pairs[i]) : py::none());
+      continue;
+    }
+    const double* data = spread[i]->data();
+    prepared.append(py::make_tuple(Doubles({x.count, x.dim}, data),
+                                   Doubles({y.count, y.dim}, data + x.count * x.dim)));
+  }
+  return prepared;
+}
+
+// Each sample's index, and the samples' means and covariances.
+py::tuple survey(const std::vector<Doubles>& arrays, bool euclidean, int threads) {
   require(!arrays.empty(), "there must be a sample");
   const Int count = std::ssize(arrays), dim = as_rows(arrays[0]).dim;
   std::vector<Rows> samples;
@@ -20,23 +49,16 @@ py::tuple survey_all(const std::vector<Doubles>& arrays, bool euclidean, int thr
     require(rows.dim == dim && rows.count > 0, "the samples must have rows, and the same columns");
     held.push_back({array, nullptr});
   }
-  Doubles low({count, dim}), high({count, dim}), means({count, dim});
-  Doubles covariances({count, dim, dim});
-  Array<bool> has_ties(count);
-  Ints single_columns(count);
+  Doubles means({count, dim}), covariances({count, dim, dim});
   {
     const ReleasedGil released;
-    parallel_for<SurveyWorkspace>(count, threads, [&](Int i, SurveyWorkspace& workspace) {
+    parallel_for(count, threads, [&](Int i) {
       require_finite(samples[i]);
-      survey(
-          samples[i],
-          {low.mutable_data(i), high.mutable_data(i), means.mutable_data(i),
-           covariances.mutable_data(i), has_ties.mutable_data(i), single_columns.mutable_data(i)},
-          workspace);
+      write_moments(samples[i], means.mutable_data(i), covariances.mutable_data(i));
       held[i].index = make_index(samples[i], {.euclidean = euclidean, .checkpoint = {}});
     });
   }
-  return py::make_tuple(std::move(held), low, high, means, covariances, has_ties, single_columns);
+  return py::make_tuple(std::move(held), means, covariances);
 }
 
 struct PairWorkspace {
@@ -78,7 +100,8 @@ Doubles pair_means(const std::vector<const HeldIndex*>& held, const Ints& pairs,
 }  // namespace
 
 void bind_batch(py::module_& module) {
-  module.def("survey", &survey_all, "samples"_a, py::kw_only(), "euclidean"_a, "threads"_a = 1);
+  module.def("prepare_pairs", &prepare_pairs, "pairs"_a, "seed"_a, "threads"_a = 1);
+  module.def("survey", &survey, "samples"_a, py::kw_only(), "euclidean"_a, "threads"_a = 1);
   module.def("pair_means", &pair_means, "indices"_a, "pairs"_a, "k"_a, py::kw_only(),
              "models"_a = nullptr, "regularization"_a = 0.0, "threads"_a = 1);
 }

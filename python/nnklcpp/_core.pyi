@@ -4,7 +4,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from nnklcpp._runtime.types import Floats, Indices, Mask, Singles
+from nnklcpp._runtime.types import Floats, Indices, Singles
 
 LABELLINGS_IN_GROUP: int
 VOTE_TILE: int
@@ -181,7 +181,10 @@ def log_ball_mass(
 ) -> Floats: ...
 def survey(
     samples: list[Floats], *, euclidean: bool, threads: int = 1
-) -> tuple[list[Index], Floats, Floats, Floats, Floats, Mask, Indices]: ...
+) -> tuple[list[Index], Floats, Floats]: ...
+def prepare_pairs(
+    pairs: list[tuple[Floats, Floats]], seed: int, threads: int = 1
+) -> list[tuple[Floats, Floats] | None]: ...
 def pair_means(
     indices: list[Index],
     pairs: Indices,

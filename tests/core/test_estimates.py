@@ -29,20 +29,14 @@ def test_local_metrics_equal_the_reference(dim):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_survey_equals_numpy(threads):
     x, y = pair(3)
-    samples = [x, y.round(1), x.astype(np.float32).astype(float), x[:1]]
-    _, low, high, means, covariances, has_ties, single_columns = _core.survey(
-        samples, euclidean=True, threads=threads
-    )
-    np.testing.assert_array_equal(low, [rows.min(axis=0) for rows in samples])
-    np.testing.assert_array_equal(high, [rows.max(axis=0) for rows in samples])
+    samples = [x, y.round(1), x[:1]]
+    _, means, covariances = _core.survey(samples, euclidean=True, threads=threads)
     np.testing.assert_allclose(means, [rows.mean(axis=0) for rows in samples], atol=1e-14)
     np.testing.assert_allclose(
         covariances,
         [np.cov(s.T, bias=True) if len(s) > 1 else np.zeros((3, 3)) for s in samples],
         atol=1e-13,
     )
-    assert has_ties.tolist() == [False, True, False, False]
-    assert single_columns.tolist() == [0, 0, 3, 0]
 
 
 @pytest.mark.parametrize("method", ["nn", "nng"])
@@ -64,6 +58,8 @@ MODEL = _core.Model.gaussian(np.zeros(1), np.zeros((1, 2)), np.eye(2)[None])
         lambda: _core.survey([], euclidean=True),
         lambda: _core.survey([ROWS, ROWS.T], euclidean=True),
         lambda: _core.survey([ROWS, ROWS * np.inf], euclidean=True, threads=2),
+        lambda: _core.prepare_pairs([(ROWS, ROWS.T)], 0),
+        lambda: _core.prepare_pairs([(ROWS, ROWS * np.inf)], 0),
         lambda: _core.pair_means([INDEX], np.array([[0, 1]]), 1),
         lambda: _core.pair_means([INDEX], np.array([0, 0]), 1),
         lambda: _core.pair_means([INDEX, None], np.array([[0, 1]]), 1),

@@ -18,7 +18,7 @@ from nnklcpp._runtime.cluster import check_client, task_threads
 from nnklcpp._runtime.options import check_choice, check_flag, check_integer, check_real, check_seed
 from nnklcpp._runtime.parallel import thread_count
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
-from nnklcpp._runtime.types import Floats
+from nnklcpp._runtime.types import Floats, Pairs
 from nnklcpp._tables.reading import NAN_POLICIES
 from nnklcpp._tables.tables import Table
 
@@ -33,6 +33,7 @@ class Method:
     log_ratio: Callable[[Prepared, Settings], Estimate]  # log(p_x / p_y), at x
     class_terms: Callable[[Prepared, Floats, Settings], ClassEstimate] | None = None
     log_density: Callable[[Floats, Settings, Floats | None], Estimate] | None = None
+    many: Callable[[Pairs, Settings], Floats] | None = None  # KL of small pairs of one shape
     default_k: int | None = None
     options: tuple[str, ...] = ("weights",)  # besides k
     max_columns: int = 4096
@@ -53,8 +54,8 @@ METHODS = {
         max_columns=MAX_METRIC_COLUMNS,
         ignores_units=True,
     ),
-    "nn": replace(_PLAIN, log_density=plain_log_density),
-    "nng": _LOCAL,
+    "nn": replace(_PLAIN, log_density=plain_log_density, many=neighbours.neighbour_means),
+    "nng": replace(_LOCAL, many=neighbours.neighbour_means),
     "nns": replace(_LOCAL, options=(*_LOCAL.options, "df")),
     "nngm": _LOCAL,
     "gaussian": Method(

@@ -10,14 +10,18 @@ import numpy as np
 from nnklcpp import _core
 from nnklcpp._estimators.pooled.masses import pool_samples
 from nnklcpp._models.parametric import MODEL_METHODS, Model, fit_models, pool
+from nnklcpp._models.parametric.gaussian import gaussians
 from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._runtime.cluster import map_rows
 from nnklcpp._runtime.parallel import chunks, progress_bar
 from nnklcpp._runtime.search import query_seconds
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
-from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._runtime.types import Floats, Indices, Pairs
 
 _WEIGHT_NEIGHBOURS = 5
+# The core's moments differ from NumPy's in the last digit. Beyond this condition number of the
+# covariance, thin metrics could blow that up to 1e-9.
+_MAX_CONDITION = 1e5
 
 
 def neighbour_estimate(prepared: Prepared, settings: Settings) -> Estimate:
@@ -26,6 +30,29 @@ def neighbour_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     x, y = prepared.samples
     job = _NeighbourTerms(x, y, x.twins(y), models, settings.neighbours, settings.regularization)
     return Estimate(map_rows(job, len(x.points), settings), diagnostics)
+
+
+def neighbour_means(pairs: Pairs, settings: Settings) -> Floats:
+    """KL by "nn" or "nng" for many small prepared pairs; NaN where a model needs more care."""
+    arrays = list({id(rows): rows for pair in pairs for rows in pair}.values())
+    number = {id(rows): at for at, rows in enumerate(arrays)}
+    numbers = np.array([[number[id(x)], number[id(y)]] for x, y in pairs])
+    is_local, threads, models = settings.method == "nng", settings.threads, None
+    indices, means, covariances = _core.survey(arrays, euclidean=not is_local, threads=threads)
+    is_sound = np.ones(len(arrays), dtype=bool)
+    if is_local:
+        fit = gaussians(means, covariances, np.array([float(len(rows)) for rows in arrays]))
+        condition = np.einsum("cii,cjj->c", covariances, fit.precisions) / means.shape[1]  # roughly
+        is_sound, models = (fit.shrinkage == 0) & (condition < _MAX_CONDITION), fit.to_core()
+    values = _core.pair_means(
+        indices,
+        numbers,
+        settings.neighbours,
+        models=models,
+        regularization=settings.regularization,
+        threads=threads,
+    )
+    return np.where(is_sound[numbers].all(axis=1) & np.isfinite(values), values, np.nan)
 
 
 def neighbour_class_estimate(

@@ -11,7 +11,7 @@ from nnklcpp._measures.thinning import thinned_subsamples, thinned_terms
 from nnklcpp._preprocess.dependence import warn_if_dependent
 from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.settings import ClassEstimate, Settings
-from nnklcpp._runtime.types import Floats
+from nnklcpp._runtime.types import Floats, Pairs
 from nnklcpp._runtime.warnings import collect_warnings
 from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import effective_size
@@ -35,6 +35,8 @@ class Measure:
         Gives those of the samples' means in the sum.
     finish
         Turns the sum, and the fewest effective rows of a sample, into the value. It must rise.
+    many
+        Gives the values of small prepared pairs of one shape, or NaN for those that it cannot.
     is_symmetric
         Whether the order of the samples is of no account.
     classes_of
@@ -47,6 +49,7 @@ class Measure:
     needs: str
     coefficients: Callable[[list[Table]], Floats] = _ones
     finish: Callable[[float, float], float] | None = None
+    many: Callable[[Pairs, Settings], Floats] | None = None
     is_symmetric: bool = False
     classes_of: Table | None = None
     models_memory: bool = False

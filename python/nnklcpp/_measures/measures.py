@@ -13,7 +13,7 @@ from nnklcpp._preprocess import Prepared
 from nnklcpp._preprocess.edited import warn_if_edited
 from nnklcpp._runtime.options import check_choice
 from nnklcpp._runtime.settings import ClassEstimate, Settings
-from nnklcpp._runtime.types import Floats
+from nnklcpp._runtime.types import Floats, Pairs
 from nnklcpp._tables.tables import Table
 
 
@@ -68,6 +68,11 @@ def _jeffreys_terms(tables: list[Table], coefficients: Floats, settings: Setting
     return ClassEstimate(forth.terms + back.terms, forth.diagnostics)
 
 
+def _many_kl(pairs: Pairs, settings: Settings) -> Floats:
+    many = METHODS[settings.method].many
+    return many(pairs, settings) if many else np.full(len(pairs), np.nan)
+
+
 def equal_priors(tables: list[Table]) -> Floats:
     return np.full(len(tables), 1 / len(tables))
 
@@ -77,7 +82,7 @@ def size_priors(tables: list[Table]) -> Floats:
     return sizes / sizes.sum()
 
 
-KL = Measure(kl_terms, "log_ratio")
+KL = Measure(kl_terms, "log_ratio", many=_many_kl)
 JS = Measure(class_terms, "class_terms", equal_priors, is_symmetric=True)
 MEASURES = {
     "kl": KL,

@@ -26,7 +26,6 @@ class KnownSample:
     table: Table
     warnings: list[NNKLWarning]  # from reading it
     uses: int = 0
-    survey: Any = None  # for `bulk`
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return KnownSample, (self.table, self.warnings, self.uses)
