@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
-Pairs = list[tuple[Floats, Floats]]
+Pairs: TypeAlias = list[tuple[Floats, Floats]]
 Singles: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
