@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "bindings/bindings.hpp"
+#include "bindings/fits.hpp"
 #include "loops/neighbour_terms.hpp"
 #include "loops/small_pairs.hpp"
 #include "parallel.hpp"
@@ -11,13 +11,18 @@ namespace {
 
 using ArrayPair = std::pair<Doubles, Doubles>;
 
-// For each pair, its prepared samples, or None if it is not one that prepare_pair takes.
-py::list prepare_pairs(const std::vector<ArrayPair>& pairs, std::uint64_t seed, int threads) {
+std::vector<std::pair<Rows, Rows>> as_pairs(const std::vector<ArrayPair>& pairs) {
   std::vector<std::pair<Rows, Rows>> rows;
   for (const ArrayPair& pair : pairs) {
     const auto [x, y] = rows.emplace_back(as_rows(pair.first), as_rows(pair.second));
     require(x.dim == y.dim && x.count > 0 && y.count > 0, "a pair needs rows of the same columns");
   }
+  return rows;
+}
+
+// For each pair, its prepared samples, or None if it is not one that prepare_pair takes.
+py::list prepare_pairs(const std::vector<ArrayPair>& pairs, std::uint64_t seed, int threads) {
+  const auto rows = as_pairs(pairs);
   std::vector<std::optional<std::vector<double>>> spread(pairs.size());
   {
     const ReleasedGil released;
@@ -36,6 +41,29 @@ py::list prepare_pairs(const std::vector<ArrayPair>& pairs, std::uint64_t seed, 
                                    Doubles({y.count, y.dim}, data + x.count * x.dim)));
   }
   return prepared;
+}
+
+// Shaped (pairs, rows of both samples, 2).
+Doubles many_log_ratios(const std::vector<ArrayPair>& pairs, const DensityOptionsTuple& densities,
+                        const RatioOptionsTuple& ratio, int threads) {
+  require(!pairs.empty(), "there must be a pair");
+  const auto rows = as_pairs(pairs);
+  const Int count = rows[0].first.count + rows[0].second.count;
+  for (const auto& [x, y] : rows) {
+    require(x.count + y.count == count && std::min(x.count, y.count) > 1,
+            "the pairs must be of one size, with two rows or more in each sample");
+  }
+  const DensityOptions density_options = as_options(densities);
+  const RatioOptions ratio_options = as_options(ratio);
+  Doubles result({Int{std::ssize(pairs)}, count, Int{2}});
+  double* out = result.mutable_data();
+  const ReleasedGil released;
+  parallel_for(std::ssize(pairs), threads, [&](Int i) {
+    require_finite(rows[i].first), require_finite(rows[i].second);
+    smooth_log_ratios(rows[i].first, rows[i].second, density_options, ratio_options,
+                      out + 2 * count * i);
+  });
+  return result;
 }
 
 // Each sample's index, and the samples' means and covariances.
@@ -101,6 +129,8 @@ Doubles pair_means(const std::vector<const HeldIndex*>& held, const Ints& pairs,
 
 void bind_batch(py::module_& module) {
   module.def("prepare_pairs", &prepare_pairs, "pairs"_a, "seed"_a, "threads"_a = 1);
+  module.def("smooth_log_ratios", &many_log_ratios, "pairs"_a, "densities"_a, "ratio"_a,
+             "threads"_a = 1);
   module.def("survey", &survey, "samples"_a, py::kw_only(), "euclidean"_a, "threads"_a = 1);
   module.def("pair_means", &pair_means, "indices"_a, "pairs"_a, "k"_a, py::kw_only(),
              "models"_a = nullptr, "regularization"_a = 0.0, "threads"_a = 1);

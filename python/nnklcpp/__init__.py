@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from nnklcpp import plot, reference
-from nnklcpp._measures.divergence import js_divergence, kl_divergence
+from nnklcpp._measures.divergence import divergence, js_divergence, kl_divergence
 from nnklcpp._measures.entropy import entropy, kl_to_density
 from nnklcpp._measures.information import mutual_information, transfer_entropy
 from nnklcpp._measures.metrics import local_metrics
@@ -48,6 +48,7 @@ __all__ = [
     "change_scores",
     "compare_columns",
     "detect_changes",
+    "divergence",
     "entropy",
     "independence_test",
     "js_divergence",

@@ -182,6 +182,9 @@ def log_ball_mass(
 def survey(
     samples: list[Floats], *, euclidean: bool, threads: int = 1
 ) -> tuple[list[Index], Floats, Floats]: ...
+def smooth_log_ratios(
+    pairs: list[tuple[Floats, Floats]], densities: tuple, ratio: tuple, threads: int = 1
+) -> Floats: ...
 def prepare_pairs(
     pairs: list[tuple[Floats, Floats]], seed: int, threads: int = 1
 ) -> list[tuple[Floats, Floats] | None]: ...

@@ -20,17 +20,26 @@ from nnklcpp._models.learners import LEARNERS, Learner, fit_learners
 from nnklcpp._models.ratio import SmoothRatio, fit_ratio
 from nnklcpp._models.stacking import fit_binary_stack
 from nnklcpp._preprocess import Prepared, Sample
-from nnklcpp._preprocess.checks import warn_of_poor_overlap, warn_of_unreliable_rows
+from nnklcpp._preprocess.checks import (
+    NEGLIGIBLE_PRIOR,
+    warn_of_poor_overlap,
+    warn_of_unreliable_rows,
+)
 from nnklcpp._runtime.cluster import map_rows
-from nnklcpp._runtime.settings import Estimate, Settings
+from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
 from nnklcpp._runtime.types import Floats, Indices
 
-_MAX_IMBALANCE = 8  # further rows of the larger sample would teach the learners next to nothing
+MAX_IMBALANCE = 8  # further rows of the larger sample would teach the learners next to nothing
 # From this many rows in each sample, the learners find what the check of the residuals cannot. They
 # are then tried unless the samples are alike, or the mixtures explain how they differ.
-_MANY_ROWS, _ALIKE_NATS, _EXPLAINING_SLOPE = 1500, 0.1, 0.7
+MANY_ROWS, _ALIKE_NATS, _EXPLAINING_SLOPE = 1500, 0.1, 0.7
 _LEAST_GAIN = 4.0  # in held-out log likelihood; weighing three readings gives less by chance
 _REACH_NATS = 2.0  # below the log of y's rows, where the ball masses begin to take over
+NOTHING_FITTED = {  # the diagnostics of an estimate that counting alone gave
+    **dict.fromkeys(("smooth_value", "ball_mass_value", "mass_spread", "residual_score"), nan),
+    **dict.fromkeys(("ball_mass_weight", "model_slope", "correction"), 0.0),
+    **{"warped": False, "plane": False, "components": 0, "cuts": 0, "experts": {}},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +96,7 @@ def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     at_x, at_y = (fit.seen[0] - fit.held_out[0]) / 2, _mean(fit.held_out[1] - fit.seen[1], y) / 2
     terms = fit.held_out[0] + at_x + at_y
     value = _mean(terms, x)
-    weight = min(max((value - log(max(y.size, 100))) / _REACH_NATS + 1, 0.0), 1.0)
+    weight = float(ball_mass_weight(value, y.size))
     diagnostics = fit.diagnostics | {
         "correction": _mean(at_x, x) + at_y,
         "smooth_value": value,
@@ -103,6 +112,20 @@ def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     return Estimate(terms, diagnostics)
 
 
+def ball_mass_weight(value: Any, size: float) -> Any:
+    """The ball masses' share in a KL, which rises as it outruns what `size` rows of y show."""
+    return np.clip((value - log(max(size, 100))) / _REACH_NATS + 1, 0.0, 1.0)
+
+
+def corrected_ratios(prepared: Prepared, priors: Floats, settings: Settings) -> ClassEstimate:
+    """The held-out and the seen log ratio, side by side, at each sample's points."""
+    warn_of_unreliable_rows(prepared, np.flatnonzero(priors > NEGLIGIBLE_PRIOR))
+    fit = fit_corrected(prepared, settings)
+    return ClassEstimate(
+        [*map(np.column_stack, zip(fit.held_out, fit.seen, strict=True))], fit.diagnostics
+    )
+
+
 def fit_corrected(prepared: Prepared, settings: Settings, *, thorough: bool = False) -> RatioFit:
     """Fit the log ratio of two samples. With `thorough`, the learners are always tried."""
     (x, y), threads = prepared.samples, settings.threads
@@ -114,14 +137,14 @@ def fit_corrected(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
     seen_model = smooth.model_slope * (smooth.seen_model(threads) - smooth.model)
     both = np.array([np.concatenate(smooth.held_out), smooth.logits - smooth.offset + seen_model])
 
-    rows, weights, offset = _balanced_rows(smooth, int(_MAX_IMBALANCE * size))
+    rows, weights, offset = _balanced_rows(smooth, int(MAX_IMBALANCE * size))
     scores, labels = smooth.scores[rows], smooth.labels[rows]
     logits = smooth.logits[rows] + (offset - smooth.offset)
     agreement, _, _, has_failed, product = _core.check_residuals(
         scores, labels, weights, logits, threads
     )
     is_unexplained = (
-        size >= _MANY_ROWS
+        size >= MANY_ROWS
         and smooth.model_slope < _EXPLAINING_SLOPE
         and _mean(both[0, :count], x) - _mean(both[0, count:], y) > 2 * _ALIKE_NATS
     )

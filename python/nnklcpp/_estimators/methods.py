@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nnklcpp._estimators import gaussian, neighbours
+from nnklcpp._estimators import gaussian, neighbours, small_pairs
 from nnklcpp._estimators.baselines.estimators import baseline_estimate
-from nnklcpp._estimators.corrected import corrected_estimate
+from nnklcpp._estimators.corrected import NOTHING_FITTED, corrected_estimate, corrected_ratios
 from nnklcpp._estimators.density import corrected_log_density, plain_log_density
 from nnklcpp._estimators.pooled.corrected import corrected_estimate as corrected_class_estimate
 from nnklcpp._models import DEFAULT_K
@@ -28,12 +28,27 @@ MAX_METRIC_COLUMNS = 512
 
 @dataclass(frozen=True)
 class Method:
-    """What a method can estimate at the points of prepared samples, and what it asks of them."""
+    """What a method can estimate at the points of prepared samples, and what it asks of them.
 
-    log_ratio: Callable[[Prepared, Settings], Estimate]  # log(p_x / p_y), at x
+    Attributes
+    ----------
+    log_ratio, class_terms, fitted_ratio
+        The quantities of `readings`. Two classes are read from the fitted ratio if there is one.
+    log_density
+        Of one sample, given its points and their weights.
+    many_kl, many_fitted_ratios
+        Loops of the core over small pairs of one shape. They give NaN for a pair that needs more.
+    counted
+        If not None, tables of few distinct rows are counted instead, and get these diagnostics.
+    """
+
+    log_ratio: Callable[[Prepared, Settings], Estimate]
     class_terms: Callable[[Prepared, Floats, Settings], ClassEstimate] | None = None
+    fitted_ratio: Callable[[Prepared, Floats, Settings], ClassEstimate] | None = None
     log_density: Callable[[Floats, Settings, Floats | None], Estimate] | None = None
-    many: Callable[[Pairs, Settings], Floats] | None = None  # KL of small pairs of one shape
+    many_kl: Callable[[Pairs, Settings], Floats] | None = None
+    many_fitted_ratios: Callable[[Pairs, Settings], list[Floats]] | None = None
+    counted: dict[str, Any] | None = None
     default_k: int | None = None
     options: tuple[str, ...] = ("weights",)  # besides k
     max_columns: int = 4096
@@ -49,13 +64,17 @@ METHODS = {
     "corrected": Method(
         corrected_estimate,
         corrected_class_estimate,
+        corrected_ratios,
         corrected_log_density,
+        small_pairs.many_kl,
+        small_pairs.many_fitted_ratios,
+        counted=NOTHING_FITTED,
         default_k=DEFAULT_K,
         max_columns=MAX_METRIC_COLUMNS,
         ignores_units=True,
     ),
-    "nn": replace(_PLAIN, log_density=plain_log_density, many=neighbours.neighbour_means),
-    "nng": replace(_LOCAL, many=neighbours.neighbour_means),
+    "nn": replace(_PLAIN, log_density=plain_log_density, many_kl=neighbours.neighbour_means),
+    "nng": replace(_LOCAL, many_kl=neighbours.neighbour_means),
     "nns": replace(_LOCAL, options=(*_LOCAL.options, "df")),
     "nngm": _LOCAL,
     "gaussian": Method(

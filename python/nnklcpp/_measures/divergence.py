@@ -34,12 +34,12 @@ def kl_divergence(
 
     Parameters
     ----------
-    x, y : array_like or data frame
+    x, y : array_like or data frame, of shapes (n, D) and (m, D)
         One observation a row; shape (n,) is one column. Frames are matched by column name,
         and their category columns by label.
     method : str
         "auto" is the best that this release has; pin ``result.method`` to keep it. It is now
-        "corrected", a smooth log density ratio that neighbours' ball masses check. "nn" is the
+        "corrected", a stack of classifiers read as a log density ratio. "nn" is the
         plain nearest-neighbour estimator (Eq. 3 of [1]_). "nng", "nns" and "nngm" search under a
         local metric (Algorithm 1) from Gaussian, Student-t or Gaussian-mixture models. "gaussian"
         is the parametric estimate (Eq. 2). "wkv", "ratio", "frisk" and "kliep" are baselines to
@@ -60,13 +60,14 @@ def kl_divergence(
         interleaved subsamples of rows that far apart.
     confidence_level : float, optional
         Between 0 and 1, such as 0.95: also give ``result.interval``, from estimates on random
-        halves of the rows. It takes about ten times as long.
+        halves of the rows. It takes about five times as long.
     n_components : int or "auto", optional
         For wide data such as embeddings: first project the numeric columns onto this many
         principal components of both samples together, or onto as many as stand out from noise. The
         estimate is then of a lower bound.
-    ties : {"auto", "raise"}
-        Whether to resolve repeated values and rows, or to refuse them.
+    ties : {"auto", "count", "merge", "raise"}
+        What identical rows are: separate observations ("count"), or copies of one record
+        ("merge"). "auto" judges from the data, and "raise" refuses all ties.
     nan_policy : {"raise", "omit", "category"}
         Whether to refuse rows with missing values, to drop them, or to treat missing as one more
         value of its column.
@@ -83,6 +84,23 @@ def kl_divergence(
     Returns
     -------
     DivergenceResult
+        `pointwise`, of shape (n,), estimates log(p_x / p_y) at each row of x.
+
+    Raises
+    ------
+    ValueError
+        If there are missing or infinite values, too few rows, unlike columns, or a bad option.
+    TypeError
+        If a column or an option is of a type that cannot be used.
+
+    Warns
+    -----
+    SupportWarning
+        If x lies where y has no rows, so that the true KL may be infinite.
+    UnreliableEstimateWarning
+        If rows are too few, depend on each other, or repeat in a way that needs `ties`.
+    DroppedColumnsWarning
+        If a column is constant, or a linear function of earlier ones.
 
     References
     ----------
@@ -129,14 +147,13 @@ def js_divergence(
 
     Parameters
     ----------
-    x, y : array_like or data frame
+    x, y : array_like or data frame, of shapes (n, D) and (m, D)
         One observation a row; shape (n,) is one column. Frames are matched by column name.
     priors : {"equal", "sizes"}
         The two laws' weights: a half each, or the samples' shares of the rows. The latter is the
         paper's choice, and gives the mutual information of a row and the sample that it is in.
     method : {"auto", "corrected", "nn", "nng", "nns", "nngm", "gaussian"}
-        "auto" is "corrected", which blends fitted models with the votes of each row's `k` and
-        10 `k` nearest neighbours, and ignores the columns' units. The others are as in
+        "auto" is "corrected", the same fitted ratio as for KL. The others are as in
         `kl_divergence`, with each sample compared to the mixture of both (Eq. 32-34).
     k, regularization, df, weights, block, confidence_level, n_components
         As in `kl_divergence`.
@@ -150,6 +167,21 @@ def js_divergence(
         mixture's, times its sample's prior over its share of the rows, so that the plain mean is
         the value.
 
+    Raises
+    ------
+    ValueError, TypeError
+        As `kl_divergence` does.
+
+    Warns
+    -----
+    NNKLWarning
+        As `kl_divergence` does, but never of support.
+
+    References
+    ----------
+    Lin, "Divergence Measures Based on the Shannon Entropy", IEEE Transactions on Information
+    Theory 37, 1991.
+
     Examples
     --------
     Unit Gaussians whose means are 2 apart have a divergence of 0.337.
@@ -161,6 +193,80 @@ def js_divergence(
     0.3
     """
     return compare(x, y, read_measure("js", priors), **shared_options(locals()))
+
+
+def divergence(
+    x: Any,
+    y: Any,
+    *,
+    measure: str = "kl",
+    order: float | None = None,
+    priors: str | None = None,
+    method: str = "auto",
+    k: int | None = None,
+    regularization: float | None = None,
+    df: float | None = None,
+    weights: Any = None,
+    block: int | str | None = None,
+    confidence_level: float | None = None,
+    n_components: int | str | None = None,
+    ties: str = "auto",
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> DivergenceResult:
+    """Estimate any of several divergences of p_x and p_y from a sample of each.
+
+    Parameters
+    ----------
+    x, y : array_like or data frame, of shapes (n, D) and (m, D)
+        One observation a row, as in `kl_divergence`.
+    measure : {"kl", "js", "jeffreys", "hellinger", "tv", "renyi"}
+        "jeffreys" is the sum of the KL in both directions. "hellinger" is the Hellinger distance,
+        whose square is 1 less the integral of sqrt(p_x p_y), and "tv" is the total variation
+        distance; both lie in [0, 1], and are 0 where noise explains them. "renyi" is
+        log E_x[(p_x / p_y)^(order - 1)] / (order - 1). The last three need the default method.
+    order : float, optional
+        For "renyi": above 0 and at most 100. Order 1 is KL.
+    priors : {"equal", "sizes"}, optional
+        For "js", as in `js_divergence`.
+    method, k, regularization, df, weights, block, confidence_level, n_components
+        As in `kl_divergence`.
+    ties, nan_policy, n_jobs, rng, progress
+        As in `kl_divergence`.
+
+    Returns
+    -------
+    DivergenceResult
+        But for "kl", `pointwise` has x's rows, then y's. Their mean is the value.
+
+    Raises
+    ------
+    ValueError, TypeError
+        As `kl_divergence` does, and if an option does not apply to the measure.
+
+    Warns
+    -----
+    NNKLWarning
+        As `kl_divergence` does, and if a few rows decide a Renyi divergence.
+
+    References
+    ----------
+    van Erven and Harremoes, "Renyi Divergence and Kullback-Leibler Divergence", IEEE Transactions
+    on Information Theory 60, 2014.
+
+    Examples
+    --------
+    Unit Gaussians whose means are 1 apart have a total variation distance of 0.383.
+
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 5000, 4))
+    >>> print(f"{nk.divergence(x, y + 0.5, measure='tv'):.1f}")
+    0.4
+    """
+    return compare(x, y, read_measure(measure, priors, order), **shared_options(locals()))
 
 
 def compare(x: Any, y: Any, measure: Measure, **options: Any) -> DivergenceResult:

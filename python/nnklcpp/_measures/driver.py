@@ -34,9 +34,9 @@ class Measure:
     coefficients
         Gives those of the samples' means in the sum.
     finish
-        Turns the sum, and the fewest effective rows of a sample, into the value. It must rise.
+        Turns the sum, and the "noise" of the diagnostics, into the value. It must not fall.
     many
-        Gives the values of small prepared pairs of one shape, or NaN for those that it cannot.
+        Gives the values of small prepared pairs of one shape, if the method has a loop for them.
     is_symmetric
         Whether the order of the samples is of no account.
     classes_of
@@ -49,7 +49,7 @@ class Measure:
     needs: str
     coefficients: Callable[[list[Table]], Floats] = _ones
     finish: Callable[[float, float], float] | None = None
-    many: Callable[[Pairs, Settings], Floats] | None = None
+    many: Callable[[Pairs, Floats, Settings], Floats | None] | None = None
     is_symmetric: bool = False
     classes_of: Table | None = None
     models_memory: bool = False
@@ -84,7 +84,7 @@ def estimate(measure: Measure, tables: list[Table], settings: Settings) -> Diver
         summed = [c * own for c, own in zip(coefficients, found.terms, strict=False)]
         first = add_interval(first, summed, tables, settings, of_independent, extra)
         result = _with_margins(result, first) if subsamples else first
-    return result if measure.finish is None else _finished(result, measure.finish, tables)
+    return result if measure.finish is None else _finished(result, measure.finish)
 
 
 def _sum_of_means(
@@ -104,15 +104,15 @@ def _sum_of_means(
         for _, own, table in parts:
             pointwise[table.kept] = own
     if any(table.weights is not None for table in tables):
-        diagnostics = diagnostics | {"effective_size": [_size(table) for table in tables]}
-    value = sum(coefficient * _mean(own, table) for coefficient, own, table in parts)
+        diagnostics = diagnostics | {"effective_size": [effective_rows(table) for table in tables]}
+    value = sum(coefficient * weighted_mean(own, table) for coefficient, own, table in parts)
     return DivergenceResult(value, pointwise, settings.method, settings.k, None, diagnostics)
 
 
 def _variance_from_labels(result: DivergenceResult, shares: Floats, tables: list[Table]) -> float:
     """Labels are drawn too. A class's share moves the value in proportion to its mean term."""
-    means = np.array([_mean(result.pointwise[table.kept], table) for table in tables])
-    return float(shares @ (means - shares @ means) ** 2) / sum(map(_size, tables))
+    means = np.array([weighted_mean(result.pointwise[table.kept], table) for table in tables])
+    return float(shares @ (means - shares @ means) ** 2) / sum(map(effective_rows, tables))
 
 
 def _with_margins(result: DivergenceResult, other: DivergenceResult) -> DivergenceResult:
@@ -123,22 +123,23 @@ def _with_margins(result: DivergenceResult, other: DivergenceResult) -> Divergen
 
 
 def _finished(
-    result: DivergenceResult, finish: Callable[[float, float], float], tables: list[Table]
+    result: DivergenceResult, finish: Callable[[float, float], float]
 ) -> DivergenceResult:
-    size, ends = min(map(_size, tables)), result.interval
-    value = finish(result.value, size)
+    noise, ends = result.diagnostics["noise"], result.interval
+    value, terms = finish(result.value, noise), result.pointwise
+    terms = terms * (value / result.value) if result.value > noise else terms + value - result.value
     return replace(
         result,
         value=value,
-        pointwise=result.pointwise + (value - result.value),
-        interval=ends and (finish(ends[0], size), finish(ends[1], size)),
+        pointwise=terms,
+        interval=ends and (finish(ends[0], noise), finish(ends[1], noise)),
     )
 
 
-def _mean(terms: Floats, table: Table) -> float:
+def weighted_mean(terms: Floats, table: Table) -> float:
     shares = (1 if table.weights is None else table.weights) / len(terms)
     return float((terms * shares).sum())  # A plain sum could overflow.
 
 
-def _size(table: Table) -> float:
+def effective_rows(table: Table) -> float:
     return float(len(table.rows)) if table.weights is None else effective_size(table.weights)

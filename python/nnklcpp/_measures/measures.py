@@ -1,55 +1,100 @@
-"""The divergences, each in terms of what a method estimates."""
+"""The table of divergences, each in terms of what a method estimates."""
 
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nnklcpp._estimators.chain.counts import Levels, level_log_ratios, level_posteriors
-from nnklcpp._estimators.chain.rule import Quantity, chain_terms
+from nnklcpp._estimators import readings
+from nnklcpp._estimators.chain.rule import Quantity, chain_terms, few_cells
 from nnklcpp._estimators.methods import METHODS, Method, prepare_for
-from nnklcpp._measures.driver import Measure
-from nnklcpp._preprocess import Prepared
+from nnklcpp._estimators.pooled.corrected import NO_EXPERTS
+from nnklcpp._measures.driver import Measure, effective_rows, weighted_mean
+from nnklcpp._measures.f_divergences import HELLINGER, TOTAL_VARIATION, FDivergence, renyi
 from nnklcpp._preprocess.edited import warn_if_edited
-from nnklcpp._runtime.options import check_choice
+from nnklcpp._runtime.options import check_choice, check_real
 from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats, Pairs
+from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
 from nnklcpp._tables.tables import Table
+from nnklcpp._tables.weights import effective_size
+
+_WILD_TERM = 100  # more than any bounded measure gives
+_FEW_ROWS = 30
+_SIGNS = (1, -1)  # that turn log(p_x / p_y) into a sample's own density over the other's
+_NOISE_ROWS = 3  # A fit of one law to itself errs by about this many rows' worth, besides its gap.
 
 
 def kl_terms(
-    tables: list[Table], coefficients: Floats, settings: Settings, method: Method | None = None
+    tables: list[Table], coefficients: Any, settings: Settings, method: Method | None = None
 ) -> ClassEstimate:
     """log(p_x / p_y) at the rows of x, by the method of `settings` or another."""
-    estimator = (method or METHODS[settings.method]).log_ratio
-
-    def estimate(prepared: Prepared, priors: Floats, settings: Settings) -> ClassEstimate:
-        terms, diagnostics = estimator(prepared, settings)
-        return ClassEstimate([terms], diagnostics)
-
-    quantity = Quantity(lambda levels, _: [level_log_ratios(levels)], estimate, True, n_samples=1)
-    return _terms(quantity, tables, equal_priors(tables), settings, check_support=True)
+    quantity = readings.log_ratio(method or METHODS[settings.method])
+    found = _read(quantity, tables, equal_priors(tables), settings, check_support=True)
+    warn_if_edited(tables, weighted_mean(found.terms[0], tables[0]))
+    return found
 
 
 def class_terms(
     tables: list[Table], priors: Floats, settings: Settings, method: Method | None = None
 ) -> ClassEstimate:
-    """log(p_c / mixture) at the rows of each sample c (Eq. 32-34)."""
-    estimator = (method or METHODS[settings.method]).class_terms
-    assert estimator is not None
-    terms, diagnostics = _terms(
-        Quantity(_count_classes, estimator, False), tables, priors, settings
-    )
-    return ClassEstimate(terms, diagnostics | {"priors": priors.tolist()})
+    """log(p_c / mixture) at the rows of each sample c."""
+    method = method or METHODS[settings.method]
+    if len(tables) == 2 and method.fitted_ratio:
+        ratios, facts = _read(readings.fitted_ratio(method), tables, priors, settings)
+        both = [_posterior_terms(*side) for side in zip(ratios, _SIGNS, priors, strict=True)]
+        gaps = [
+            weighted_mean(own[:, 1] - own[:, 0], t) for own, t in zip(both, tables, strict=True)
+        ]
+        terms, facts = (
+            [own.mean(axis=1) for own in both],
+            facts | {"correction": float(priors @ gaps / 2)}
+        facts["experts"] = NO_EXPERTS | facts.get("experts", {}),
+        )
+    else:
+        terms, facts = _read(readings.class_terms(method), tables, priors, settings)
+    if len(tables) == 2:
+        warn_if_edited(tables, float(priors @ list(map(weighted_mean, terms, tables))))
+    return ClassEstimate(terms, facts | {"priors": priors.tolist()})
 
 
-def _count_classes(levels: list[Levels], priors: Floats) -> list[Floats]:
-    # Held-out rows fall short of the truth by as much as seen rows overshoot it.
-    pairs = zip(level_posteriors(levels, priors), priors, strict=True)
-    return [np.log(posterior / prior).mean(axis=1) for posterior, prior in pairs]
+def _posterior_terms(log_ratios: Floats, sign: int, prior: float) -> Floats:
+    """log(P(own sample | row) / prior)."""
+    return -np.logaddexp(np.log(prior), np.log1p(-prior) - sign * log_ratios)
 
 
-def _terms(
+def _jeffreys_terms(tables: list[Table], coefficients: Floats, settings: Settings) -> ClassEstimate:
+    forth, back = (kl_terms(tables[::way], coefficients, settings) for way in _SIGNS)
+    return ClassEstimate(forth.terms + back.terms, forth.diagnostics)
+
+
+def _f_terms(
+    divergence: FDivergence, tables: list[Table], priors: Floats, settings: Settings
+) -> ClassEstimate:
+    quantity = readings.fitted_ratio(METHODS[settings.method])
+    ratios, facts = _read(quantity, tables, priors, settings)
+    terms, gap = list(map(divergence.terms, ratios, _SIGNS)), 0.0
+    for own, sign, table in zip(ratios, _SIGNS, tables, strict=True):
+        gap += weighted_mean(np.diff(_posterior_terms(own, sign, 0.5))[:, 0], table) / 2
+    _warn_if_few_rows_decide(np.concatenate(terms))
+    noise = max(gap, 0) / 2 + _NOISE_ROWS / min(map(effective_rows, tables))
+    return ClassEstimate(terms, facts | {"noise": noise})
+
+
+def _warn_if_few_rows_decide(terms: Floats) -> None:
+    if terms.max() > _WILD_TERM and effective_size(terms / terms.max()) < _FEW_ROWS:
+        warn(
+            UnreliableEstimateWarning(
+                "a few rows make up most of the estimate, so the true value may be far larger, or "
+                "infinite; pass a lower order"
+            )
+        )
+
+
+def _read(
     quantity: Quantity,
     tables: list[Table],
     priors: Floats,
@@ -57,20 +102,25 @@ def _terms(
     check_support: bool = False,
 ) -> ClassEstimate:
     prepared = prepare_for(tables, settings, check_support=check_support, blind=False)
-    terms, diagnostics = chain_terms(quantity, prepared, priors, settings)
-    if len(tables) == 2 and not quantity.shape:
-        warn_if_edited(tables, sum(own.sum() / len(own) for own in terms) / len(terms))
+    counted = METHODS[settings.method].counted
+    if counted is not None and (cells := few_cells(prepared)):
+        terms, diagnostics = quantity.of_levels(cells, priors), deepcopy(counted)
+    else:
+        terms, diagnostics = chain_terms(quantity, prepared, priors, settings)
     return ClassEstimate(terms, prepared.diagnostics | diagnostics)
 
 
-def _jeffreys_terms(tables: list[Table], coefficients: Floats, settings: Settings) -> ClassEstimate:
-    forth, back = (kl_terms(tables[::way], coefficients, settings) for way in (1, -1))
-    return ClassEstimate(forth.terms + back.terms, forth.diagnostics)
+def _many_kl(pairs: Pairs, priors: Floats, settings: Settings) -> Floats | None:
+    many = METHODS[settings.method].many_kl
+    return many(pairs, settings) if many else None
 
 
-def _many_kl(pairs: Pairs, settings: Settings) -> Floats:
-    many = METHODS[settings.method].many
-    return many(pairs, settings) if many else np.full(len(pairs), np.nan)
+def _many_js(pairs: Pairs, priors: Floats, settings: Settings) -> Floats | None:
+    if not (many := METHODS[settings.method].many_fitted_ratios):
+        return None
+    sides = zip(many(pairs, settings), _SIGNS, priors, strict=True)
+    with np.errstate(invalid="ignore"):  # A NaN stands for a pair that needs more.
+        return priors @ [_posterior_terms(*side).mean(axis=(1, 2)) for side in sides]
 
 
 def equal_priors(tables: list[Table]) -> Floats:
@@ -82,22 +132,34 @@ def size_priors(tables: list[Table]) -> Floats:
     return sizes / sizes.sum()
 
 
+def _f_measure(divergence: FDivergence, *, is_symmetric: bool) -> Measure:
+    terms = partial(_f_terms, divergence)
+    return Measure(terms, "fitted_ratio", equal_priors, divergence.finish, None, is_symmetric)
+
+
 KL = Measure(kl_terms, "log_ratio", many=_many_kl)
-JS = Measure(class_terms, "class_terms", equal_priors, is_symmetric=True)
+JS = Measure(class_terms, "class_terms", equal_priors, many=_many_js, is_symmetric=True)
 MEASURES = {
     "kl": KL,
     "js": JS,
     "jeffreys": Measure(_jeffreys_terms, "log_ratio", is_symmetric=True),
+    "hellinger": _f_measure(HELLINGER, is_symmetric=True),
+    "tv": _f_measure(TOTAL_VARIATION, is_symmetric=True),
 }
-_PRIORS = {"equal": equal_priors, "sizes": size_priors}
+_PRIORS: dict[str, Callable[[list[Table]], Floats]] = {"equal": equal_priors, "sizes": size_priors}
 
 
 def read_measure(name: Any, priors: Any = None, order: Any = None) -> Measure:
     """Check the option `measure`, and those that only one measure takes."""
-    measure = MEASURES[check_choice(name, "measure", MEASURES)]
+    check_choice(name, "measure", (*MEASURES, "renyi"))
     for option, value, owner in (("priors", priors, "js"), ("order", order, "renyi")):
         if value is not None and name != owner:
             raise ValueError(f'{option}={value!r} does not apply to measure="{name}"; leave it out')
+    if name == "renyi":
+        if order is None:
+            raise ValueError('measure="renyi" needs an order; pass one such as order=0.5')
+        order = check_real(order, "order", 0, 100, ends="(]")
+        return KL if abs(order - 1) < 1e-6 else _f_measure(renyi(order), is_symmetric=order == 0.5)
     if priors is not None:
-        return replace(measure, coefficients=_PRIORS[check_choice(priors, "priors", _PRIORS)])
-    return measure
+        return replace(JS, coefficients=_PRIORS[check_choice(priors, "priors", _PRIORS)])
+    return MEASURES[name]

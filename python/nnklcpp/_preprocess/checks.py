@@ -7,7 +7,13 @@ from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import SupportWarning, UnreliableEstimateWarning, warn
 
 _FEW_ROWS = 20
+NEGLIGIBLE_PRIOR = 0.1  # the rarest classes, up to this much in all, may be short of rows
 _BEYOND_NATS, _BEYOND_SHARE, _BEYOND_ROWS = 3.0, 0.12, 15
+
+
+def rows_needed(dim: int) -> int:
+    """What a sample of `dim` columns needs for a reliable fit."""
+    return max(_FEW_ROWS, 2 * dim + 2)
 
 
 def warn_of_unreliable_rows(prepared: Prepared, among: Indices | None = None) -> None:
@@ -19,7 +25,7 @@ def warn_of_unreliable_rows(prepared: Prepared, among: Indices | None = None) ->
     samples = samples if among is None else [samples[at] for at in among]
     for table, rows in samples:
         count, dim = rows.shape
-        if count < (needed := max(_FEW_ROWS, 2 * dim + 2)):
+        if count < (needed := rows_needed(dim)):
             kind = "rows" if count == len(table.rows) else "distinct rows"
             warn(
                 UnreliableEstimateWarning(
@@ -30,14 +36,23 @@ def warn_of_unreliable_rows(prepared: Prepared, among: Indices | None = None) ->
             return
 
 
+def share_beyond(at_x: Floats, at_y: Floats) -> Floats:
+    """The share of x that lies well beyond all of y, by a log ratio at their rows; 0 if small.
+
+    Rows run along the last axis.
+    """
+    beyond = (at_x > at_y.max(axis=-1, keepdims=True) + _BEYOND_NATS).sum(axis=-1)
+    is_telling = beyond >= max(_BEYOND_SHARE * at_x.shape[-1], _BEYOND_ROWS)
+    return np.asarray(is_telling * beyond / at_x.shape[-1])
+
+
 def warn_of_poor_overlap(prepared: Prepared, at_x: Floats, at_y: Floats) -> None:
-    """Warn if many rows of x lie well beyond all of y, by a smooth log ratio at both's rows."""
-    beyond = np.count_nonzero(at_x > at_y.max() + _BEYOND_NATS)
-    if beyond >= max(_BEYOND_SHARE * len(at_x), _BEYOND_ROWS):
+    """Warn if many rows of x lie well beyond all of y."""
+    if share := float(share_beyond(at_x, at_y)):
         x, y = (table.argument for table in prepared.tables)
         warn(
             SupportWarning(
-                f"{x} and {y} barely overlap: {beyond / len(at_x):.0%} of {x} lies where {y} has "
+                f"{x} and {y} barely overlap: {share:.0%} of {x} lies where {y} has "
                 "no rows, so the estimate extrapolates and the true KL may be infinite"
             )
         )

@@ -1,5 +1,6 @@
 """The package's one family of warnings."""
 
+import contextlib
 import os
 import sys
 import warnings
@@ -32,6 +33,7 @@ class UnreliableEstimateWarning(NNKLWarning):
 
 
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_NOT_THE_USERS = PACKAGE_FOLDER, contextlib.__file__  # which has the frames of decorators
 # `warnings.catch_warnings` changes global state, so it would mix up calls from several threads.
 _collected: ContextVar[list[NNKLWarning] | None] = ContextVar("collected", default=None)
 
@@ -44,7 +46,7 @@ def warn(warning: NNKLWarning) -> None:
         return
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
+    while frame is not None and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
 

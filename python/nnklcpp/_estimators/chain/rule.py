@@ -53,7 +53,7 @@ def chain_terms(
     # Each atom is a level, and all the points together are level 0.
     inverses = [np.asarray(sample.inverse) for sample in samples]
     atoms = [np.maximum(at - len(s.points) + 1, 0) for at, s in zip(inverses, samples, strict=True)]
-    levels = row_levels(prepared, atoms)
+    levels = _row_levels(prepared, atoms)
     priors_left = priors * [
         each.weights[each.levels == 0].sum() / len(each.weights) for each in levels
     ]
@@ -65,7 +65,16 @@ def chain_terms(
     )
 
 
-def row_levels(prepared: Prepared, levels: list[Indices]) -> list[Levels]:
+def few_cells(prepared: Prepared) -> list[Levels] | None:
+    """The tables' rows as levels, if so few are distinct that counting them loses nothing."""
+    if prepared.cells is None:
+        return None
+    n_cells = np.count_nonzero(np.bincount(np.concatenate(prepared.cells)))
+    is_few = n_cells**2 <= min(len(table.rows) for table in prepared.tables)
+    return _row_levels(prepared, prepared.cells) if is_few else None
+
+
+def _row_levels(prepared: Prepared, levels: list[Indices]) -> list[Levels]:
     """Levels of the tables' rows, with those rows' units and weights."""
     weights = [np.ones(len(t.rows)) if t.weights is None else t.weights for t in prepared.tables]
     return list(map(Levels, levels, prepared.units(), weights))

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._estimators.corrected import fit_corrected
 from nnklcpp._estimators.pooled.experts import (
     Expert,
     Learners,
@@ -27,7 +26,7 @@ from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import kish_weights, slices_of, subsample
 from nnklcpp._models.stacking import fit_stack, log_softmax, temper
 from nnklcpp._preprocess import Prepared
-from nnklcpp._preprocess.checks import warn_of_unreliable_rows
+from nnklcpp._preprocess.checks import NEGLIGIBLE_PRIOR, warn_of_unreliable_rows
 from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.search import search_seconds
 from nnklcpp._runtime.settings import ClassEstimate, Settings
@@ -36,9 +35,8 @@ from nnklcpp._runtime.types import Floats, Indices
 MAX_CLASSES = 1024  # every row is scored for every class
 _STACKED_ROWS = 6000  # that the weights are fitted on
 _MAX_SCORES = 1 << 19  # rows times classes that are held at once
-_NEGLIGIBLE_PRIOR = 0.1  # the rarest classes, up to this much in all, give no warning
 _FEW_CLASSES = 16  # each gets an intercept and learners; for more, they would cost too much
-_NO_EXPERTS = dict.fromkeys(
+NO_EXPERTS = dict.fromkeys(
     Models.names + Means.names + Marginals.names + NeighbourShares.names + Learners.names, 0.0
 )
 
@@ -51,24 +49,14 @@ def corrected_estimate(prepared: Prepared, priors: Floats, settings: Settings) -
             f'{MAX_CLASSES:,}; merge rare classes, or pass method="nng"'
         )
     rising = priors.argsort()
-    warn_of_unreliable_rows(prepared, np.sort(rising[priors[rising].cumsum() > _NEGLIGIBLE_PRIOR]))
-    posteriors = _of_two if len(priors) == 2 else _of_many
-    by_class, diagnostics = posteriors(prepared, priors, settings)
+    warn_of_unreliable_rows(prepared, np.sort(rising[priors[rising].cumsum() > NEGLIGIBLE_PRIOR]))
+    by_class, diagnostics = _of_many(prepared, priors, settings)
     terms, correction = [], 0.0
     for (held_out, seen), prior, sample in zip(by_class, priors, prepared.samples, strict=True):
         terms.append((held_out + seen) / 2 - np.log(prior))
         correction += float(prior * (seen - held_out) @ sample.masses) / 2
-    experts = _NO_EXPERTS | diagnostics["experts"]
+    experts = NO_EXPERTS | diagnostics["experts"]
     return ClassEstimate(terms, diagnostics | {"experts": experts, "correction": correction})
-
-
-def _of_two(
-    prepared: Prepared, priors: Floats, settings: Settings
-) -> tuple[list[Floats], dict[str, Any]]:
-    """Each class's log posterior at its own points, as (held out or seen, points)."""
-    fit, odds = fit_corrected(prepared, settings), np.log(priors[0] / priors[1])
-    both = zip((-1, 1), fit.held_out, fit.seen, strict=True)
-    return [-np.logaddexp(0, way * (odds + np.array(f))) for way, *f in both], fit.diagnostics
 
 
 @dataclass(frozen=True, eq=False)

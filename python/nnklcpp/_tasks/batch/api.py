@@ -50,14 +50,14 @@ def kl_divergence_batch(
     pairs : iterable of (x, y)
         They may differ in size and columns. A sample that recurs, such as a reference, is
         recognised by its content and analysed once.
-    measure : {"kl", "js"}
-        Whether to estimate as `kl_divergence` or as `js_divergence` does.
+    measure : {"kl", "js", "jeffreys", "hellinger", "tv", "renyi"}
+        As in `divergence`.
     on_error : {"raise", "collect"}
         Whether a bad pair ends the call, or gets NaN and an entry in ``result.errors``.
     client : dask.distributed.Client, optional
         Run on this cluster. `n_jobs` then counts the threads of each task, by default one.
-    priors : {"equal", "sizes"}, optional
-        For "js", as in `js_divergence`.
+    priors, order
+        As in `divergence`.
     method, k, regularization, df, block, confidence_level, n_components, ties, nan_policy
         As in `kl_divergence`.
     n_jobs, progress
@@ -68,6 +68,17 @@ def kl_divergence_batch(
     Returns
     -------
     BatchResult
+        With `values` of shape (pairs,).
+
+    Raises
+    ------
+    ValueError, TypeError
+        For a bad option, or the first bad pair, which the message names.
+
+    Warns
+    -----
+    NNKLWarning
+        As the single calls would.
 
     Examples
     --------
@@ -113,7 +124,7 @@ def pairwise_divergence(
     samples : iterable or mapping
         Samples with the same columns. Of a mapping, the values are taken, in its order. Of a
         frame's ``groupby``, the groups are taken without the key, in the order of the keys.
-    measure, on_error, client, priors, rng
+    measure, on_error, client, priors, order, rng
         As in `kl_divergence_batch`. With ``on_error="collect"``, a warning tells of failed pairs.
     method, k, regularization, df, block, n_components, ties, nan_policy, n_jobs, progress
         As in `kl_divergence`.
@@ -121,8 +132,18 @@ def pairwise_divergence(
     Returns
     -------
     ndarray of shape (n, n)
-        Entry [i, j] is KL(samples[i] || samples[j]), and the diagonal is 0. JS is estimated for
-        i < j and mirrored.
+        Entry [i, j] is KL(samples[i] || samples[j]), and the diagonal is 0. A symmetric measure is
+        estimated for i < j and mirrored.
+
+    Raises
+    ------
+    ValueError, TypeError
+        As `kl_divergence_batch` does, and if `samples` is one table.
+
+    Warns
+    -----
+    NNKLWarning
+        As the single calls would.
 
     Examples
     --------

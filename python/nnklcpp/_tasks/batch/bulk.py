@@ -41,8 +41,13 @@ def bulk_values(pairs: list[Pair], measure: Measure, settings: Settings) -> Floa
             given = [(x.rows, y.rows) for _, x, y in members]
             prepared = _core.prepare_pairs(given, seed, settings.threads)
             ready = [member for member, pair in zip(members, prepared, strict=True) if pair]
-            found = measure.many([pair for pair in prepared if pair], settings) if ready else []
-            for (at, x, y), value in zip(ready, found, strict=True):
+            if not ready:
+                continue
+            coefficients = measure.coefficients([*ready[0][1:]])
+            found = measure.many([pair for pair in prepared if pair], coefficients, settings)
+            if found is None:
+                break
+            for (at, x, y), value in zip(ready, found.tolist(), strict=True):
                 values[at] = np.nan if may_be_edited(x, y, value) else value
     return values
 
