@@ -9,7 +9,7 @@ import pytest
 import nnklcpp as nk
 from nnklcpp import _core
 from nnklcpp._estimators.methods import METHODS, read_settings
-from nnklcpp._measures.measures import KL
+from nnklcpp._measures.measures import KL, MEASURES
 from nnklcpp._models.parametric import fit
 from nnklcpp._tasks.batch import bulk, reading
 
@@ -103,6 +103,18 @@ def test_clean_pairs_take_the_short_cut(dtype):
     values = bulk.bulk_values([reader.read_pair(p) for p in pairs], KL, read_settings(method="nng"))
     expected = [nk.reference.kl_divergence(x, y).value for x, y in pairs]
     np.testing.assert_allclose(values, expected, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("measure", ["kl", "js"])
+@pytest.mark.parametrize("method", ["auto", "nng"])
+def test_rounded_pairs_take_it_too_and_equal_their_single_calls(measure, method):
+    pairs = [[np.exp(s).round(1) for s in normal_pair(n, 150, 120, 5)] for n in range(12)]
+    read = list(map(reading.SampleReader("raise").read_pair, pairs))
+    values = bulk.bulk_values(read, MEASURES[measure], read_settings(method=method))
+    expected = [nk.divergence(*pair, measure=measure, method=method).value for pair in pairs]
+    taken = ~np.isnan(values)
+    assert taken.sum() >= 8 or (measure, method) == ("js", "nng")  # which has no loop in the core
+    np.testing.assert_allclose(values[taken], np.array(expected)[taken], rtol=0, atol=1e-9)
 
 
 def test_chunking_changes_nothing(monkeypatch):
