@@ -62,10 +62,10 @@ def test_bounded_measures_keep_their_range(measure):
     assert 0.9 < result.interval[0] <= result.value <= result.interval[1] <= 1
 
 
-def test_a_renyi_divergence_that_one_row_decides_gets_a_warning():
+def test_a_renyi_divergence_that_a_few_rows_decide_gets_a_warning():
     rng = np.random.default_rng(0)
     x, y = rng.normal(0, 2, (1000, 3)), rng.normal(size=(1000, 3))  # infinite from order 4/3
-    with pytest.warns(nk.UnreliableEstimateWarning, match="a single row"):
+    with pytest.warns(nk.UnreliableEstimateWarning, match="a few rows"):
         assert np.isfinite(nk.divergence(x, y, measure="renyi", order=8).value)
 
 

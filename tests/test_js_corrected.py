@@ -95,7 +95,7 @@ def test_few_rows_warn_unless_their_class_hardly_counts():
 def test_too_many_classes():
     x = np.random.default_rng(0).normal(size=2200)
     with pytest.raises(ValueError, match=r'1,100 classes.*method="nng"'):
-        nk.mutual_information(x, np.arange(2200) // 2)
+        nk.mutual_information(x, (np.arange(2200) // 2).astype(str))
 
 
 def test_the_stack_finds_the_constrained_optimum():

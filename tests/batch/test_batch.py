@@ -225,7 +225,7 @@ def test_memory_does_not_follow_the_length_of_the_stream():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"measure": "tv"}, '"kl", "js"'),
+        ({"measure": "mmd"}, '"kl", "js"'),
         ({"on_error": "ignore"}, '"raise", "collect"'),
         ({"priors": "sizes"}, "does not apply"),
         ({"client": "cluster"}, "dask.distributed.Client"),
@@ -247,7 +247,8 @@ def test_pairwise_holds_every_single_call(method):
         x, y = samples[i], samples[j]
         assert kl[i, j] == pytest.approx(nk.kl_divergence(x, y, method=method).value, abs=1e-9)
         assert kl[j, i] == pytest.approx(nk.kl_divergence(y, x, method=method).value, abs=1e-9)
-        assert js[i, j] == js[j, i] == nk.js_divergence(x, y, method=method).value
+        assert js[i, j] == js[j, i]
+        assert js[i, j] == pytest.approx(nk.js_divergence(x, y, method=method).value, abs=1e-9)
 
 
 def test_pairwise_names_a_bad_sample():

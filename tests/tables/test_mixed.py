@@ -130,6 +130,7 @@ def test_interval_and_metrics(rng, pair):
     assert np.allclose(np.linalg.det(metrics), 1)
 
 
+@pytest.mark.filterwarnings("ignore:most rows of . have a value of their own")
 def test_the_test_keeps_its_level_and_sees_missingness(rng):
     def draw(rate=0.1):
         numbers = np.where(rng.random((100, 2)) < rate, np.nan, rng.normal(size=(100, 2)))

@@ -25,7 +25,7 @@ from nnklcpp._tables.weights import effective_size
 _WILD_TERM = 100  # more than any bounded measure gives
 _FEW_ROWS = 30
 _SIGNS = (1, -1)  # that turn log(p_x / p_y) into a sample's own density over the other's
-_NOISE_ROWS = 3  # A fit of one law to itself errs by about this many rows' worth, besides its gap.
+_NOISE_ROWS = 3  # A fit of one law to itself errs by about this many rows' worth, besides optimism.
 
 
 def kl_terms(
@@ -45,15 +45,9 @@ def class_terms(
     method = method or METHODS[settings.method]
     if len(tables) == 2 and method.fitted_ratio:
         ratios, facts = _read(readings.fitted_ratio(method), tables, priors, settings)
-        both = [_posterior_terms(*side) for side in zip(ratios, _SIGNS, priors, strict=True)]
-        gaps = [
-            weighted_mean(own[:, 1] - own[:, 0], t) for own, t in zip(both, tables, strict=True)
-        ]
-        terms, facts = (
-            [own.mean(axis=1) for own in both],
-            facts | {"correction": float(priors @ gaps / 2)}
-        facts["experts"] = NO_EXPERTS | facts.get("experts", {}),
-        )
+        terms = [own.mean(axis=1) for own in map(_posterior_terms, ratios, _SIGNS, priors)]
+        facts["correction"] = _optimism(ratios, priors, tables)
+        facts["experts"] = NO_EXPERTS | facts.get("experts", {})
     else:
         terms, facts = _read(readings.class_terms(method), tables, priors, settings)
     if len(tables) == 2:
@@ -66,6 +60,12 @@ def _posterior_terms(log_ratios: Floats, sign: int, prior: float) -> Floats:
     return -np.logaddexp(np.log(prior), np.log1p(-prior) - sign * log_ratios)
 
 
+def _optimism(ratios: list[Floats], priors: Floats, tables: list[Table]) -> float:
+    """Half of what seeing the rows adds to JS, which is about what held-out rows lack of it."""
+    gaps = [np.diff(own)[:, 0] for own in map(_posterior_terms, ratios, _SIGNS, priors)]
+    return float(priors @ list(map(weighted_mean, gaps, tables))) / 2
+
+
 def _jeffreys_terms(tables: list[Table], coefficients: Floats, settings: Settings) -> ClassEstimate:
     forth, back = (kl_terms(tables[::way], coefficients, settings) for way in _SIGNS)
     return ClassEstimate(forth.terms + back.terms, forth.diagnostics)
@@ -76,11 +76,11 @@ def _f_terms(
 ) -> ClassEstimate:
     quantity = readings.fitted_ratio(METHODS[settings.method])
     ratios, facts = _read(quantity, tables, priors, settings)
-    terms, gap = list(map(divergence.terms, ratios, _SIGNS)), 0.0
-    for own, sign, table in zip(ratios, _SIGNS, tables, strict=True):
-        gap += weighted_mean(np.diff(_posterior_terms(own, sign, 0.5))[:, 0], table) / 2
+    terms = list(map(divergence.terms, ratios, _SIGNS))
     _warn_if_few_rows_decide(np.concatenate(terms))
-    noise = max(gap, 0) / 2 + _NOISE_ROWS / min(map(effective_rows, tables))
+    noise = max(_optimism(ratios, priors, tables), 0) + _NOISE_ROWS / min(
+        map(effective_rows, tables)
+    )
     return ClassEstimate(terms, facts | {"noise": noise})
 
 
