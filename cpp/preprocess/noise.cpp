@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -42,13 +43,13 @@ class Gaps {
   // What the gap above a value is measured against. It grows in the tails, as relative errors do.
   double scale(Int at) const { return std::max(floor_, std::abs(runs_[at].value - centre_)); }
 
-  // Of the gap above a value; 0 for one that cannot be noise, nor lie in the band above it.
+  // Of the gap above a value, or 0 for the last value.
   int octave(Int at) const {
     if (at + 1 == std::ssize(runs_)) return 0;
     const double lower = runs_[at].value, upper = runs_[at + 1].value;
-    if (!(upper - lower < scale(at) / (1 << (kCoarsest - kBand)))) return 0;
-    const double share = std::max((upper - lower) / scale(at), std::ldexp(1.0, -kOctaves));
-    const int octave = -std::ilogb(share) - 1;
+    // This is -ilogb(share) - 1, without a call for every value.
+    const auto share = std::bit_cast<std::uint64_t>((upper - lower) / scale(at));
+    const int octave = std::clamp(1022 - static_cast<int>(share >> 52), 0, kOctaves - 1);
     return octave >= kCoarsest && is_written(lower, upper) ? kCoarsest - 1 : octave;
   }
 
@@ -74,11 +75,9 @@ int noise_octave(std::span<const Run> runs, const Gaps& gaps) {
   int below = 0;
   for (Int at = 0; at < std::ssize(runs); ++at) {
     const int above = gaps.octave(at);
-    if (above || below) {
-      ++tight[above];
-      ++inner[std::min(below, above)];
-      repeated[std::max(below, above)] += runs[at].count - 1;
-    }
+    ++tight[above];
+    ++inner[std::min(below, above)];
+    repeated[std::max(below, above)] += runs[at].count - 1;
     below = above;
   }
   for (auto* counts : {&tight, &inner, &repeated}) {
