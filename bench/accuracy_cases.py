@@ -25,6 +25,7 @@ class Case:
     name: str
     find_truth: Callable[[], float]
     draw: Callable[[Generator], Pair]
+    tilt: tuple[np.ndarray, np.ndarray, int, int] | None = None  # the arguments of `from_tilt`
 
     @cached_property
     def truth(self) -> float:
@@ -46,7 +47,8 @@ def from_tilt(name: str, rows: np.ndarray, log_odds: np.ndarray, n: int, m: int)
         to_x = rng.random(len(rows)) < share
         return rng.permutation(rows[to_x])[:n], rng.permutation(rows[~to_x])[:m]
 
-    return Case(f"{name} {n}:{m}", lambda: float(stats.entropy(share, 1 - share)), draw)
+    truth = partial(stats.entropy, share, 1 - share)
+    return Case(f"{name} {n}:{m}", lambda: float(truth()), draw, (rows, log_odds, n, m))
 
 
 def read_tables(data: Path | None) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
@@ -80,6 +82,39 @@ def real(data: Path | None, n: int = 600, m: int = 600) -> list[Case]:
         }
         cases += [from_tilt(f"{table} {name}", rows, odds, n, m) for name, odds in tilts.items()]
     return cases
+
+
+def rugged_tilts(rows: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+    """Log odds of the kinds that business rules and models make: not smooth, and not additive."""
+    rng, s = np.random.default_rng(seed), ndtri(stats.rankdata(rows, axis=0) / (len(rows) + 1))
+    dim = s.shape[1]
+
+    def rule() -> np.ndarray:
+        columns = rng.choice(dim, 3, replace=False)
+        return np.all(rng.choice([-1, 1], 3) * s[:, columns] > rng.uniform(-0.8, 0.2, 3), axis=1)
+
+    def scaled(odds: np.ndarray) -> np.ndarray:
+        return (1.8 * (odds - odds.mean()) / odds.std()).clip(-4, 4)
+
+    hidden = np.tanh(2 * s @ rng.normal(size=(dim, 8)) / np.sqrt(dim) + rng.normal(size=8))
+    return {
+        "none": np.zeros(len(rows)),
+        "net": scaled(hidden @ rng.normal(size=8)),
+        "rules": scaled(sum(rng.choice([-1, 1]) * rule() for _ in range(6))),
+        "3-way": 1.5 * np.sign(s[:, rng.choice(dim, 3, replace=False)].prod(axis=1)),
+    }
+
+
+def large(data: Path | None, n: int = 6000) -> list[Case]:
+    """Samples of production size."""
+    rng = np.random.default_rng(2)
+    wide = rng.standard_t(5, (20_000, 4)) @ rng.normal(size=(4, 24)) + rng.normal(size=(20_000, 24))
+    tables = {name: rows for name, rows, _ in read_tables(data) if name != "wine"} | {"wide": wide}
+    return [
+        from_tilt(f"{table} {name}", rows, odds, n, n)
+        for table, rows in tables.items()
+        for name, odds in rugged_tilts(rows, seed=1).items()
+    ]
 
 
 def unequal(data: Path | None) -> list[Case]:

@@ -19,12 +19,14 @@ from nnklcpp._runtime.warnings import (
 from nnklcpp._tasks.batch import BatchResult, kl_divergence_batch, pairwise_divergence
 from nnklcpp._tasks.changes import ChangePoints, ChangeScores, change_scores, detect_changes
 from nnklcpp._tasks.columns import ColumnComparison, compare_columns
+from nnklcpp._tasks.density_ratio import ImportanceWeights, importance_weights
 from nnklcpp._tasks.drift import DriftHistory, DriftMonitor, DriftReport
 from nnklcpp._tasks.independence import IndependenceResult, independence_test
 from nnklcpp._tasks.selection import SelectionResult, select_features
 from nnklcpp._tasks.two_sample import TwoSampleResult, two_sample_test
 
 if TYPE_CHECKING:
+    from nnklcpp._tasks.density_ratio.estimator import DensityRatio
     from nnklcpp._tasks.selection.selector import JSFeatureSelector
 
 __all__ = [
@@ -32,11 +34,13 @@ __all__ = [
     "ChangePoints",
     "ChangeScores",
     "ColumnComparison",
+    "DensityRatio",
     "DivergenceResult",
     "DriftHistory",
     "DriftMonitor",
     "DriftReport",
     "DroppedColumnsWarning",
+    "ImportanceWeights",
     "IndependenceResult",
     "JSFeatureSelector",
     "NNKLWarning",
@@ -50,6 +54,7 @@ __all__ = [
     "detect_changes",
     "divergence",
     "entropy",
+    "importance_weights",
     "independence_test",
     "js_divergence",
     "kl_divergence",
@@ -70,11 +75,15 @@ alias_released_modules()
 
 
 def __getattr__(name: str) -> Any:
-    # The selector's base classes come from scikit-learn, which is slow to import.
+    # The base classes of these come from scikit-learn, which is slow to import.
     if name == "JSFeatureSelector":
         from nnklcpp._tasks.selection.selector import JSFeatureSelector
 
         return JSFeatureSelector
+    if name == "DensityRatio":
+        from nnklcpp._tasks.density_ratio.estimator import DensityRatio
+
+        return DensityRatio
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
