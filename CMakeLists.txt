@@ -38,6 +38,7 @@ pybind11_add_module(_core
   cpp/bindings/bind_windows.cpp
   cpp/bindings/gil.cpp
   cpp/bindings/module.cpp
+  cpp/loops/breaks.cpp
   cpp/loops/candidates.cpp
   cpp/loops/dependence.cpp
   cpp/loops/label_sums.cpp

@@ -225,6 +225,9 @@ def local_metrics(
     regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...
+def breaks(
+    series: Floats, *, line: bool, max_memory: float = 1.0
+) -> tuple[Floats, Floats, Floats]: ...
 def window_scores(
     windows: Floats,
     k: int,

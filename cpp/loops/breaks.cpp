@@ -1,0 +1,168 @@
+#include "loops/breaks.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <vector>
+
+#include "parallel.hpp"
+
+namespace nnkl {
+namespace {
+
+using Vector = std::vector<double>;
+
+// The grid is even in the arcsine, where an estimate's error is the same everywhere.
+constexpr int kGridSize = 12;
+constexpr double kGridEnd = 1.45;
+// In a persistent series one large shock looks like a step. So without a break, the shock at that
+// step may instead come from a Student-t law with these degrees of freedom.
+constexpr double kShockFreedom = 4;
+constexpr double kTiny = 1e-9;
+
+double dot(const Vector& a, const Vector& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+Vector whitened(const double* values, Int count, double memory) {
+  Vector result(count);
+  result[0] = std::sqrt(1 - memory * memory) * values[0];
+  for (Int t = 1; t < count; ++t) result[t] = values[t] - memory * values[t - 1];
+  return result;
+}
+
+void project_out(Vector& values, const std::vector<Vector>& basis) {
+  for (const Vector& unit : basis) {
+    const double share = dot(values, unit);
+    for (Int t = 0; t < std::ssize(values); ++t) values[t] -= share * unit[t];
+  }
+}
+
+// The products of a vector with the whitened step, and ramp, that start at each place.
+struct Products {
+  Vector step, ramp;
+
+  Products(const Vector& values, double memory) : step(values.size()), ramp(values.size()) {
+    double later_values = 0, later_steps = 0;
+    for (Int t = std::ssize(values) - 1; t >= 0; --t) {
+      step[t] = values[t] + (1 - memory) * later_values;
+      ramp[t] = later_steps;
+      later_values += values[t];
+      later_steps += step[t];
+    }
+  }
+};
+
+// The products of a break's regressors with each other, once the mean is projected out of them.
+struct Gram {
+  double step, cross, ramp, shock;
+};
+
+// What all series share at one coefficient.
+struct Design {
+  double memory;
+  std::vector<Vector> basis;  // of the whitened mean, orthonormal
+  std::vector<Gram> grams;
+  double inflation;  // the restricted likelihood's determinants, as a factor on a sum of squares
+
+  Design(Int count, double coefficient, bool line) : memory(coefficient), grams(count) {
+    const double rest = 1 - memory;
+    for (Int t = 0; t < count; ++t) {
+      const double later = count - 1 - t, sum = later * (later + 1) / 2;
+      const double squares = sum * (2 * later + 1) / 3;
+      grams[t] = {1 + later * rest * rest, rest * (rest * sum + memory * later),
+                  rest * rest * squares + memory * (2 * rest * sum + memory * later), 1};
+    }
+    double determinant = 1 / (1 - memory * memory);
+    Vector regressor(count, 1.0);
+    for (int degree = 0; degree <= line; ++degree) {
+      Vector unit = whitened(regressor.data(), count, memory);
+      project_out(unit, basis);
+      const double squared = dot(unit, unit);
+      for (double& value : unit) value /= std::sqrt(squared);
+      determinant *= squared;
+      const auto [step, ramp] = Products(unit, memory);
+      for (Int t = 0; t < count; ++t) {
+        grams[t].step -= step[t] * step[t];
+        grams[t].cross -= step[t] * ramp[t];
+        grams[t].ramp -= ramp[t] * ramp[t];
+        grams[t].shock -= unit[t] * unit[t];
+      }
+      basis.push_back(std::move(unit));
+      std::iota(regressor.begin(), regressor.end(), 0.0);
+    }
+    inflation = std::pow(determinant, 1.0 / (count - 1 - line));
+  }
+};
+
+// The least inflated sums of squares at one step, over the coefficients tried so far.
+struct Best {
+  double with_break = std::numeric_limits<double>::infinity();
+  double without_shock = std::numeric_limits<double>::infinity();
+  double shock_share = 0;  // the shock's square, over the sum of squares without it
+};
+
+void score_series(const double* values, Int count, const std::vector<Design>& designs, bool line,
+                  const Breaks& out) {
+  std::vector<Best> best(count);
+  double plain = std::numeric_limits<double>::infinity();
+  // A series that the mean fits exactly leaves only rounding errors, which must not count.
+  const double floor = 1e-20 * std::inner_product(values, values + count, values, 1e-200);
+  for (const Design& design : designs) {
+    Vector residuals = whitened(values, count, design.memory);
+    project_out(residuals, design.basis);
+    const double total = dot(residuals, residuals) + floor;
+    const auto less = [&](double gain) { return std::max(total - gain, kTiny * total); };
+    const auto [step, ramp] = Products(residuals, design.memory);
+    plain = std::min(plain, total * design.inflation);
+    for (Int t = 2; t < count - 1; ++t) {
+      const Gram& gram = design.grams[t];
+      double gain = step[t] * step[t] / gram.step;
+      if (line) {
+        const double overlap = gram.cross / gram.step, bend = ramp[t] - overlap * step[t];
+        gain += bend * bend / std::max(gram.ramp - overlap * gram.cross, kTiny);
+      }
+      if (design.memory == 0) out.gains[t] = gain;
+      if (const double fit = less(gain) * design.inflation; fit < best[t].with_break) {
+        best[t].with_break = fit;
+        out.memories[t] = design.memory;
+      }
+      const double shock = residuals[t] * residuals[t] / gram.shock;
+      if (const double fit = less(shock) * design.inflation; fit < best[t].without_shock) {
+        best[t].without_shock = fit;
+        best[t].shock_share = shock / less(shock);
+      }
+    }
+  }
+  const double freedom = count - 1 - line;
+  for (Int t = 2; t < count - 1; ++t) {
+    const auto [with_break, without_shock, share] = best[t];
+    const double shock_cost = (kShockFreedom + 1) * std::log1p(freedom * share / kShockFreedom);
+    out.log_ratios[t] = std::min(freedom * std::log(plain / with_break),
+                                 freedom * std::log(without_shock / with_break) + shock_cost) /
+                        2;
+  }
+}
+
+}  // namespace
+
+void find_breaks(Rows series, const BreakOptions& options, const Breaks& breaks) {
+  const Int count = series.dim;
+  std::vector<Design> designs;
+  for (int place = 0; place < kGridSize; ++place) {
+    const double memory = std::sin(kGridEnd * place / (kGridSize - 1));
+    designs.emplace_back(count, std::min(memory, options.max_memory), options.line);
+    if (memory >= options.max_memory) break;
+  }
+  for (double* out : {breaks.log_ratios, breaks.gains, breaks.memories}) {
+    std::fill_n(out, series.count * count, 0.0);
+  }
+  for (Int row = 0, at = 0; row < series.count; ++row, at += count) {
+    check_interrupt();
+    score_series(series[row], count, designs, options.line,
+                 {breaks.log_ratios + at, breaks.gains + at, breaks.memories + at});
+  }
+}
+
+}  // namespace nnkl
