@@ -41,7 +41,7 @@ struct NearestWorkspace {
 // `metrics` holds each point's eigenvalues and eigenvectors, as Metric::assign takes them.
 py::tuple nearest(const HeldIndex& held, const Doubles& point_array, Int k,
                   const std::optional<Ints>& leave_out, int threads,
-                  const std::optional<std::pair<Doubles, Doubles>>& metrics) {
+                  const std::optional<std::pair<Doubles, Doubles>>& metrics, Int reach) {
   const Index& index = *held.index;
   const Rows points = as_rows(point_array);
   const Int dim = index.rows().dim;
@@ -51,13 +51,16 @@ py::tuple nearest(const HeldIndex& held, const Doubles& point_array, Int k,
     require_shape(metrics->first, {points.count, dim}, "eigenvalues");
     require_shape(metrics->second, {points.count, dim, dim}, "eigenvectors");
   }
+  require(reach == 0 || (leave_out && reach > 0 && reach < index.rows().count),
+          "reach needs leave_out, and must be below the number of rows");
   std::span<const Int> left_out;
   if (leave_out) {
     require_shape(*leave_out, {points.count}, "leave_out");
-    left_out = as_row_numbers(*leave_out, kNoRow, index.rows().count);
+    left_out = as_row_numbers(*leave_out, reach ? 0 : kNoRow, index.rows().count);
   }
   const bool leaves_one = std::ranges::any_of(left_out, [](Int row) { return row != kNoRow; });
-  require(k >= 1 && k <= index.rows().count - leaves_one, "k must be from 1 to the rows to search");
+  require(k >= 1 && k <= index.rows().count - leaves_one - 2 * reach,
+          "k must be from 1 to the rows to search");
 
   Doubles squared({points.count, k});
   Ints rows({points.count, k});
@@ -72,7 +75,7 @@ py::tuple nearest(const HeldIndex& held, const Doubles& point_array, Int k,
       Metric* metric = metrics ? &workspace.metrics[i] : nullptr;
       if (metric) metric->assign(dim, metrics->first.data(point), metrics->second.data(point));
       workspace.queries.emplace_back(points[point], metric, leave_out ? left_out[point] : kNoRow, k,
-                                     &workspace.nearest[i * k]);
+                                     &workspace.nearest[i * k], reach);
     }
     index.search(workspace.queries, workspace.search);
     for (Int at = 0; at < size * k; ++at) {
@@ -105,7 +108,7 @@ void bind_search(py::module_& module) {
                              })
       .def("order", &order)
       .def("nearest", &nearest, "points"_a, "k"_a, py::kw_only(), "leave_out"_a = py::none(),
-           "threads"_a = 1, "metrics"_a = py::none());
+           "threads"_a = 1, "metrics"_a = py::none(), "reach"_a = 0);
 }
 
 }  // namespace nnkl

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 
 #include "rows.hpp"
@@ -22,8 +23,15 @@ struct Neighbour {
 class Query {
  public:
   // `metric` is null for Euclidean. `nearest` has room for k and ends up sorted, nearest first.
-  Query(const double* point, const Metric* metric, Int leave_out, Int k, Neighbour* nearest)
-      : point_(point), metric_(metric), leave_out_(leave_out), k_(k), nearest_(nearest) {
+  // The `reach` rows on each side of `leave_out` are ignored too: a Theiler window.
+  Query(const double* point, const Metric* metric, Int leave_out, Int k, Neighbour* nearest,
+        Int reach = 0)
+      : point_(point),
+        metric_(metric),
+        leave_out_(leave_out),
+        reach_(reach),
+        k_(k),
+        nearest_(nearest) {
     std::fill_n(nearest, k, kUnfilled);
   }
 
@@ -38,7 +46,7 @@ class Query {
 
   // `stretch` is at least 1, so a bound on the plain distance also bounds the stretched one.
   void offer(Int row, const double* values, Int dim, double stretch) {
-    if (row == leave_out_) return;
+    if (std::abs(row - leave_out_) <= reach_) return;
     Neighbour candidate{stretch * squared_distance(values, point_, dim, metric_), row};
     if (candidate.squared != candidate.squared) candidate.squared = kUnfilled.squared;  // overflow
     Int place = k_ - 1;
@@ -56,6 +64,7 @@ class Query {
   const double* point_;
   const Metric* metric_;
   Int leave_out_;
+  Int reach_;
   Int k_;
   Neighbour* nearest_;
 };

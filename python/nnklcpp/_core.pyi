@@ -60,6 +60,7 @@ class Index:
         leave_out: Indices | None = None,
         threads: int = 1,
         metrics: tuple[Floats, Floats] | None = None,
+        reach: int = 0,
     ) -> tuple[Floats, Indices]: ...
 
 class Model:
