@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 import nnklcpp as nk
 from nnklcpp._estimators.methods import read_settings
 from nnklcpp._tasks.changes.series import read_series
-from nnklcpp._tasks.changes.threshold import deal_windows
+from nnklcpp._tasks.changes.threshold import resample_windows
 
 
 def noise(*shape, seed=0):
@@ -165,10 +165,10 @@ def test_a_constant_series_has_no_change(length):
 
 @pytest.mark.parametrize(("window", "embed", "length"), [(2, 1, 5), (3, 9, 23), (17, 2, 120)])
 @pytest.mark.filterwarnings("ignore::nnklcpp.UnreliableEstimateWarning")
-def test_dealt_windows_split_a_stretch_and_share_each_regime(window, embed, length):
+def test_resampled_windows_split_a_stretch_and_share_each_regime(window, embed, length):
     series = read_series(noise(length), window, embed, False, read_settings(method="nn"))
     cut = series.positions[len(series.positions) // 2]
-    rows = deal_windows(series, np.array([cut]), np.random.default_rng(0))
+    rows = resample_windows(series, np.array([cut]), np.random.default_rng(0))
     assert (np.diff(np.sort(rows.reshape(len(rows), -1))) == 1).all()
     assert rows.min() >= 0 and rows.max() < len(series.rows)
     assert np.abs(np.diff((rows < cut - embed // 2).sum(axis=2))).max() <= 1

@@ -1,8 +1,9 @@
 """Change detection (section 3.2 of the paper).
 
-`series` embeds the input, `scoring` compares pairs of windows, `peaks` finds candidates in the
-scores, and `threshold` says how high they get by chance. `detection` joins these, and `locate`
-finds the exact place of each change.
+`series` prepares the input. The paper's way is in `scoring`, which compares pairs of windows,
+`windows`, which finds the peaks of those scores, and `threshold`, which says how high they get by
+chance. The default is in `segments`, which splits the series wherever a test of `breaks` or `graph`
+finds evidence. It also confirms and places the peaks of the windows.
 """
 
 from nnklcpp._tasks.changes.api import change_scores, detect_changes

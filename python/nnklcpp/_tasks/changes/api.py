@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._estimators.methods import read_settings
-from nnklcpp._runtime.options import check_flag, check_integer, check_real
+from nnklcpp._estimators.methods import METHODS, read_settings, shared_options
+from nnklcpp._runtime.options import check_choice, check_flag, check_integer, check_real
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices, Seed
 from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
-from nnklcpp._tasks.changes.defaults import AUTO_METHOD, auto_settings
-from nnklcpp._tasks.changes.detection import Search, View, best_search
-from nnklcpp._tasks.changes.locate import locate_changes
-from nnklcpp._tasks.changes.results import ChangePoints, ChangeScores
+from nnklcpp._tasks.changes.defaults import AUTO_METHOD, SEGMENTS, SEGMENTS_K, auto_settings
+from nnklcpp._tasks.changes.results import ChangePoints, ChangeScores, Detection
 from nnklcpp._tasks.changes.scoring import score_positions
-from nnklcpp._tasks.changes.series import Series, check_width, read_series, shorten_window
+from nnklcpp._tasks.changes.segments import detect_by_segments
+from nnklcpp._tasks.changes.series import Series, check_width, read_series
+from nnklcpp._tasks.changes.windows import detect_by_windows
+
+_ALPHA = 0.05
 
 
 def change_scores(
@@ -43,7 +45,7 @@ def change_scores(
 
     Parameters
     ----------
-    series : array_like or data frame
+    series : array_like or data frame, shape (n,) or (n, channels)
         One time step a row and one channel a column, in time order. A pandas index gives times.
     window : int, optional
         The rows on each side. Longer windows see weaker changes, but not changes that are less
@@ -59,7 +61,8 @@ def change_scores(
     method : str
         Any method of `kl_divergence`; "nng" is the paper's. "auto" is "nng" with k=8, or "nn"
         on wide rows. Methods other than "nn", "nng" and "gaussian" take one window at a time and
-        are much slower, so give them a larger `step`.
+        are much slower, so give them a larger `step`. "segments" gives the scores of the default
+        `detect_changes` instead.
     standardize : bool, optional
         Scale the channels alike first. By default "auto" does, and the named methods do not.
     k, regularization, df, ties, nan_policy, n_jobs, rng, progress
@@ -69,9 +72,14 @@ def change_scores(
     -------
     ChangeScores
 
+    Raises
+    ------
+    ValueError
+        If the series is shorter than two windows.
+
     See Also
     --------
-    detect_changes : Turn the scores into change points.
+    detect_changes : Find the change points.
 
     Examples
     --------
@@ -84,24 +92,13 @@ def change_scores(
     400
     """
     step, symmetric = check_integer(step, "step"), check_flag(symmetric, "symmetric")
-    (embedded, settings), *_ = _read_input(
-        series,
-        window=window,
-        embed=embed,
-        method=method,
-        standardize=standardize,
-        k=k,
-        regularization=regularization,
-        df=df,
-        ties=ties,
-        nan_policy=nan_policy,
-        n_jobs=n_jobs,
-        rng=rng,
-        progress=progress,
-    )
-    positions = np.array(embedded.positions[::step])
-    scores = score_positions(embedded, positions, symmetric, settings)
-    return _describe(embedded, positions, scores, settings)
+    prepared, settings = _read_input(locals())
+    if settings.method == SEGMENTS:
+        found = detect_by_segments(prepared, settings, -np.log(_ALPHA), None)
+        return _describe(prepared, found.positions[::step], found.scores[::step], settings)
+    positions = np.array(prepared.positions[::step])
+    scores = score_positions(prepared, positions, symmetric, settings)
+    return _describe(prepared, positions, scores, settings)
 
 
 def detect_changes(
@@ -110,7 +107,7 @@ def detect_changes(
     window: int | None = None,
     embed: int | None = None,
     n_changes: int | None = None,
-    alpha: float = 0.05,
+    alpha: float = _ALPHA,
     step: int | None = None,
     symmetric: bool = True,
     method: str = "auto",
@@ -124,30 +121,50 @@ def detect_changes(
     rng: Seed = 0,
     progress: bool = False,
 ) -> ChangePoints:
-    """Find where the distribution or the dynamics of a series change, if anywhere.
+    """Find where the level, trend, distribution or dynamics of a series change, if anywhere.
 
-    Changes are the peaks of `change_scores` that exceed a threshold, which is found by resampling
-    blocks of the series. Each is then moved to the most likely split nearby.
+    By default the series is split again and again, wherever ranks, a fitted line or a graph of
+    nearest neighbours show a significant change (``method="segments"``). With `window`, or any
+    other option of `change_scores`' sliding windows, the changes are the peaks of those scores
+    that exceed a resampled threshold and that the same tests confirm.
 
     Parameters
     ----------
-    series, window, embed
-        As in `change_scores`. Without `window`, a third of the default is tried too, and is kept
-        if it finds more changes.
+    series : array_like or data frame, shape (n,) or (n, channels)
+        One time step a row, in time order. A pandas index gives times.
     n_changes : int, optional
-        Take this many peaks, the most prominent, and use no threshold.
+        Take this many changes, the clearest, whether or not they are significant.
     alpha : float
         The approximate chance that a stationary series raises any alarm. It holds while the
-        series' memory is short beside the window.
+        series' memory is short beside its length.
     step : int, optional
-        Search every `step`-th position, by default 8 to a window. A change point can still be at
-        any position.
-    symmetric, method, k, standardize, regularization, df, ties, nan_policy, n_jobs, rng, progress
-        As in `change_scores`.
+        Slide the windows by this much, by default an eighth of their length. A change point can
+        still be at any position.
+    window, embed, symmetric, method, k, standardize, regularization, df
+        As in `change_scores`. Beside ``method="segments"``, `window` sets the finest scale that is
+        searched, `embed` the longest lag among the ranks, and `k` the neighbours in the graph.
+    ties, nan_policy, n_jobs, rng, progress
+        As in `kl_divergence`.
 
     Returns
     -------
     ChangePoints
+
+    Raises
+    ------
+    ValueError
+        If the series has fewer than 12 rows, or is shorter than two sliding windows.
+
+    Warns
+    -----
+    UnreliableEstimateWarning
+        If the times do not ascend, the series wanders like a random walk between its changes, or
+        it has no room for `n_changes`.
+
+    References
+    ----------
+    Noh, Sugiyama, Liu, du Plessis, Park and Lee, "Bias reduction and metric learning for
+    nearest-neighbor estimation of Kullback-Leibler divergence", AISTATS 2014, section 3.2.
 
     Examples
     --------
@@ -163,67 +180,53 @@ def detect_changes(
     n_changes = None if n_changes is None else check_integer(n_changes, "n_changes", 0)
     step = None if step is None else check_integer(step, "step")
     alpha, symmetric = check_real(alpha, "alpha", 0, 1), check_flag(symmetric, "symmetric")
-    views = _read_input(
-        series,
-        window=window,
-        embed=embed,
-        method=method,
-        standardize=standardize,
-        k=k,
-        regularization=regularization,
-        df=df,
-        ties=ties,
-        nan_policy=nan_policy,
-        n_jobs=n_jobs,
-        rng=rng,
-        progress=progress,
-    )
-    if step is not None and step > views[0][0].window:
-        _warn_of_long_step(step, views[0][0].window)
-    search = best_search(views, step, n_changes, alpha, symmetric)
-    peaks = search.significant if n_changes is None else search.peaks[:n_changes]
-    if n_changes is not None and len(peaks) < n_changes:
-        _warn_of_few_peaks(len(peaks), n_changes, search.series.window)
-    points = locate_changes(search.series, search.positions[peaks], search.settings.threads)
+    slides = any(each is not None for each in (window, embed, step, k, regularization, df))
+    if isinstance(method, str) and method == "auto" and symmetric and not slides:
+        method = method if standardize is False else SEGMENTS
+    prepared, settings = _read_input(locals())
+    if settings.method != SEGMENTS:
+        found = detect_by_windows(prepared, settings, -np.log(alpha), n_changes, step, symmetric)
+    elif step is None:
+        found = detect_by_segments(prepared, settings, -np.log(alpha), n_changes)
+    else:
+        raise ValueError(f'step={step} does not apply to method="{SEGMENTS}"; leave it out')
+    _warn_of_faults(found, prepared.window, n_changes, step)
+    points = np.array([split.position for split in found.splits], dtype=np.int64)
+    spare = found.spare
     return ChangePoints(
-        **vars(_describe(search.series, *_scores_with(points, search, symmetric), search.settings)),
-        change_points=search.series.input_positions(points),
-        change_times=search.series.times(points),
-        threshold=search.threshold if n_changes is None else None,
+        **vars(_describe(prepared, found.positions, found.scores, settings)),
+        change_points=prepared.input_positions(points),
+        change_times=prepared.times(points),
+        threshold=float(found.threshold) if n_changes is None else None,
+        pvalues=np.array([split.pvalue for split in found.splits]),
+        rejected_point=int(prepared.input_positions(np.array(spare.position))) if spare else None,
+        rejected_pvalue=spare.pvalue if spare else None,
     )
 
 
-def _read_input(
-    data: Any, *, window: Any, embed: Any, method: Any, standardize: Any, **options: Any
-) -> list[View]:
-    """The series with its window; if that was left open, also with a shorter one that fits."""
-    is_auto = isinstance(method, str) and method == "auto"
-    settings = read_settings(method=AUTO_METHOD if is_auto else method, **options)
-    standardize = is_auto if standardize is None else check_flag(standardize, "standardize")
-    series = read_series(data, window, embed, standardize, settings)
-    versions = [series]
-    if window is None and (short := shorten_window(series, embed is None, settings)):
-        versions.append(short)
-    views = [
-        (
-            each,
-            auto_settings(settings, options["k"], each.window, each.dim) if is_auto else settings,
-        )
-        for each in versions
-    ]
-    check_width(*views[0])
-    return views
-
-
-def _scores_with(points: Indices, search: Search, symmetric: bool) -> tuple[Indices, Floats]:
-    """The search's positions and scores, with those of the points that have room for a score."""
-    room = search.series.positions
-    added = np.setdiff1d(points[(points >= room.start) & (points < room.stop)], search.positions)
-    scores = score_positions(
-        search.series, added, symmetric, replace(search.settings, progress=False)
+def _read_input(arguments: dict[str, Any]) -> tuple[Series, Settings]:
+    """The prepared series and the settings, from a public function's ``locals()``."""
+    method = check_choice(arguments["method"], "method", ("auto", SEGMENTS, *METHODS))
+    k, standardize = arguments["k"], arguments["standardize"]
+    is_ours = method in ("auto", SEGMENTS)
+    standardize = is_ours if standardize is None else check_flag(standardize, "standardize")
+    settings = read_settings(
+        **shared_options(arguments) | {"method": AUTO_METHOD if is_ours else method}
     )
-    places = np.searchsorted(search.positions, added)
-    return np.insert(search.positions, places, added), np.insert(search.scores, places, scores)
+    if method == SEGMENTS:
+        if settings.regularization or not arguments["symmetric"]:
+            raise ValueError(
+                f'regularization and symmetric do not apply to method="{SEGMENTS}"; leave them out'
+            )
+        settings = replace(settings, method=SEGMENTS, k=SEGMENTS_K if k is None else settings.k)
+    series = read_series(
+        arguments["series"], arguments["window"], arguments["embed"], standardize, settings
+    )
+    if method == "auto":
+        settings = auto_settings(settings, k, series.window, series.dim)
+    if method != SEGMENTS:
+        check_width(series, settings)
+    return series, settings
 
 
 def _describe(
@@ -241,19 +244,23 @@ def _describe(
     )
 
 
-def _warn_of_few_peaks(found: int, wanted: int, window: int) -> None:
-    warn(
-        UnreliableEstimateWarning(
-            f"n_changes={wanted}, but the scores have only {found} peak{'s' * (found != 1)} a "
-            f"window ({window}) apart; pass a smaller window to find more"
-        )
-    )
-
-
-def _warn_of_long_step(step: int, window: int) -> None:
-    warn(
-        UnreliableEstimateWarning(
+def _warn_of_faults(found: Detection, window: int, wanted: int | None, step: int | None) -> None:
+    messages = []
+    if step is not None and step > window:
+        messages.append(
             f"step={step} is longer than the window ({window}), so changes between the scored "
             "positions are missed; pass a smaller step or a longer window"
         )
-    )
+    if wanted is not None and len(found.splits) < wanted:
+        messages.append(
+            f"n_changes={wanted}, but there is room for only {len(found.splits)} with "
+            f"window={window}; pass a smaller window to find more"
+        )
+    if wanted is None and any(split.wanders for split in found.splits):
+        messages.append(
+            "series follows a curved trend or wanders like a random walk, so some change points "
+            "only mark its largest jumps and bends, and their p-values are too small; to look for "
+            "changes in how it moves, pass its differences"
+        )
+    for message in messages:
+        warn(UnreliableEstimateWarning(message))

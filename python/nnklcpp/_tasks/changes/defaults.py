@@ -8,8 +8,8 @@ from nnklcpp._models.parametric.gaussian import has_few_rows
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats
 
-AUTO_METHOD = "nng"
-_AUTO_K = 8
+SEGMENTS, AUTO_METHOD = "segments", "nng"
+SEGMENTS_K, _AUTO_K = 3, 8
 # A metric's cost grows with the cube of the columns, and a window pins its models down ever less.
 _MAX_AUTO_METRIC_COLUMNS = 20
 _MIN_WINDOW, _MAX_WINDOW = 10, 1000
@@ -21,10 +21,6 @@ _STEPS_PER_WINDOW = 8
 def default_window(length: int) -> int:
     """Longer series afford both finer comparisons and more changes, so each gets the root."""
     return max(min(round(3 * length**0.5), length // 6, _MAX_WINDOW), _MIN_WINDOW)
-
-
-def short_window(window: int) -> int:
-    return max(window // 3, _MIN_WINDOW)
 
 
 def default_embed(values: Floats, window: int) -> int:
@@ -39,20 +35,22 @@ def default_embed(values: Floats, window: int) -> int:
     return many if many > few and has_dynamics(values, window, columns) else few
 
 
-def has_dynamics(values: Floats, window: int, lags: int) -> bool:
+def has_dynamics(values: Floats, window: int, lags: int = _MAX_COLUMNS) -> bool:
     """Whether, within windows, the gap between two observations depends on the lag between them.
 
     Unlike an autocorrelation, this hardly reacts to a change of level.
     """
     ranks = values.argsort(axis=0).argsort(axis=0)
     count = (len(ranks) - lags) // window
+    if count < 1 or not values.size:
+        return False
     gaps = np.empty((lags, count, ranks.shape[1]))
     for lag in range(1, lags + 1):
         steps = np.abs(ranks[lag:] - ranks[:-lag])[: count * window]
         gaps[lag - 1] = steps.reshape(count, window, -1).mean(axis=1)
     # For independent observations, these are about 0.45 times a chi-square over its freedom.
     spreads = window * gaps.var(axis=0, ddof=1) / gaps.mean(axis=0) ** 2
-    return bool(spreads.size and spreads.mean() > 0.6 + 3 / np.sqrt(spreads.size * lags))
+    return bool(spreads.mean() > 0.6 + 3 / np.sqrt(spreads.size * lags))
 
 
 def default_step(window: int) -> int:

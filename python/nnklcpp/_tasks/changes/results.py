@@ -1,12 +1,24 @@
 """What change detection returns."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._tasks.changes.splits import Split
+
+
+class Detection(NamedTuple):
+    """What either search found, in rows of the prepared series; `spare` is the best rejected."""
+
+    positions: Indices
+    scores: Floats
+    threshold: float
+    splits: list[Split]
+    spare: Split | None
 
 
 @public
@@ -19,7 +31,8 @@ class ChangeScores:
     positions : ndarray of int
         Ascending row numbers of the input. Each is the first row of a later window.
     scores : ndarray
-        The divergence at each position, in nats.
+        The divergence at each position, in nats. With ``method="segments"``, the evidence for a
+        change there: at a change point, minus the logarithm of its p-value.
     times : pandas.Index or None
         The input's index at `positions`, if it had one.
     window, embed, method, k, standardize
@@ -55,16 +68,26 @@ class ChangePoints(ChangeScores):
         The input's index at `change_points`, if it had one.
     threshold : float or None
         What the scores had to exceed around a change, or None if `n_changes` was given.
+    pvalues : ndarray or None
+        For each change point, about the chance that a series without changes shows so clear a one
+        anywhere. None in a result that release 0.1 stored.
+    rejected_point, rejected_pvalue : int and float, or None
+        The best candidate that was not taken, if any, and its p-value.
     """
 
     change_points: Indices
     change_times: Any
     threshold: float | None
+    pvalues: Floats | None = None
+    rejected_point: int | None = None
+    rejected_pvalue: float | None = None
 
     def __repr__(self) -> str:
-        points = np.array2string(self.change_points, 999, separator=", ", threshold=20)
-        threshold = "None" if self.threshold is None else f"{self.threshold:.3g}"
-        return (
-            f"ChangePoints(change_points={points}, threshold={threshold}, "
-            f"{self._describe_settings()})"
-        )
+        listed = partial(np.array2string, max_line_width=999, separator=", ", threshold=20)
+        parts = [f"change_points={listed(self.change_points)}"]
+        if self.pvalues is not None:
+            parts.append(f"pvalues={listed(self.pvalues, formatter={'all': '{:.2g}'.format})}")
+        if self.rejected_point is not None:
+            parts.append(f"best rejected: {self.rejected_point} with p={self.rejected_pvalue:.2g}")
+        parts.append("threshold=" + ("None" if self.threshold is None else f"{self.threshold:.3g}"))
+        return f"ChangePoints({', '.join(parts)}, {self._describe_settings()})"

@@ -13,10 +13,12 @@ from nnklcpp._preprocess.scaling import robust_standardiser
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices, is_instance
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import DroppedColumnsWarning, UnreliableEstimateWarning, warn
 from nnklcpp._tables.reading import read_tables
 from nnklcpp._tables.tables import Table
-from nnklcpp._tasks.changes.defaults import default_embed, default_window, short_window
+from nnklcpp._tasks.changes.defaults import SEGMENTS, default_embed, default_window
+
+_MIN_ROWS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,8 @@ def read_series(
 ) -> Series:
     """Validate a series, settle its window and embedding, and prepare it once for all windows."""
     [table] = read_tables({"series": data}, settings.nan_policy)
+    index = pandas_index(data)
+    table = _without_dates(table, index)
     if window is None:
         window = max(default_window(len(table.rows)), settings.min_rows)
     window = check_integer(window, "window", 2)
@@ -83,31 +87,16 @@ def read_series(
     _check_length(table, window, embed or 1, settings)
     values = _prepare_channels(table, standardize, settings)
     if standardize and values.size:
-        values = _standardized(values, window)
+        values = _standardized(values, min(window, len(values)))
     if embed is None:
         room = (len(values) + 1) // 2 - window
-        embed = min(default_embed(values, window), room)
-    return Series(values, standardize, window, embed, table, pandas_index(data))
-
-
-def shorten_window(series: Series, choose_embed: bool, settings: Settings) -> Series | None:
-    """The series with a window for changes that lie close together, if its rows leave room."""
-    window = short_window(series.window)
-    embed = (
-        min(series.embed, default_embed(series.values, window)) if choose_embed else series.embed
-    )
-    short = replace(series, window=window, embed=embed)
-    fits = settings.min_rows <= window < series.window and not has_few_rows(window, short.dim)
-    return short if fits else None
+        embed = min(default_embed(values, window), max(room, 1))
+    return Series(values, standardize, window, embed, table, index)
 
 
 def check_width(series: Series, settings: Settings) -> None:
     """Refuse rows that are too wide for the method, and warn once if they are for the window."""
-    channels = series.values.shape[1]
-    width = (
-        f"series has {channels} channel{'s' * (channels != 1)}, or {series.dim} columns with "
-        f"embed={series.embed}"
-    )
+    width = f"series has {series.dim} columns: its channels times embed={series.embed}"
     if series.dim > (limit := METHODS[settings.method].max_columns):
         raise ValueError(
             f'{width}, but method="{settings.method}" takes at most {limit}; use a smaller embed, '
@@ -128,7 +117,39 @@ def pandas_index(data: Any) -> Any:
     return data.index if is_pandas else None
 
 
+def _without_dates(table: Table, index: Any) -> Table:
+    """Leave out columns that only tell the time, and warn if the time is out of order."""
+    clocks = [column for column, kind in table.times.items() if kind != "durations"]
+    is_timed = index is not None and (index.dtype.kind in "mM" or hasattr(index, "to_timestamp"))
+    is_sorted = [bool((np.diff(table.rows[:, column]) >= 0).all()) for column in clocks]
+    if not (index.is_monotonic_increasing if is_timed else not clocks or any(is_sorted)):
+        clock = "index" if is_timed else table.describe_columns(clocks)
+        warn(
+            UnreliableEstimateWarning(
+                f"the times in the {clock} of series do not ascend, but its rows are read in the "
+                "order given; sort them by time first"
+            )
+        )
+    others = [column for column in range(table.rows.shape[1]) if column not in clocks]
+    if not clocks or not others:
+        return table
+    warn(
+        DroppedColumnsWarning(
+            f"dropped {table.describe_columns(clocks)}: dates are not measurements; leave them "
+            "out, or make them the index to get change_times"
+        )
+    )
+    return table.select(others)
+
+
 def _check_length(table: Table, window: int, embed: int, settings: Settings) -> None:
+    if settings.method == SEGMENTS:
+        if len(table.rows) < _MIN_ROWS:
+            raise ValueError(
+                f"series has {len(table.rows)} usable rows, but two segments need at least "
+                f"{_MIN_ROWS}; pass a longer series, with one time step in each row"
+            )
+        return
     if window < settings.min_rows:
         raise ValueError(
             f"window={window} is too short for k={settings.k}; pass a window of at least "
@@ -144,7 +165,8 @@ def _check_length(table: Table, window: int, embed: int, settings: Settings) -> 
 
 
 def _prepare_channels(table: Table, standardize: bool, settings: Settings) -> Floats:
-    per_column = standardize or METHODS[settings.method].ignores_units
+    method = METHODS.get(settings.method)
+    per_column = standardize or (method is not None and method.ignores_units)
     informative = prepare([table], keep_ties=True, per_column=per_column, check_support=False)
     columns = [column for column in informative.columns.tolist() if column < table.rows.shape[1]]
     if not columns:
