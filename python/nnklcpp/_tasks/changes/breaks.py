@@ -22,6 +22,7 @@ _MAX_MEMORY_STEPS, _MAX_MEMORY_SHARE = 20, 1 / 5
 _LINE_EDGE = 3
 _SLOPE_COST = 1.5  # in nats, for the parameter that a line's break has more than a step
 _VISIBLE = 2.0
+_CLEAR_JUMP = 3.5  # in upper quartiles of the steps: 4 standard deviations of normal ones
 _SMOOTH, _MIN_SMOOTH_SHARE = 0.5, 1 / 16
 
 
@@ -71,6 +72,16 @@ def line_split(values: Floats, length: int) -> Split:
     return replace(
         split, wanders=bool(memories[channel, ratios[channel].argmax()] >= limit > _SMOOTH)
     )
+
+
+def nearby_jump(values: Floats, position: int) -> int:
+    """The row of a clear jump near the position, if any: ranks and blocks blur where it is."""
+    steps = np.abs(np.diff(values, axis=0))
+    sizes = (steps / np.quantile(steps, 0.75, axis=0).clip(1e-300)).max(axis=1)
+    reach = 3 + len(values) // _MAX_BLOCKS
+    near = np.arange(max(position - reach, 1), min(position + reach + 1, len(values)))
+    jump = int(near[sizes[near - 1].argmax()])
+    return jump if sizes[jump - 1] > _CLEAR_JUMP else position
 
 
 def despiked(values: Floats) -> Floats:

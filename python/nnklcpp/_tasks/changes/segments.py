@@ -13,7 +13,7 @@ import numpy as np
 
 from nnklcpp._runtime.parallel import progress_bar
 from nnklcpp._runtime.settings import Settings
-from nnklcpp._tasks.changes.breaks import despiked, feature_split, line_split
+from nnklcpp._tasks.changes.breaks import despiked, feature_split, line_split, nearby_jump
 from nnklcpp._tasks.changes.defaults import SEGMENTS, SEGMENTS_K, has_dynamics
 from nnklcpp._tasks.changes.graph import graph_split
 from nnklcpp._tasks.changes.results import Detection
@@ -39,6 +39,7 @@ class Segmenter:
         self._series, self._settings, self._cost, self._advance = series, settings, cost, advance
         self._k = settings.neighbours if settings.method == SEGMENTS else SEGMENTS_K
         self._length = len(series.values)
+        self._shortest = min(series.window // 2, self._length)
         self._despiked = despiked(series.values) if series.dim else series.values
         self._tested: dict[tuple[int, int], Split | None] = {}
         # A pattern takes a while to give way to the next, which must not count as two changes. The
@@ -67,15 +68,14 @@ class Segmenter:
             splits += [split for split in (features, graph) if split and split.position in room]
         best = max(splits, key=_evidence)
         evidence = best.evidence - self._cost * np.log(self._length / len(values))
-        return replace(
-            best, position=start + best.position, places=start + best.places, evidence=evidence
-        )
+        position = start + nearby_jump(self._despiked[start:stop], best.position)
+        return replace(best, position=position, places=start + best.places, evidence=evidence)
 
     def candidates(self, start: int, stop: int, needed: float) -> list[Split]:
         """The splits above `needed` in the longest stretches that have any, else the best one."""
         tested: list[tuple[Split, int]] = []
         size, count = stop - start, 1
-        while count == 1 or size >= max(_MIN_STRETCH, self._series.window // 2):
+        while count == 1 or size >= max(_MIN_STRETCH, self._shortest):
             starts = np.linspace(start, stop - size, count).astype(int).tolist()
             tested += [(split, at) for at in starts if (split := self.test(at, at + size))]
             tested.sort(key=lambda pair: -pair[0].evidence)
@@ -101,7 +101,8 @@ class Segmenter:
 
     def runner_up(self, points: list[int], needed: float) -> Split | None:
         """The best split that is left between the points."""
-        segments = pairwise([0, *points, self._length])
+        edges = pairwise([0, *points, self._length])
+        segments = [(start, stop) for start, stop in edges if stop - start >= self._shortest]
         splits = [split for each in segments for split in self.candidates(*each, needed)]
         best = None
         for split in sorted(splits, key=_evidence, reverse=True):
