@@ -29,11 +29,12 @@ from nnklcpp._tables.tables import Table
 
 Estimator = Callable[[list[Table], Settings], DivergenceResult]
 
-_SPLITS, _DEFAULT_SPLITS = 10, 2
-_FREEDOM = 10  # in all; the terms' spread stands in for the splits that are not made
+_SPLITS = 10  # and the degrees of freedom
+_DEFAULT_SPLITS, _TERMS_SHARE = 2, 2 / 3  # the terms' spread stands in for the other splits
+_ERROR_PER_CORRECTION = 1 / 3  # how well the default's correction for its own noise is known
 _BIAS_PER_DRIFT = 1 / (2**0.5 - 1)  # for a bias that falls as the root of the rows
 _MIN_HALF = 5  # rows; smaller halves say nothing about the spread, whatever the method takes
-_MISSED_SCORE = 4.0
+_MISSED_SCORE = 3.0  # standard deviations
 
 
 def add_interval(
@@ -56,11 +57,12 @@ def add_interval(
     with collect_warnings():  # the whole estimate has given those that matter
         units = _units(tables, settings)
         halves = _half_estimates(tables, units, splits, settings, estimator)
-    variance = float(np.sum(np.diff(halves) ** 2)) / 4
-    if splits < _FREEDOM:
-        variance += (_FREEDOM - splits) * _term_variance(terms, tables, units)
-    error = sqrt(variance / _FREEDOM + extra_variance)
-    margin = -float(stdtrit(_FREEDOM, (1 - settings.confidence_level) / 2)) * error
+    variance = float(np.mean(np.diff(halves) ** 2)) / 4
+    if splits < _SPLITS:
+        variance += _TERMS_SHARE * (_term_variance(terms, tables, units) - variance)
+        variance += (_ERROR_PER_CORRECTION * result.diagnostics.get("correction", 0)) ** 2
+    error = sqrt(variance + extra_variance)
+    margin = -float(stdtrit(_SPLITS, (1 - settings.confidence_level) / 2)) * error
     drift = result.value - float(halves.mean())
     below, above = (hypot(margin, _BIAS_PER_DRIFT * max(way * drift, 0)) for way in (-1, 1))
     if (score := result.diagnostics.get("unexplained_score", 0)) > _MISSED_SCORE:
@@ -97,7 +99,9 @@ def _term_variance(terms: list[Floats], tables: list[Table], units: list[Indices
     by_unit = np.bincount(np.concatenate(units[: len(terms)]), np.concatenate(pulls))
     noise = [np.square(np.bincount(*each)).sum() for each in zip(units, masses, strict=True)]
     # A sample without terms moves the fit instead. For a shift, it does so by as much a row.
-    return float(by_unit @ by_unit * sum(noise) / sum(noise[: len(terms)]))
+    variance = by_unit @ by_unit * sum(noise) / sum(noise[: len(terms)])
+    # Terms that were shrunk to zero have no spread, but a difference this small would be missed.
+    return float(variance + (sum(noise) / len(noise)) ** 2)
 
 
 def _half_estimates(
