@@ -26,6 +26,29 @@ def test_intervals_cover_the_truth_and_match_the_spread(n, m):
     assert np.mean(errors) == pytest.approx(np.std([r.value for r in results]), rel=0.25)
 
 
+@pytest.mark.parametrize(("measure", "truth"), [("kl", 0.5), ("jeffreys", 1), ("js", 0.1114)])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_the_defaults_intervals_cover_the_truth_and_are_not_wide(measure, truth, is_weighted):
+    results = []
+    for seed in range(40):
+        x, y = pair(seed, 300, 300)
+        weights = None
+        if is_weighted:  # which take x back to where it was
+            x[:, 1] += 0.7
+            weights = np.exp(-0.7 * x[:, 1]), None
+        results.append(nk.divergence(x, y, measure=measure, weights=weights, confidence_level=0.95))
+    value, low, high = np.transpose([(r.value, *r.interval) for r in results]) - truth
+    assert np.mean((low < 0) & (high > 0)) >= 0.875
+    assert np.mean(high - low) < 6 * np.sqrt(np.mean(value**2))
+
+
+def test_a_difference_that_neighbours_see_and_the_fit_does_not_gets_a_warning():
+    rows = np.random.default_rng(0).random((4000, 2))
+    is_black = (24 * rows).astype(int).sum(axis=1) % 2 == 1
+    with pytest.warns(nk.UnreliableEstimateWarning, match="truth may lie above the interval"):
+        nk.js_divergence(rows[is_black], rows[~is_black], confidence_level=0.95)
+
+
 @pytest.mark.parametrize("method", ["auto", "nn", "nns", "gaussian"])
 @pytest.mark.parametrize("function", [nk.kl_divergence, nk.js_divergence])
 def test_asking_for_an_interval_leaves_the_value_alone(function, method):
@@ -57,7 +80,7 @@ def test_intervals_repeat_and_grow_with_the_level():
     assert high[0] < low[0] < low[1] < high[1]
 
 
-@pytest.mark.parametrize("method", ["nn", "gaussian"])
+@pytest.mark.parametrize("method", ["auto", "nn", "gaussian"])
 def test_copies_add_no_certainty(method):
     pairs = [pair(seed) for seed in range(5)]
     once = np.mean([standard_error(x, y, method=method) for x, y in pairs])

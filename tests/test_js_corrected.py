@@ -123,3 +123,14 @@ def test_one_wild_row_hardly_moves_the_estimate():
         wild, far = (np.vstack([x, np.full(5, value)]) for value in (1e9, 3.0))
         shifts.append(nk.js_divergence(wild, y).value - nk.js_divergence(far, y).value)
     assert abs(np.mean(shifts)) < 0.004
+
+
+def test_learners_join_the_experts_of_several_classes():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 8))
+    clean = (x[:, 0] * x[:, 1] > 0).astype(int) + (x[:, 2] > 0.3) * (x[:, 3] < 0)
+    labels = np.where(rng.random(3000) < 0.7, clean, rng.integers(3, size=3000))
+    truth = stats.entropy(np.bincount(labels)) - stats.entropy([0.8, 0.1, 0.1])
+    result = nk.mutual_information(x, labels)
+    assert result.diagnostics["experts"]["trees"] > 0.3
+    assert result.value == pytest.approx(truth, abs=0.05)

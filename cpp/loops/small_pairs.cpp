@@ -79,8 +79,14 @@ void smooth_log_ratios(Rows x, Rows y, const DensityOptions& density_options,
   std::vector<double> seen(2 * count);
   log_densities(densities.mixtures, {densities.points.data(), count, dim}, next_folds.data(), 1,
                 seen.data());
-  const double slope = std::max(fit.coefficients[1], 0.0), clip = ratio_options.model_clip;
-  for (Int row = 0; row < count; ++row) {  // as in SmoothRatio.held_out and fit_corrected
+  double slope = std::max(fit.coefficients[1], 0.0), evidence = 0;
+  for (Int row = 0; row < count; ++row) {  // as in _smooth_readings of _estimators/corrected.py
+    const double p = 1 / (1 + std::exp(-fit.logits[row]));
+    evidence += p * (1 - p) * slope * slope * fit.model[row] * fit.model[row];
+  }
+  slope *= evidence * evidence / (evidence * evidence + 8 * 8);
+  const double clip = ratio_options.model_clip;
+  for (Int row = 0; row < count; ++row) {  // as in SmoothRatio.held_out
     const double p = 1 / (1 + std::exp(-fit.logits[row])), variance = fit.logit_variances[row];
     const double kept = std::max(1 - p * (1 - p) * variance, 0.05);
     const double seen_model = std::clamp(seen[row] - seen[count + row], -clip, clip);

@@ -91,7 +91,7 @@ def test_a_difference_across_nearly_collinear_columns(rng, noise, mean, scale, t
     assert value(x, y) == pytest.approx(truth, abs=0.1)
 
 
-def test_cuts_find_a_chequered_tilt(rng):
+def test_trees_find_a_chequered_tilt(rng):
     rows = rng.lognormal(size=(4000, 5))
     case = from_tilt("", rows, 1.5 * np.sign(np.log(rows[:, 1]) * np.log(rows[:, 3])), 1000, 1000)
     result = nk.kl_divergence(*case.draw(rng))
@@ -99,7 +99,7 @@ def test_cuts_find_a_chequered_tilt(rng):
     assert result.value == pytest.approx(case.truth, abs=0.15)
 
 
-def test_a_plane_finds_an_oblique_wave(rng):
+def test_the_network_finds_an_oblique_wave(rng):
     rows = rng.normal(size=(4000, 4))
     case = from_tilt("", rows, 2 * np.sin(1.25 * rows.sum(axis=1)), 1000, 1000)
     result = nk.kl_divergence(*case.draw(rng))
@@ -138,3 +138,52 @@ def test_diagnostics_tell_what_was_chosen(rng):
     assert (normal["warped"], normal["components"], normal["cuts"]) == (False, 1, 0)
     assert skewed["warped"]
     assert clustered["components"] > 1
+
+
+@pytest.mark.parametrize(
+    ("scale", "n", "m"), [(0.22, 2000, 2000), (0.1, 6000, 3000), (0.004, 800, 800)]
+)
+def test_a_narrow_sample_inside_a_wide_one(rng, scale, n, m):
+    truth = 5 * (-np.log(scale) + (scale**2 - 1) / 2)
+    values = [value(rng.normal(0, scale, (n, 5)), rng.normal(size=(m, 5))) for _ in range(3)]
+    assert_allclose(values, truth, rtol=0.05)
+
+
+def test_a_skewed_posterior_inside_a_weighted_flat_prior(rng):
+    x, y = 0.3 + rng.gamma(3, 0.01, (2000, 4)), rng.beta(0.7, 1, (4000, 4))
+    result = nk.kl_divergence(x, y, weights=(None, y.prod(axis=1) ** 0.3))
+    assert result.diagnostics["ball_mass_weight"] == 1
+    assert result.value == pytest.approx(-4 * stats.gamma(3, scale=0.01).entropy(), rel=0.06)
+
+
+def test_a_product_of_three_columns_among_many(rng):
+    rows = rng.normal(size=(7000, 20))
+    case = from_tilt("", rows, 1.5 * np.sign(rows[:, [3, 11, 17]].prod(axis=1)), 3000, 3000)
+    assert value(*case.draw(rng)) == pytest.approx(case.truth, abs=0.1)
+
+
+def rules(rows):
+    return 2.5 * ((rows[:, 0] > 0) & (rows[:, 1] < 0.4) & (rows[:, 2] > -0.5)) - 0.7
+
+
+def test_learners_follow_weights_and_unequal_sizes(rng):
+    """Weights alone make the difference here, and y has too many rows for all to be learned."""
+    x, y = rng.normal(size=(1500, 4)), rng.normal(size=(20_000, 4))
+    result = nk.kl_divergence(x, y, weights=(np.exp(rules(x)), None))
+    assert result.diagnostics["experts"]["trees"] > 0.5
+    assert result.value == pytest.approx(stats.entropy(np.exp(rules(y)), np.ones(len(y))), abs=0.1)
+
+
+def test_learners_ignore_order_units_threads_and_which_sample_is_first(rng):
+    rows = rng.normal(size=(2500, 4))
+    x, y = from_tilt("", rows, rules(rows) + np.sin(2 * rows.sum(axis=1)), 700, 800).draw(rng)
+    first, units = nk.js_divergence(x, y, n_jobs=1), np.logspace(-5, 5, 4)
+    assert min(first.diagnostics["experts"][name] for name in ("trees", "network")) > 0
+    assert nk.js_divergence(x, y, n_jobs=2).value == first.value
+    moved = nk.js_divergence((y * units)[::-1, ::-1], (x * units)[::-1, ::-1])
+    assert moved.value == pytest.approx(first.value, abs=1e-4)
+
+
+def test_equal_laws_read_zero_on_rows_that_need_mixtures(rng):
+    law = laws("five-blobs", 8)[0]
+    assert max(abs(value(*draw((law, law), rng, 3000))) for _ in range(3)) < 0.02

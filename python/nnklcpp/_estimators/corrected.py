@@ -6,6 +6,7 @@ difference, by its own noise, and at rows that it has seen too much. Estimates l
 """
 
 from dataclasses import dataclass
+from functools import partial
 from math import log, nan
 from typing import Any
 
@@ -17,6 +18,7 @@ from nnklcpp._models.densities import fit_densities
 from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import subsample
 from nnklcpp._models.learners import LEARNERS, Learner, fit_learners
+from nnklcpp._models.logistic import probabilities
 from nnklcpp._models.ratio import SmoothRatio, fit_ratio
 from nnklcpp._models.stacking import fit_binary_stack
 from nnklcpp._preprocess import Prepared, Sample
@@ -26,6 +28,7 @@ from nnklcpp._preprocess.checks import (
     warn_of_unreliable_rows,
 )
 from nnklcpp._runtime.cluster import map_rows
+from nnklcpp._runtime.parallel import progress_bar
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
 from nnklcpp._runtime.types import Floats, Indices
 
@@ -34,10 +37,15 @@ MAX_IMBALANCE = 8  # further rows of the larger sample would teach the learners 
 # are then tried unless the samples are alike, or the mixtures explain how they differ.
 MANY_ROWS, _ALIKE_NATS, _EXPLAINING_SLOPE = 1500, 0.1, 0.7
 _LEAST_GAIN = 4.0  # in held-out log likelihood; weighing three readings gives less by chance
-_REACH_NATS = 2.0  # below the log of y's rows, where the ball masses begin to take over
+_CHANCE_CHI_SQUARE = 8
+# A Bayesian fit's held-out KL is short by half of what seeing a row adds in x and takes away in y.
+# Ours are shrunk further, so that equal laws read zero, and they fall short by a fifth more.
+SHORTFALL_PER_GAP = 0.6
+# Ball masses begin to take over this far below the log of y's rows, but never below a least KL.
+_REACH_NATS, _LEAST_FAR_NATS, _TAKEOVER_NATS = 3.0, 3.5, 1.5
 NOTHING_FITTED = {  # the diagnostics of an estimate that counting alone gave
     **dict.fromkeys(("smooth_value", "ball_mass_value", "mass_spread", "residual_score"), nan),
-    **dict.fromkeys(("ball_mass_weight", "model_slope", "correction"), 0.0),
+    **dict.fromkeys(("ball_mass_weight", "model_slope", "correction", "unexplained_score"), 0.0),
     **{"warped": False, "plane": False, "components": 0, "cuts": 0, "experts": {}},
 }
 
@@ -92,13 +100,12 @@ def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     warn_of_unreliable_rows(prepared)
     (x, y), fit = prepared.samples, fit_corrected(prepared, settings)
     warn_of_poor_overlap(prepared, *fit.seen)
-    # The held-out mean falls short by the mean of what seeing a row adds in x and takes away in y.
-    at_x, at_y = (fit.seen[0] - fit.held_out[0]) / 2, _mean(fit.held_out[1] - fit.seen[1], y) / 2
-    terms = fit.held_out[0] + at_x + at_y
+    gaps = fit.seen[0] - fit.held_out[0] + _mean(fit.held_out[1] - fit.seen[1], y)
+    terms = fit.held_out[0] + SHORTFALL_PER_GAP * gaps
     value = _mean(terms, x)
     weight = float(ball_mass_weight(value, y.size))
     diagnostics = fit.diagnostics | {
-        "correction": _mean(at_x, x) + at_y,
+        "correction": SHORTFALL_PER_GAP * _mean(gaps, x),
         "smooth_value": value,
         "ball_mass_value": nan,
         "ball_mass_weight": weight,
@@ -114,7 +121,8 @@ def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
 
 def ball_mass_weight(value: Any, size: float) -> Any:
     """The ball masses' share in a KL, which rises as it outruns what `size` rows of y show."""
-    return np.clip((value - log(max(size, 100))) / _REACH_NATS + 1, 0.0, 1.0)
+    start = max(log(size) - _REACH_NATS, _LEAST_FAR_NATS)
+    return np.minimum(np.maximum((value - start) / _TAKEOVER_NATS, 0.0), 1.0)
 
 
 def corrected_ratios(prepared: Prepared, priors: Floats, settings: Settings) -> ClassEstimate:
@@ -130,19 +138,18 @@ def fit_corrected(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
     """Fit the log ratio of two samples. With `thorough`, the learners are always tried."""
     (x, y), threads = prepared.samples, settings.threads
     ids = None if x.twins(y) is None else [np.asarray(x.units), np.asarray(y.units)]
-    densities = fit_densities(prepared.arrays, ids, [x.weights, y.weights], threads)
-    smooth = fit_ratio(prepared.arrays, densities, threads, ids)
     count, size = len(x.points), min(x.size, y.size)
-    # The mixtures' log ratio enters the regression held out, but they too were fitted to the rows.
-    seen_model = smooth.model_slope * (smooth.seen_model(threads) - smooth.model)
-    both = np.array([np.concatenate(smooth.held_out), smooth.logits - smooth.offset + seen_model])
-
-    rows, weights, offset = _balanced_rows(smooth, int(MAX_IMBALANCE * size))
-    scores, labels = smooth.scores[rows], smooth.labels[rows]
-    logits = smooth.logits[rows] + (offset - smooth.offset)
-    agreement, _, _, has_failed, product = _core.check_residuals(
-        scores, labels, weights, logits, threads
-    )
+    with progress_bar(3, "step", shown=settings.progress) as advance:
+        densities = fit_densities(prepared.arrays, ids, [x.weights, y.weights], threads)
+        advance(1)
+        smooth = fit_ratio(prepared.arrays, densities, threads, ids)
+        both = _smooth_readings(smooth, threads)
+        advance(1)
+        rows, weights, offset = _balanced_rows(smooth, int(MAX_IMBALANCE * size))
+        check = partial(_core.check_residuals, smooth.scores[rows], smooth.labels[rows], weights)
+        logits = smooth.logits[rows] + (offset - smooth.offset)
+        agreement, _, _, has_failed, product = check(logits, threads)
+        advance(1)
     is_unexplained = (
         size >= MANY_ROWS
         and smooth.model_slope < _EXPLAINING_SLOPE
@@ -151,10 +158,7 @@ def fit_corrected(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
     stack = None
     if thorough or has_failed or is_unexplained:
         stack, both = _fit_stack(smooth, both, rows, weights, product, settings)
-    unexplained = agreement
-    if stack is not None:
-        logits = both[0, rows] + offset
-        unexplained = _core.check_residuals(scores, labels, weights, logits, threads)[0]
+    unexplained = agreement if stack is None else check(both[0, rows] + offset, threads)[0]
     shares = [1.0, 0.0, 0.0] if stack is None else stack.weights.tolist()
     diagnostics = densities.diagnostics | {
         "model_slope": smooth.model_slope,
@@ -166,6 +170,17 @@ def fit_corrected(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
     }
     held_out, seen = ([each[:count], each[count:]] for each in both)
     return RatioFit(smooth, stack, held_out, seen, diagnostics)
+
+
+def _smooth_readings(smooth: SmoothRatio, threads: int) -> Floats:
+    """The log ratio at the pooled rows, as (held out or seen, rows)."""
+    # The mixtures' log ratio enters the regression held out, but they too were fitted to the rows.
+    # They gain much by that, so a slope that chance could give must not count.
+    p, slope = probabilities(smooth.logits), smooth.model_slope
+    evidence = (smooth.weights * p * (1 - p)) @ (slope * smooth.model) ** 2
+    slope *= evidence**2 / (evidence**2 + _CHANCE_CHI_SQUARE**2)
+    seen = smooth.logits - smooth.offset + slope * (smooth.seen_model(threads) - smooth.model)
+    return np.array([np.concatenate(smooth.held_out), seen])
 
 
 def _balanced_rows(smooth: SmoothRatio, limit: int) -> tuple[Indices, Floats, float]:

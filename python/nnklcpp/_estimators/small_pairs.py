@@ -6,7 +6,12 @@ The loop stops at the smooth ratio. A pair for which `corrected` would go on, or
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._estimators.corrected import MANY_ROWS, MAX_IMBALANCE, ball_mass_weight
+from nnklcpp._estimators.corrected import (
+    MANY_ROWS,
+    MAX_IMBALANCE,
+    SHORTFALL_PER_GAP,
+    ball_mass_weight,
+)
 from nnklcpp._models.densities import density_options
 from nnklcpp._models.ratio import RATIO_OPTIONS
 from nnklcpp._preprocess.checks import rows_needed, share_beyond
@@ -27,6 +32,7 @@ def many_fitted_ratios(pairs: Pairs, settings: Settings) -> list[Floats]:
 def many_kl(pairs: Pairs, settings: Settings) -> Floats:
     """Each pair's KL."""
     at_x, at_y = many_fitted_ratios(pairs, settings)
-    values = at_x.mean(axis=(1, 2)) - np.diff(at_y).mean(axis=(1, 2)) / 2
+    gaps = np.diff(at_x).mean(axis=(1, 2)) - np.diff(at_y).mean(axis=(1, 2))
+    values = at_x[..., 0].mean(axis=1) + SHORTFALL_PER_GAP * gaps
     is_far = ball_mass_weight(values, at_y.shape[1]) + share_beyond(at_x[..., 1], at_y[..., 1]) > 0
     return np.where(is_far, np.nan, values)

@@ -43,6 +43,8 @@ class Measure:
         The table whose classes the samples are, if any. The coefficients are then their shares.
     models_memory
         Whether it allows for dependent rows itself, so that they call for no warning.
+    influence
+        How far a row moves the sum, for a unit of its term. Intervals need it.
     """
 
     terms: Callable[[list[Table], Floats, Settings], ClassEstimate]
@@ -53,6 +55,7 @@ class Measure:
     is_symmetric: bool = False
     classes_of: Table | None = None
     models_memory: bool = False
+    influence: float = 1.0
 
 
 @one_blas_thread()
@@ -81,7 +84,8 @@ def estimate(measure: Measure, tables: list[Table], settings: Settings) -> Diver
             with collect_warnings():
                 found = terms(tables, replace(settings, progress=False))
             first = _sum_of_means(found, coefficients, tables, whole, settings)
-        summed = [c * own for c, own in zip(coefficients, found.terms, strict=False)]
+        factors = measure.influence * coefficients
+        summed = [c * own for c, own in zip(factors, found.terms, strict=False)]
         first = add_interval(first, summed, tables, settings, of_independent, extra)
         result = _with_margins(result, first) if subsamples else first
     return result if measure.finish is None else _finished(result, measure.finish)

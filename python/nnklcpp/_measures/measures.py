@@ -142,7 +142,8 @@ JS = Measure(class_terms, "class_terms", equal_priors, many=_many_js, is_symmetr
 MEASURES = {
     "kl": KL,
     "js": JS,
-    "jeffreys": Measure(_jeffreys_terms, "log_ratio", is_symmetric=True),
+    # A row gives a term of one direction, and moves the fit of the other by as much.
+    "jeffreys": Measure(_jeffreys_terms, "log_ratio", is_symmetric=True, influence=2.0),
     "hellinger": _f_measure(HELLINGER, is_symmetric=True),
     "tv": _f_measure(TOTAL_VARIATION, is_symmetric=True),
 }

@@ -1,7 +1,7 @@
 """The corrected estimate of log(p_c / mixture), which is log(P(class | row) / prior).
 
-Two classes get their posterior from the density ratio, and more from a stack of experts. Scored on
-held-out rows, it falls short of the truth by its own noise. Scored on rows that it has seen, it
+It serves more than two classes, whose posterior comes from a stack of experts. Scored on
+held-out rows, that falls short of the truth by its own noise. Scored on rows that it has seen, it
 overshoots by as much, to second order. The mean of the two is the estimate; like any posterior, it
 cannot tell more than the labels' entropy.
 """
@@ -50,7 +50,7 @@ def corrected_estimate(prepared: Prepared, priors: Floats, settings: Settings) -
         )
     rising = priors.argsort()
     warn_of_unreliable_rows(prepared, np.sort(rising[priors[rising].cumsum() > NEGLIGIBLE_PRIOR]))
-    by_class, diagnostics = _of_many(prepared, priors, settings)
+    by_class, diagnostics = _log_posteriors(prepared, priors, settings)
     terms, correction = [], 0.0
     for (held_out, seen), prior, sample in zip(by_class, priors, prepared.samples, strict=True):
         terms.append((held_out + seen) / 2 - np.log(prior))
@@ -71,10 +71,10 @@ class _Posterior:
         return log_softmax(self.base[:, None] + np.einsum("e,secn->scn", self.weights, scores))
 
 
-def _of_many(
+def _log_posteriors(
     prepared: Prepared, priors: Floats, settings: Settings
 ) -> tuple[list[Floats], dict[str, Any]]:
-    """The same for any number of classes."""
+    """Each class's log posterior at its own points, as (held out or seen, points)."""
     samples, classes, threads = prepared.samples, len(priors), settings.threads
     ids = None if samples[0].units is None else [np.asarray(each.units) for each in samples]
     densities = fit_densities(prepared.arrays, ids, [each.weights for each in samples], threads)
