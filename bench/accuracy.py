@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from time import process_time
 
 import numpy as np
 import universal_divergence
@@ -18,13 +19,14 @@ from bench.accuracy_cases import Case
 from bench.cases import generator_for
 from bench.common import command_line, print_table
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import nnklcpp as nk
 
 Estimator = Callable[[np.ndarray, np.ndarray], float]
 SEED = 2718
-SLOW, SLOW_DRAWS, SLOW_SUITES = "universal-divergence", 2, ("synthetic", "real")
+SLOW, SLOW_DRAWS = "universal-divergence", 2
+ONLY_SUITES = {SLOW: ("synthetic", "real"), "large boosting": ("large",)}
 
 
 def ours(x: np.ndarray, y: np.ndarray, method: str = "corrected") -> float:
@@ -43,10 +45,20 @@ def boosted_classifier(x: np.ndarray, y: np.ndarray) -> float:
     return float(odds[: len(x)].mean() - np.log(len(x) / len(y)))
 
 
+def default_classifier(x: np.ndarray, y: np.ndarray) -> float:
+    """The same with scikit-learn's default sizes and five folds, which suit large samples."""
+    labels = np.repeat([1, 0], [len(x), len(y)])
+    model = HistGradientBoostingClassifier(early_stopping=True, random_state=0)
+    folds = StratifiedKFold(shuffle=True, random_state=0)
+    odds = cross_val_predict(model, np.vstack([x, y]), labels, cv=folds, method="decision_function")
+    return float(odds[: len(x)].mean() - np.log(len(x) / len(y)))
+
+
 ESTIMATORS: dict[str, Estimator] = {
     **{method: partial(ours, method=method) for method in ("corrected", "nn", "nng", "wkv")},
     "universal-divergence": universal_divergence.estimate,
     "boosting": boosted_classifier,
+    "large boosting": default_classifier,
 }
 
 
@@ -57,8 +69,12 @@ def suites(data: Path | None, quick: bool) -> dict[str, list[Case]]:
         "synthetic": accuracy_cases.synthetic(),
         "real": accuracy_cases.real(data),
         "unequal": accuracy_cases.unequal(data),
+        "large": accuracy_cases.large(data),
+        "narrow": accuracy_cases.narrow(),
         "awkward": accuracy_cases.awkward(data),
         "extreme": accuracy_cases.extreme(),
+        "sparse": accuracy_cases.sparse(),
+        "wild": accuracy_cases.wild(),
     }
     return {name: cases for name, cases in found.items() if cases}
 
@@ -82,20 +98,23 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=10)
     parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--cases", action="store_true", help="print every case too")
+    parser.add_argument("--suites", nargs="+", help="by default all")
     args = parser.parse_args()
     draws, chosen = 1 if args.quick else args.draws, suites(args.data, args.quick)
+    chosen = {name: chosen[name] for name in args.suites or chosen}
 
     def row(name: str) -> list[str]:
         count = min(draws, SLOW_DRAWS) if name == SLOW else draws
+        began = process_time()
         for suite, cases in chosen.items():
-            is_run = name != SLOW or suite in SLOW_SUITES
+            is_run = suite in ONLY_SUITES.get(name, chosen)
             errors[name, suite] = [
                 rmse(ESTIMATORS[name], c, count, args.seed) if is_run else np.nan for c in cases
             ]
-        return [name, *(summary(errors[name, suite]) for suite in chosen)]
+        return [name, *(summary(errors[name, suite]) for suite in chosen), process_time() - began]
 
     errors: dict[tuple[str, str], list[float]] = {}
-    print_table(f"RMSE over {draws} draws", ["", *chosen], map(row, args.estimators))
+    print_table(f"RMSE over {draws} draws", ["", *chosen, "CPU s"], map(row, args.estimators))
     for suite, cases in chosen.items() if args.cases else ():
         columns = (errors[name, suite] for name in args.estimators)
         rows = zip((c.name for c in cases), (c.truth for c in cases), *columns, strict=True)

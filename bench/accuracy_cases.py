@@ -227,6 +227,16 @@ def extreme() -> list[Case]:
     return cases
 
 
+def narrow() -> list[Case]:
+    """A tight posterior inside a wide prior, with a true KL from 5 to 25."""
+    normal, student, eye = stats.multivariate_normal, stats.multivariate_t, np.eye(5)
+    pairs = {f"normal {s}": (normal(cov=s**2 * eye), normal(cov=eye)) for s in (0.22, 0.1, 0.004)}
+    pairs["flat"] = normal(np.full(5, 0.4), 0.02**2 * eye), Independent(stats.uniform(), 5)
+    pairs["gamma"] = Independent(stats.gamma(3, 1.5, 0.1), 5), Independent(stats.gamma(2), 5)
+    pairs["t5"] = student(np.full(5, 0.5), 0.01 * eye, 5), student(np.zeros(5), eye, 5)
+    return [from_laws(name, p, q, 3000, 3000) for name, (p, q) in pairs.items()]
+
+
 def sparse() -> list[Case]:
     """A few pairs among many columns are correlated in x alone; the columns may have two modes."""
 

@@ -1,30 +1,52 @@
 """The default KL estimator: what each part earns, how it converges, and the README's picture."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 from bench.accuracy import ESTIMATORS, estimates, ours, rmse, suites, summary
-from bench.accuracy_cases import Case, awkward_families, from_laws, sparse, wild
+from bench.accuracy_cases import Case, from_laws, from_tilt, large, rugged_tilts
 from bench.cases import families
 from bench.common import command_line, print_table
 from bench.paper.common import METHODS, new_figure, save_figure
 
+from nnklcpp._models.ratio import RatioOptions
+from nnklcpp._models.stacking import fit_binary_stack
+
+
+def without(reading: int) -> Callable:
+    """The stack's fit with one reading set to zero, so that it gets no weight."""
+
+    def fit(readings: np.ndarray, *rest: np.ndarray) -> tuple:
+        return fit_binary_stack(readings * (np.arange(3) != reading)[:, None], *rest)
+
+    return fit
+
+
 # Each variant replaces some names in the package.
 VARIANTS: dict[str, dict[str, object]] = {
     "the whole method": {},
-    "smooth ratio alone": {"_estimators.corrected._LEAST_GAIN": np.inf},
+    "no trees": {"_estimators.corrected.fit_binary_stack": without(1)},
+    "no network": {"_estimators.corrected.fit_binary_stack": without(2)},
+    "neither": {"_estimators.corrected._fit_stack": lambda smooth, both, *_: (None, both)},
+    "no mixtures in the regression": {"_models.ratio.RATIO_OPTIONS": RatioOptions(model_clip=0)},
+    "held-out value alone": {"_estimators.corrected.SHORTFALL_PER_GAP": 0.0},
+    "no ball masses": {"_estimators.corrected._LEAST_FAR_NATS": np.inf},
 }
-# No mixture of Gaussians is any of these laws, whatever curves the columns get.
-MISFITS = ("cube", "banana", "joint-t4", "turned-skew", "parity")
 PICTURED = {
     "shift": "Gaussians, shifted mean",
     "lognormal": "Correlated log-normals",
     "t3": "Heavy tails, shifted",
 }
-LINES = {"corrected": "nnklcpp default", "nng": "paper's metric", "nn": "plain neighbours"}
+LINES = {
+    "corrected": "nnklcpp default",
+    "nng": "paper's metric",
+    "nn": "plain neighbours",
+    "boosting": "boosted classifier",
+}
+COLOURS = {name: colour for name, (_, colour) in METHODS.items()} | {"boosting": "#cc79a7"}
 
 
 def ablation_rows(chosen: dict[str, list[Case]], draws: int) -> Iterator[list[str]]:
@@ -36,12 +58,13 @@ def ablation_rows(chosen: dict[str, list[Case]], draws: int) -> Iterator[list[st
         yield [name, *map(summary, errors)]
 
 
-def convergence_rows(sizes: tuple[int, ...], dim: int, draws: int) -> Iterator[list[object]]:
-    laws = families(dim) | awkward_families(dim)
-    for name in MISFITS:
-        cases = [from_laws(name, *laws[name], n, n) for n in sizes]
-        errors = [rmse(ours, case, draws) for case in cases]
-        yield [name, cases[0].truth, *errors, rmse(ESTIMATORS["nn"], cases[-1], draws)]
+def convergence_rows(sizes: tuple[int, ...], draws: int) -> Iterator[list[object]]:
+    """Errors on tilts of a table with more rows than the largest samples take."""
+    rng, count = np.random.default_rng(0), 3 * sizes[-1]
+    rows = rng.standard_t(5, (count, 3)) @ rng.normal(size=(3, 8)) + rng.normal(size=(count, 8))
+    for name, odds in rugged_tilts(rows, seed=2).items():
+        cases = [from_tilt(name, rows, odds, n, n) for n in sizes]
+        yield [name, cases[0].truth, *(rmse(ours, case, draws) for case in cases)]
 
 
 def draw_by_dimension(dims: tuple[int, ...], n: int, draws: int, folder: Path) -> None:
@@ -51,12 +74,12 @@ def draw_by_dimension(dims: tuple[int, ...], n: int, draws: int, folder: Path) -
         axes.plot(dims, [case.truth for case in cases], "k--", label="truth", zorder=3)
         for method, label in LINES.items():
             values = np.array([estimates(ESTIMATORS[method], case, draws) for case in cases])
-            mean, spread, colour = values.mean(axis=1), values.std(axis=1), METHODS[method][1]
+            mean, spread, colour = values.mean(axis=1), values.std(axis=1), COLOURS[method]
             axes.plot(dims, mean, color=colour, label=label)
             axes.fill_between(dims, mean - spread, mean + spread, color=colour, alpha=0.2, lw=0)
         axes.set(title=title, xlabel="columns")
     figure.axes[0].set_ylabel("KL, nats")
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
     save_figure(figure, "accuracy", folder)
 
 
@@ -64,20 +87,24 @@ def main() -> None:
     parts = ("ablation", "convergence", "picture")
     parser = command_line(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--draws", type=int, default=5)
     args = parser.parse_args()
-    draws = 1 if args.quick else 5
+    draws = 1 if args.quick else args.draws
     if "ablation" in args.only:
         chosen = suites(args.data, args.quick)
-        chosen |= {} if args.quick else {"sparse": sparse(), "wild": wild()}
+        if not args.quick:
+            chosen = {
+                name: chosen[name] for name in ("synthetic", "real", "narrow") if name in chosen
+            }
+            chosen["large, 2,000 rows"] = large(args.data, 2000)
         print_table(f"RMSE over {draws} draws", ["", *chosen], ablation_rows(chosen, draws))
     if "convergence" in args.only:
-        sizes, dim = ((60, 120), 3) if args.quick else ((500, 5000, 50_000), 6)
-        header = ["", "truth", *(f"{n:,} rows" for n in sizes), f'"nn", {sizes[-1]:,} rows']
-        rows = convergence_rows(sizes, dim, draws)
-        print_table(f"RMSE at D = {dim}, {draws} draws", header, rows)
+        sizes = (60, 120) if args.quick else (6000, 30_000, 200_000)
+        header = ["", "truth", *(f"{n:,} rows" for n in sizes)]
+        print_table(f"RMSE over {draws} draws", header, convergence_rows(sizes, draws))
     if "picture" in args.only:
-        dims, n = ((2, 3), 60) if args.quick else ((2, 5, 10, 15, 20, 25, 30), 1000)
-        draw_by_dimension(dims, n, 2 * draws, args.out)
+        dims, n = ((2, 3), 60) if args.quick else ((2, 5, 10, 20, 30), 1000)
+        draw_by_dimension(dims, n, draws, args.out)
 
 
 if __name__ == "__main__":

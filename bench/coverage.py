@@ -1,72 +1,61 @@
-"""How often a 95% interval covers the truth over the synthetic families, and how wide it is.
+"""How often the default's 95% interval covers the true KL, how wide it is, and what it costs.
 
-A case's width is its median width over the RMSE of its estimates; an ideal interval has 3.9.
+Width is the mean width over the mean RMSE of a suite's cases; an ideal interval has 3.9. Cost is
+the CPU time with an interval over that without, on each case's first draw. Real tables need --data.
 """
 
 import warnings
-from collections.abc import Iterable, Iterator
+from time import process_time
 
 import numpy as np
-from bench.cases import Law, expectation, families, generator_for, true_kl
+from bench import accuracy_cases
+from bench.accuracy_cases import Case
+from bench.cases import generator_for
 from bench.common import command_line, print_table
-from bench.js import true_js
 
 import nnklcpp as nk
 
-SMOOTH = ("same", "shift", "wide", "narrow", "iso-corr", "units", "lognormal", "gamma")
-MEASURES = {
-    "kl": (nk.kl_divergence, true_kl),
-    "js": (nk.js_divergence, lambda p, q: true_js((p, q), np.full(2, 0.5))),
-    "entropy": (lambda x, _, **more: nk.entropy(x, **more), lambda p, _: -expectation(p, p.logpdf)),
-}
+
+def measure_case(case: Case, draws: int, seed: int) -> list[float]:
+    """The coverage, mean width and RMSE, and the seconds with and without an interval."""
+    rng, results, seconds = generator_for(case.name, seed), [], []
+    for draw in range(draws):
+        x, y = case.draw(rng)
+        began = process_time()
+        results.append(nk.kl_divergence(x, y, confidence_level=0.95))
+        if not draw:
+            between = process_time()
+            nk.kl_divergence(x, y)
+            seconds = [between - began, process_time() - between]
+    value, low, high = np.transpose([(r.value, *r.interval) for r in results]) - case.truth
+    coverage = np.mean((low <= 0) & (high >= 0))
+    return [coverage, np.mean(high - low), np.sqrt(np.mean(value**2)), *seconds]
 
 
-def measure_case(
-    measure: str, laws: tuple[Law, Law], n: int, draws: int, rng: np.random.Generator
-) -> tuple[float, float]:
-    """The coverage and the width."""
-    estimate, true_value = MEASURES[measure]
-    results = [
-        estimate(*(law.rvs(size=n, random_state=rng) for law in laws), confidence_level=0.95)
-        for _ in range(draws)
-    ]
-    value, low, high = np.transpose([(r.value, *r.interval) for r in results]) - true_value(*laws)
-    return np.mean((low <= 0) & (high >= 0)), np.median(high - low) / np.sqrt(np.mean(value**2))
-
-
-def rows(cases: Iterable[tuple[str, list[tuple[float, float]]]]) -> Iterator[list[str]]:
-    """For each family and then for all: coverage by dimension and overall, and median width."""
-
-    def row(name: str, table: np.ndarray) -> list[str]:
-        coverage, width = table.T
-        shares = *coverage.mean(axis=1), coverage.mean()
-        return [name, *map("{:.0%}".format, shares), f"{np.median(width):.1f}"]
-
-    seen = []
-    for name, by_dimension in cases:
-        seen.append(by_dimension)
-        yield row(name, np.array([by_dimension]))
-    yield row("all of these", np.array(seen))
+def row(name: str, cases: list[Case], draws: int, seed: int) -> list[object]:
+    found = np.mean([measure_case(case, draws, seed) for case in cases], axis=0)
+    coverage, width, error, with_interval, without = found
+    ratios = f"{width / error:.1f}", f"{with_interval / without:.1f}"
+    return [name, draws * len(cases), f"{coverage:.0%}", *ratios]
 
 
 def main() -> None:
     parser = command_line(__doc__)
-    parser.add_argument("--measure", choices=MEASURES, default="kl")
-    parser.add_argument("--rows", type=int, default=500, help="of each sample")
-    parser.add_argument("--draws", type=int, default=25, help="for each family and dimension")
+    parser.add_argument("--draws", type=int, default=10, help="for each case")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     warnings.simplefilter("ignore", nk.NNKLWarning)
-    dims, n, draws = ((2,), 60, 1) if args.quick else ((2, 5, 10), args.rows, args.draws)
-
-    def case(name: str, dim: int) -> tuple[float, float]:
-        rng = generator_for(f"{name} {dim} {n}", args.seed)
-        return measure_case(args.measure, families(dim)[name], n, draws, rng)
-
-    header = ["family", *(f"D = {dim}" for dim in dims), "all D", "width / RMSE"]
-    for names in (SMOOTH, [name for name in families(2) if name not in SMOOTH]):
-        cases = ((name, [case(name, dim) for dim in dims]) for name in names)
-        print_table(f"{args.measure}: {n:,} rows each, {draws} draws a cell", header, rows(cases))
+    suites, draws = {"synthetic": accuracy_cases.synthetic((2,), 60, 60)[:3]}, 2
+    if not args.quick:
+        draws = args.draws
+        suites = {
+            "synthetic": accuracy_cases.synthetic(),
+            "real": accuracy_cases.real(args.data),
+            "large, 2,000 rows": accuracy_cases.large(args.data, 2000),
+            "large": accuracy_cases.large(args.data),
+        }
+    rows = (row(name, cases, draws, args.seed) for name, cases in suites.items() if cases)
+    print_table("95% intervals", ["", "intervals", "coverage", "width / RMSE", "cost"], rows)
 
 
 if __name__ == "__main__":

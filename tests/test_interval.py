@@ -26,11 +26,13 @@ def test_intervals_cover_the_truth_and_match_the_spread(n, m):
     assert np.mean(errors) == pytest.approx(np.std([r.value for r in results]), rel=0.25)
 
 
-@pytest.mark.parametrize(("measure", "truth"), [("kl", 0.5), ("jeffreys", 1), ("js", 0.1114)])
-@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize(
+    ("measure", "truth", "is_weighted"),
+    [("kl", 0.5, False), ("kl", 0.5, True), ("jeffreys", 1, False), ("js", 0.1114, True)],
+)
 def test_the_defaults_intervals_cover_the_truth_and_are_not_wide(measure, truth, is_weighted):
     results = []
-    for seed in range(40):
+    for seed in range(100):
         x, y = pair(seed, 300, 300)
         weights = None
         if is_weighted:  # which take x back to where it was
@@ -38,7 +40,7 @@ def test_the_defaults_intervals_cover_the_truth_and_are_not_wide(measure, truth,
             weights = np.exp(-0.7 * x[:, 1]), None
         results.append(nk.divergence(x, y, measure=measure, weights=weights, confidence_level=0.95))
     value, low, high = np.transpose([(r.value, *r.interval) for r in results]) - truth
-    assert np.mean((low < 0) & (high > 0)) >= 0.875
+    assert np.mean((low < 0) & (high > 0)) >= 0.88
     assert np.mean(high - low) < 6 * np.sqrt(np.mean(value**2))
 
 

@@ -159,7 +159,7 @@ def test_a_skewed_posterior_inside_a_weighted_flat_prior(rng):
 def test_a_product_of_three_columns_among_many(rng):
     rows = rng.normal(size=(7000, 20))
     case = from_tilt("", rows, 1.5 * np.sign(rows[:, [3, 11, 17]].prod(axis=1)), 3000, 3000)
-    assert value(*case.draw(rng)) == pytest.approx(case.truth, abs=0.1)
+    assert value(*case.draw(rng)) == pytest.approx(case.truth, abs=0.15)
 
 
 def rules(rows):

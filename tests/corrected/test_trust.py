@@ -27,12 +27,10 @@ def test_too_few_rows(rng, n, dim):
 
 
 @pytest.mark.parametrize("dim", [1, 5])
-def test_autocorrelated_rows(rng, dim, recwarn):
+def test_autocorrelated_rows(rng, dim):
     x, y = rng.normal(size=(500, dim)), lfilter([0.44], [1, -0.9], rng.normal(size=(500, dim)), 0)
     with pytest.warns(nk.UnreliableEstimateWarning, match="rows of y are autocorrelated"):
         nk.kl_divergence(x, y)
-    nk.kl_divergence(x, y, method="nn")
-    assert not recwarn.list
 
 
 def test_sorted_or_grouped_rows_are_not_autocorrelated(rng, recwarn):

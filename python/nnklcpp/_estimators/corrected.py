@@ -24,6 +24,7 @@ from nnklcpp._models.stacking import fit_binary_stack
 from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._preprocess.checks import (
     NEGLIGIBLE_PRIOR,
+    rows_needed,
     warn_of_poor_overlap,
     warn_of_unreliable_rows,
 )
@@ -179,6 +180,8 @@ def _smooth_readings(smooth: SmoothRatio, threads: int) -> Floats:
     p, slope = probabilities(smooth.logits), smooth.model_slope
     evidence = (smooth.weights * p * (1 - p)) @ (slope * smooth.model) ** 2
     slope *= evidence**2 / (evidence**2 + _CHANCE_CHI_SQUARE**2)
+    if min(smooth.densities.stacked.sizes) < rows_needed(smooth.scores.shape[1]):
+        slope = 0.0  # A covariance then learns its rows by heart, which says nothing of the laws.
     seen = smooth.logits - smooth.offset + slope * (smooth.seen_model(threads) - smooth.model)
     return np.array([np.concatenate(smooth.held_out), seen])
 
