@@ -6,7 +6,7 @@ namespace {
 
 // The named tuples of the same names in Python.
 using StackedTuple = std::tuple<Doubles, std::vector<Int>, Doubles, Ints>;
-using FeaturesTuple = std::tuple<Doubles, Int, Ints, std::optional<Singles>>;
+using FeaturesTuple = std::tuple<Doubles, Int, Ints>;
 
 Rows as_quantiles(const Doubles& array, Int dim) {
   const Rows quantiles = as_rows(array);
@@ -16,12 +16,11 @@ Rows as_quantiles(const Doubles& array, Int dim) {
 }
 
 Features as_features(const FeaturesTuple& arrays) {
-  const auto& [quantiles, orders, pairs, plane] = arrays;
+  const auto& [quantiles, orders, pairs] = arrays;
   const Int dim = as_rows(quantiles).count;
-  Features features{dim, orders, copy_of(pairs), plane ? copy_of(*plane) : std::vector<float>{}};
+  Features features{dim, orders, copy_of(pairs)};
   require(orders > 0 && orders <= kMaxOrders, "orders is out of range");
   require_shape(pairs, {2, static_cast<Int>(pairs.size() / 2)}, "pairs");
-  if (plane) require_shape(*plane, {dim, 2}, "plane");
   const auto is_column = [&](Int column) { return column >= 0 && column < dim; };
   require(std::ranges::all_of(features.pairs, is_column), "a pair is out of range");
   return features;
@@ -61,25 +60,6 @@ py::tuple ratio_of(const Doubles& x, const Doubles& y, const Doubles& quantiles,
                         adopt(std::move(fit.logits)), adopt(std::move(fit.logit_variances)));
 }
 
-py::tuple refit(const FeaturesTuple& arrays, const Singles& scores, const Doubles& model,
-                Int first_count, const Doubles& weights, const Ints& order, int threads) {
-  const Features features = as_features(arrays);
-  const Design design = as_design(features, scores, model);
-  const Int count = design.count;
-  require(first_count > 0 && first_count < count, "first_count is out of range");
-  require_shape(weights, {count}, "weights");
-  const Outcomes outcomes{first_count, weights.data(), as_numbers(order, count, count, "order")};
-  std::vector<double> coefficients, logits(count), variances(count);
-  {
-    const ReleasedGil released;
-    coefficients = fit_logistic(design, outcomes, features.families(),
-                                useful_threads(count * features.dim, threads), logits.data(),
-                                variances.data());
-  }
-  return py::make_tuple(adopt(std::move(coefficients)), adopt(std::move(logits)),
-                        adopt(std::move(variances)));
-}
-
 Doubles predict(const FeaturesTuple& arrays, const Doubles& coefficients, const Singles& scores,
                 const Doubles& model, int threads) {
   const Features features = as_features(arrays);
@@ -106,8 +86,6 @@ Singles scores_of(const Doubles& quantile_array, const Doubles& row_array, int t
 void bind_ratio(py::module_& module) {
   module.def("fit_ratio", &ratio_of, "x"_a, "y"_a, "quantiles"_a, "stacked"_a, "order"_a,
              "mixtures"_a, "options"_a, "threads"_a = 1);
-  module.def("fit_logistic", &refit, "features"_a, "scores"_a, "model"_a, "first_count"_a,
-             "weights"_a, "order"_a, "threads"_a = 1);
   module.def("predict_logits", &predict, "features"_a, "coefficients"_a, "scores"_a, "model"_a,
              "threads"_a = 1);
   module.def("normal_scores", &scores_of, "quantiles"_a, "rows"_a, "threads"_a = 1);

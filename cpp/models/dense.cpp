@@ -249,12 +249,6 @@ Doubles exp_of(Doubles x) {
   return exp_series<12>(x - twos * kLogTwo, 1.0) * (Doubles)(((Bits)shifted + 1023) << 52);
 }
 
-Floats exp_of(Floats x) {
-  const Floats shifted = x * float{1 / kLogTwo} + 0x1.8p23f, twos = shifted - 0x1.8p23f;
-  const auto power = ((Vector<std::uint32_t>)shifted + 127) << 23;
-  return exp_series<6>(x - twos * float{kLogTwo}, 1.0f) * (Floats)power;
-}
-
 // With x = 2^e m and m near 1, log m is twice the artanh of (m - 1) / (m + 1).
 Doubles log_of(Doubles x) {
   constexpr std::uint64_t kOne = 0x3ff0000000000000, kSqrtHalf = 0x3fe6a09e667f3bcd;
@@ -359,34 +353,12 @@ void curves(const Basis& basis, const float* scores, Size count, float* out) {
   }
 }
 
-// One of `count` Gaussian bumps whose centres run from -2 to 2.
-Floats bump(Floats values, Size which, Size count) {
-  const float spacing = 4.0f / static_cast<float>(count - 1);
-  const Floats away = (values + (2 - spacing * static_cast<float>(which))) * (1.25f / spacing);
-  return exp_of(clamp(-0.5f * away * away, -15.0f, 0.0f));  // no product of four is subnormal
-}
-
 void features(const Basis& basis, const float* scores, Size length, float* out) {
   curves(basis, scores, basis.dim * length, out);
   out += basis.orders * basis.dim * length;
   for (Size i = 0; i < basis.products; ++i, out += length) {
     const Size first = basis.pairs[i], second = basis.pairs[basis.products + i];
     multiply_each(scores + first * length, scores + second * length, length, out);
-  }
-  if (!basis.plane) return;
-  for (Size at = 0; at < length; at += kLanes<float>) {
-    Floats along{}, across{}, bumps[kPlaneBumps];
-    for (Size j = 0; j < basis.dim; ++j) {
-      along += basis.plane[2 * j] * load(scores + j * length + at);
-      across += basis.plane[2 * j + 1] * load(scores + j * length + at);
-    }
-    float* to = out + at;
-    for (Size i = 0; i < kLineBumps; ++i, to += length) store(to, bump(along, i, kLineBumps));
-    for (Size j = 0; j < kPlaneBumps; ++j) bumps[j] = bump(across, j, kPlaneBumps);
-    for (Size i = 0; i < kPlaneBumps; ++i) {
-      const Floats own = bump(along, i, kPlaneBumps);
-      for (Size j = 0; j < kPlaneBumps; ++j, to += length) store(to, own * bumps[j]);
-    }
   }
 }
 

@@ -13,14 +13,13 @@
 namespace nnkl {
 
 inline constexpr std::int64_t kDoubles = 8, kFloats = 16;
-inline constexpr std::int64_t kMaxOrders = 12, kLineBumps = 10, kPlaneBumps = 5;
+inline constexpr std::int64_t kMaxOrders = 12;
 
 // What the regression's features are made of: see `Features` in features.hpp.
 struct Basis {
   std::int64_t dim, orders, products;
   const float* curves;        // kMaxOrders x (kMaxOrders + 1)
   const std::int64_t* pairs;  // 2 x products
-  const float* plane;         // dim x 2, or null
 };
 
 // Matrices are row-major without gaps. Products of two tiles are added to `out`.

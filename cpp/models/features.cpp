@@ -11,7 +11,6 @@ namespace nnkl {
 namespace {
 
 constexpr Int kSteps = 2 * kMaxQuantiles, kWaves = kMaxOrders + 1;
-constexpr double kNeverAlone = 1e9;  // candidates, for a family that counts only as a whole
 
 // The normal quantiles of i / kSteps, by Newton's method from one to the next.
 const std::vector<double> kNormalQuantiles = [] {
@@ -70,8 +69,7 @@ const std::array<float, kMaxOrders * kWaves> kCurves = [] {
 
 Basis Features::basis() const {
   const Int products = std::ssize(pairs) / 2;
-  return {
-      dim, orders, products, kCurves.data(), pairs.data(), plane.empty() ? nullptr : plane.data()};
+  return {dim, orders, products, kCurves.data(), pairs.data()};
 }
 
 std::vector<Family> Features::families() const {
@@ -79,18 +77,13 @@ std::vector<Family> Features::families() const {
   const auto whole = [](Int size, double variance) {
     return Family{size, variance, static_cast<double>(size)};
   };
-  std::vector<Family> families{
+  return {
       whole(dim, 0.1),
       whole(orders > 1 ? dim : 0, 0.03),
       whole(dim * std::max<Int>(orders - 2, 0), 0.01),
       // Screened products are no fair sample of all, so they count only one by one.
       {products, products == all_products ? 0.01 : 0, static_cast<double>(all_products)},
   };
-  if (!plane.empty()) {
-    families.push_back({kLineBumps, 0.3, kNeverAlone});
-    families.push_back({kPlaneBumps * kPlaneBumps, 0.3, kNeverAlone});
-  }
-  return families;
 }
 
 void normal_scores(Rows quantiles, Rows rows, int threads, float* out) {

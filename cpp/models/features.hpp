@@ -1,7 +1,7 @@
 // Smooth functions of the pooled rows, in which a log density ratio is expanded.
 //
 // They are made from the normal scores of each column's ranks, so no unit, skew or outlier affects
-// them: curves of single columns, products of two, and bumps over a plane.
+// them: curves of single columns, and products of two.
 #pragma once
 
 #include <vector>
@@ -12,9 +12,8 @@ namespace nnkl {
 
 struct Features {
   Int dim = 0;
-  Int orders = 0;            // curves of each column, at most kMaxOrders
-  std::vector<Int> pairs;    // 2 x products: the columns whose scores are multiplied
-  std::vector<float> plane;  // dim x 2 directions among the scores, or empty for no bumps
+  Int orders = 0;          // curves of each column, at most kMaxOrders
+  std::vector<Int> pairs;  // 2 x products: the columns whose scores are multiplied
 
   Basis basis() const;  // refers to this object
   std::vector<Family> families() const;

@@ -220,10 +220,7 @@ Shrinkage maximise(Likelihood& likelihood, Int step, std::span<const Family> fam
 
 }  // namespace
 
-Int Design::size() const {
-  const Int bumps = basis.plane ? kLineBumps + kPlaneBumps * kPlaneBumps : 0;
-  return 2 + basis.dim * basis.orders + basis.products + bumps;
-}
+Int Design::size() const { return 2 + basis.dim * basis.orders + basis.products; }
 
 std::vector<double> fit_logistic(const Design& design, const Outcomes& outcomes,
                                  std::span<const Family> families, int threads, double* logits,
@@ -256,7 +253,7 @@ void predict_logits(const Design& design, const double* coefficients, int thread
 
 std::vector<double> score_products(const float* scores, Int count, Int dim, const double* weights,
                                    int threads) {
-  const Design design{{dim, 0, 0, nullptr, nullptr, nullptr}, scores, weights, count};
+  const Design design{{dim, 0, 0, nullptr, nullptr}, scores, weights, count};
   const Int tiles = ceil_div(count, kLongest);
   return sum_in_order<Workspace>(
       tiles, dim * dim, threads, [&](Int item, double* sums, Workspace& own) {

@@ -62,8 +62,8 @@ SmoothRatio fit_ratio(Rows x, Rows y, const DensityView& densities, const RatioO
   const double n = samples[0].total(), m = samples[1].total(), balanced_size = 4 * n * m / (n + m);
   const Int supported = std::max<Int>(std::llround(1.1 * std::pow(balanced_size, 0.25)), 2);
   const Int orders = std::clamp<Int>(std::min(supported, options.max_curves / dim), 1, kMaxOrders);
-  fit.features = {
-      dim, orders, choose_pairs(fit.scores.data(), densities.stacked, options, threads), {}};
+  fit.features = {dim, orders,
+                  choose_pairs(fit.scores.data(), densities.stacked, options, threads)};
   fit.offset = std::log(n / m);
 
   fit.logits.resize(count), fit.logit_variances.resize(count);

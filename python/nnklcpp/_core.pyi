@@ -96,7 +96,7 @@ def neighbour_terms(
 
 _Mixtures = tuple[Floats, Floats, Floats]
 _Stacked = tuple[Floats, list[int], Floats, Indices]
-_Features = tuple[Floats, int, Indices, Floats | None]
+_Features = tuple[Floats, int, Indices]
 
 def fit_densities(
     samples: Sequence[Floats],
@@ -126,15 +126,6 @@ def fit_ratio(
     options: tuple[int, int, int, float],
     threads: int = 1,
 ) -> tuple[Any, ...]: ...
-def fit_logistic(
-    features: _Features,
-    scores: Singles,
-    model: Floats,
-    first_count: int,
-    weights: Floats,
-    order: Indices,
-    threads: int = 1,
-) -> tuple[Floats, Floats, Floats]: ...
 def predict_logits(
     features: _Features, coefficients: Floats, scores: Singles, model: Floats, threads: int = 1
 ) -> Floats: ...

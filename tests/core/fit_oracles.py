@@ -13,10 +13,6 @@ def design(features, scores, model):
         angles = (values.clip(-3, 3) + 3) * np.pi / 6
         return np.array([values if k == 1 else np.cos(k * angles) for k in range(orders + 1)])
 
-    def bumps(values, count):
-        centres, spacing = np.linspace(-2, 2, count, retstep=True)
-        return np.exp(-0.5 * ((values - centres[:, None]) / (0.8 * spacing)) ** 2)
-
     grid = waves(ndtri((np.arange(1024) + 0.5) / 1024))
     mixing = np.linalg.inv(np.linalg.cholesky(grid @ grid.T / 1024))[1:]
     blocks = [np.ones_like(model), model, *np.tensordot(mixing, waves(s), 1)]
@@ -24,10 +20,6 @@ def design(features, scores, model):
     rough, products, all_pairs = dim * (orders - 2), features.pairs.shape[1], dim * (dim - 1) // 2
     families = [(dim, 0.1, dim), (dim, 0.03, dim), (rough, 0.01, rough)]
     families.append((products, 0.01 if products == all_pairs else 0, all_pairs))
-    if features.plane is not None:
-        along, across = features.plane.T @ s
-        blocks += [bumps(along, 10), *(bumps(along, 5)[:, None] * bumps(across, 5))]
-        families += [(10, 0.3, 1e9), (25, 0.3, 1e9)]
     return np.vstack(blocks).T, families
 
 

@@ -141,12 +141,11 @@ def test_a_weighted_subsample_keeps_the_law(rng):
 def test_the_regression_matches_numpy(rng, count, dim):
     x, y = shifted(rng, count + 33, count, dim)
     x[:, 1] = np.where(x[:, 1] > 0, 1.5 * x[:, 1], x[:, 1])
-    fit = smooth([x, y], [rng.uniform(0.5, 1.5, len(x)), None])
-    for ratio in (fit, fit.with_plane(np.eye(dim, 2))):
-        matrix, families = oracle.design(ratio.features, ratio.scores, ratio.model)
-        assert_allclose(ratio.logits, matrix @ ratio.coefficients, atol=1e-4)
-        coefficients = oracle.logistic(matrix, families, ratio.labels, ratio.weights)[0]
-        assert np.abs(ratio.logits - matrix @ coefficients).mean() < 0.01
+    ratio = smooth([x, y], [rng.uniform(0.5, 1.5, len(x)), None])
+    matrix, families = oracle.design(ratio.features, ratio.scores, ratio.model)
+    assert_allclose(ratio.logits, matrix @ ratio.coefficients, atol=1e-4)
+    coefficients = oracle.logistic(matrix, families, ratio.labels, ratio.weights)[0]
+    assert np.abs(ratio.logits - matrix @ coefficients).mean() < 0.01
 
 
 @pytest.mark.parametrize("shared", [0, 40])
@@ -204,11 +203,11 @@ import numpy as np
 from nnklcpp._models.densities import fit_densities
 from nnklcpp._models.ratio import fit_ratio
 samples = list(np.load("samples.npz").values())
-np.save("found.npy", fit_ratio(samples, fit_densities(samples)).with_plane(np.eye(4, 2)).held_out[0])
+np.save("found.npy", fit_ratio(samples, fit_densities(samples)).held_out[0])
 """
     environment = os.environ | {"NNKLCPP_SIMD": simd}
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
-    expected = smooth(samples).with_plane(np.eye(4, 2)).held_out[0]
+    expected = smooth(samples).held_out[0]
     assert_allclose(np.load(tmp_path / "found.npy"), expected, atol=1e-3)
 
 
@@ -233,7 +232,6 @@ def test_bad_arguments_are_refused(rng):
         lambda: fit_ratio([x, y[1:]], densities),
         lambda: densities.mixtures[0].log_density(x, np.full(20, FOLDS)),
         lambda: ratio.log_ratio(x[:, :1]),
-        lambda: ratio.with_plane(np.eye(3, 2)),
         lambda: subsample(np.arange(9), 5, np.ones(8)),
         lambda: _core.predict_logits(features, np.ones(3), ratio.scores, ratio.model),
     ):

@@ -12,7 +12,7 @@ Scores = NDArray[np.float32]
 
 
 class Features(NamedTuple):
-    """Curves of single columns, products of two, and bumps over a plane.
+    """Curves of single columns, and products of two.
 
     Attributes
     ----------
@@ -22,14 +22,11 @@ class Features(NamedTuple):
         How many orthonormal curves of its normal score each column has, from smooth to rough.
     pairs
         The columns whose normal scores are multiplied, shaped (2, products).
-    plane
-        Two directions among the normal scores, shaped (D, 2), or None for no bumps.
     """
 
     quantiles: Floats
     orders: int
     pairs: Indices
-    plane: Floats | None = None
 
     def scores(self, rows: Floats, threads: int = 1) -> Scores:
         """The normal scores of any rows' ranks, shaped (n, D). They end where the quantiles do."""

@@ -5,7 +5,7 @@ what its features cannot express is missing from the divergence.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -76,10 +76,6 @@ class SmoothRatio:
         return max(float(self.coefficients[1]), 0.0)
 
     @property
-    def has_plane(self) -> bool:
-        return self.features.plane is not None
-
-    @property
     def seen(self) -> list[Floats]:
         """The log ratio at the rows of x, and at those of y."""
         return self._by_sample(self.logits)
@@ -107,21 +103,6 @@ class SmoothRatio:
         features, scores = self.features, self.features.scores(rows, threads)
         return (
             _core.predict_logits(features, self.coefficients, scores, model, threads) - self.offset
-        )
-
-    def with_plane(self, plane: Floats, threads: int = 1) -> "SmoothRatio":
-        """Fitted again, with bumps over two directions among the normal scores: (D, 2)."""
-        features, densities = self.features._replace(plane=plane), self.densities
-        count, order = len(densities.points[0]), densities.order
-        coefficients, logits, variances = _core.fit_logistic(
-            features, self.scores, self.model, count, self.weights, order, threads
-        )
-        return replace(
-            self,
-            features=features,
-            coefficients=coefficients,
-            logits=logits,
-            logit_variances=variances,
         )
 
     def _by_sample(self, logits: Floats) -> list[Floats]:
