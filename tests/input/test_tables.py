@@ -119,11 +119,9 @@ def test_refusals_name_the_argument_and_the_cause(data, error, message):
 @pytest.mark.parametrize("n_rows", [1, 50, 70_000])
 def test_summary_agrees_with_numpy(n_rows):
     rows = np.random.default_rng(0).normal(size=(n_rows, 3))
-    rows[:, 1] = rows[:, 1].round(1)
+    rows[:, 1], rows[-1, 0] = 0.1, rows[0, 0]
     summary = read_table(rows, "x").summary
-    assert_array_equal(summary.scan[:2], [rows.min(axis=0), rows.max(axis=0)])
-    counts = [np.unique(column, return_counts=True)[1] for column in rows.T]
-    assert_array_equal(summary.scan.tied_pairs, [sum(c * (c - 1) // 2) for c in counts])
+    assert_array_equal(summary.is_constant, np.ptp(rows, axis=0) == 0)
     assert_allclose(summary.mean, rows.mean(axis=0))
     centred = rows - rows.mean(axis=0)
-    assert_allclose(summary.scatter, centred.T @ centred)
+    assert_allclose(summary.scatter, centred.T @ centred, atol=1e-9)

@@ -20,12 +20,13 @@ Keys = NDArray[np.uint64]
 _MIN_COLUMNS = 3  # one shared value does not show that two rows are one record
 _MIN_PAIRS, _MIN_SHARE = 10, 0.02
 _OVER_CHANCE = 4
-_SUSPECT_ESTIMATE = -0.05  # the search is not worth its time above this
+# The search is worth its time only this far below zero: in nats, and over the root of the rows.
+_SUSPECT_NATS, _SUSPECT_NOISE = 0.05, 3.0
 
 
 def may_be_edited(x: Table, y: Table, estimate: float) -> bool:
     """A quick screen: the estimate is well below zero, and some value occurs twice."""
-    if not estimate < _SUSPECT_ESTIMATE:
+    if not -estimate > max(_SUSPECT_NATS, _SUSPECT_NOISE / len(x.rows) ** 0.5):
         return False
     values = np.concatenate([x.rows, y.rows], axis=None)
     values.sort()

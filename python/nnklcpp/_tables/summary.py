@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Hashable
 from threading import RLock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from nnklcpp._runtime.lazy import lazy
-from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._runtime.types import Floats, Mask
 from nnklcpp._tables.convert import row_blocks
 
 Kept = TypeVar("Kept")
@@ -17,18 +17,8 @@ Kept = TypeVar("Kept")
 _CACHED_VALUES = 1 << 16
 
 
-class ColumnScan(NamedTuple):
-    """What sorting each column reveals."""
-
-    low: Floats
-    high: Floats
-    tied_pairs: Indices  # per column, how many pairs of rows hold the same value
-    first_column: Floats  # sorted; samples that share none of its values share no row
-    quartiles: Floats  # (2, D), of each column's distinct values
-
-
 class Summary:
-    """The range, ties and moments of one sample's (n, D) rows, each computed on first use.
+    """Facts about one sample's (n, D) rows, each computed on first use.
 
     The moments can overflow on raw input, but not on prepared rows.
     """
@@ -49,9 +39,12 @@ class Summary:
             return self._kept[key]
 
     @lazy
-    def scan(self) -> ColumnScan:
-        """Column ranges and ties."""
-        return scan_columns(self.rows)
+    def is_constant(self) -> Mask:
+        """For each column, whether it holds one value."""
+        maybe = np.flatnonzero(self.rows[0] == self.rows[-1])
+        is_constant = np.zeros(self.rows.shape[1], dtype=bool)
+        is_constant[maybe] = (self.rows[:, maybe] == self.rows[0, maybe]).all(axis=0)
+        return is_constant
 
     @lazy
     def mean(self) -> Floats:
@@ -66,33 +59,3 @@ class Summary:
             centred = self.rows[block] - self.mean
             scatter += np.dot(centred.T, centred)
         return scatter
-
-
-def scan_columns(rows: Floats) -> ColumnScan:
-    """Sort each column once, a few short ones or one long one at a time."""
-    n_columns = rows.shape[1]
-    low, high = np.empty(n_columns), np.empty(n_columns)
-    tied_pairs = np.zeros(n_columns, dtype=np.int64)
-    quartiles = np.empty((2, n_columns))
-    first_column = np.empty(0)
-    for block in row_blocks(rows.T, _CACHED_VALUES):
-        columns = rows.T[block].copy()
-        columns.sort()
-        low[block], high[block] = columns[:, 0], columns[:, -1]
-        if block.start == 0:
-            first_column = columns[0].copy()
-        tied = columns[:, 1:] == columns[:, :-1]
-        if np.count_nonzero(tied):
-            # Each value pairs with those before it in its run of equal values.
-            position = np.arange(1, len(rows))
-            run_start = np.maximum.accumulate(np.where(tied, 0, position), axis=1)
-            tied_pairs[block] = (position - run_start).sum(axis=1)
-            rank = np.cumsum(~tied, axis=1)
-            for side, quarters in enumerate((1, 3)):
-                wanted = (rank[:, -1:] * quarters + 1) // 4
-                at = np.count_nonzero(rank < wanted, axis=1) + (wanted[:, 0] > 0)
-                quartiles[side, block] = columns[np.arange(len(columns)), at]
-        else:
-            for side, quarters in enumerate((1, 3)):
-                quartiles[side, block] = columns[:, ((len(rows) - 1) * quarters + 1) // 4]
-    return ColumnScan(low, high, tied_pairs, first_column, quartiles)

@@ -42,7 +42,7 @@ def _fit_model(
 
 def _constant_columns(summary: Summary) -> Mask:
     is_tiny = summary.scatter.diagonal() < 1e-280 * len(summary.rows)
-    return (summary.scan.low == summary.scan.high) | is_tiny
+    return summary.is_constant | is_tiny
 
 
 def _fit(sample: Sample, samples: list[Sample], method: str, df: float | None, seed: int) -> Model:
@@ -53,9 +53,9 @@ def _fit(sample: Sample, samples: list[Sample], method: str, df: float | None, s
     mean, covariance = _moments(sample)
     if (constant := _constant_columns(sample.summary)).any():
         # Such a column gets one row's share of the pooled range.
-        ends = [end for other in samples for end in other.summary.scan[:2]]
+        ranges = np.ptp(np.concatenate([other.points for other in samples]), axis=0)
         covariance[constant] = covariance[:, constant] = 0
-        covariance += np.diag(constant * np.ptp(ends, axis=0) ** 2 / sample.size)
+        covariance += np.diag(constant * ranges**2 / sample.size)
     return gaussians(mean[None], covariance[None], np.array([float(sample.size)]))
 
 

@@ -55,7 +55,7 @@ class ForwardSearch:
     def __init__(self, data: Labelled, settings: Settings, advance: Callable[[int], Any]) -> None:
         self.data, self.settings, self._advance, self._shown = data, settings, advance, 0
         self.chosen: list[int] = []
-        self.offered = np.flatnonzero(data.table.summary.scan.low < data.table.summary.scan.high)
+        self.offered = np.flatnonzero(~data.table.summary.is_constant)
         self.diagnostics: dict[str, Any] = {}
         [self._scaled], shift, scale = rescale([data.table], per_column=True)
         rows, self._shift = self._scaled.rows, shift * scale
