@@ -278,6 +278,16 @@ def test_importing_loads_no_heavy_library():
     assert not heavy & set(output_of(code).split())
 
 
+@pytest.mark.parametrize("function", [nk.kl_divergence, nk.js_divergence])
+@pytest.mark.parametrize("rows", [300, 5000])
+def test_the_default_shows_a_bar_only_when_asked(function, rows, capsys):
+    x, y = np.random.default_rng(0).normal(size=(2, rows, 2))
+    function(x, y)
+    assert not capsys.readouterr().err
+    function(x, y, progress=True)
+    assert "100%" in capsys.readouterr().err
+
+
 def test_progress_shows_a_bar(capsys):
     x, y = np.random.default_rng(0).normal(size=(2, 300, 2))
     nk.kl_divergence(x, y, method="nng", progress=True)

@@ -139,6 +139,17 @@ def test_a_generator_may_reuse_its_buffers(method):
     assert len(set(values)) == 5
 
 
+@pytest.mark.parametrize("rows", [150, 3200])  # with the short cut, and without
+@pytest.mark.parametrize("measure", ["kl", "js"])
+def test_a_recurring_sample_keeps_nothing_of_the_default_s_last_fit(measure, rows):
+    reference = normal_pair(99, m=rows)[1]
+    segments = [normal_pair(seed, 100)[0] * (1 + seed / 10) for seed in range(3)]
+    pairs = [(s, reference.copy()) for s in segments] + [(reference, segments[0])]
+    expected = [nk.divergence(*pair, measure=measure).value for pair in pairs]
+    values = nk.kl_divergence_batch(pairs, measure=measure, n_jobs=2).values
+    np.testing.assert_allclose(values, expected, rtol=0, atol=1e-9)
+
+
 def test_a_recurring_sample_is_fitted_and_indexed_once(monkeypatch):
     fitted, indexed = [], []
     fit_student, build = fit.fit_student, _core.Index

@@ -61,14 +61,17 @@ def test_pairwise_equals_the_local_one(client):
     )
 
 
+@pytest.mark.filterwarnings("ignore::nnklcpp.SupportWarning")
 @pytest.mark.parametrize("method", ["auto", "nn", "nng"])
 def test_one_estimate_is_split_by_rows(client, method, monkeypatch):
     tasks, submit = [], _cluster.submit
     monkeypatch.setattr(_cluster, "submit", lambda *call: tasks.append(call[1]) or submit(*call))
     x, y = np.random.default_rng(0).normal(size=(2, 6000, 2))
-    y[:50] = x[:50]
+    x /= 200  # so narrow that the default reads ball masses, which are what it splits
+    y[:5] = x[:5]
     result = nk.kl_divergence(x, y, method=method, client=client)
     local = nk.kl_divergence(x, y, method=method)
+    assert result.diagnostics.get("ball_mass_weight", 1) > 0.1
     np.testing.assert_allclose(result.pointwise, local.pointwise, rtol=0, atol=1e-9)
     assert tasks.count(_cluster._run_rows) == 8
 

@@ -78,8 +78,8 @@ def kl_divergence(
     progress : bool
         Show a progress bar.
     client : dask.distributed.Client, optional
-        Split the rows of x among this cluster's workers. Models are fitted here, and so are the
-        baselines computed. `n_jobs` then counts the threads of each task, by default one.
+        Split the neighbour searches among this cluster's workers. Models are fitted here, which
+        is most of the default's work. `n_jobs` then counts each task's threads, by default one.
 
     Returns
     -------
