@@ -168,7 +168,11 @@ void find_product(Scores scores, const std::vector<Sums>& terms, std::span<const
 ResidualSigns check_residuals(const Regression& fit, int threads) {
   const Int count = fit.scores.count;
   std::vector<Int> searched(std::min(count, std::max(kSearchedRows, count / 8)));
-  const Int size = std::ssize(searched), queries = static_cast<Int>(30 * std::sqrt(size));
+  const Int size = std::ssize(searched);
+  // The search is most of the cost. From few rows only gross structure could be learned, and few
+  // queries show that.
+  const Int queries =
+      std::min(std::max<Int>(size * size / 2000, 50), static_cast<Int>(30 * std::sqrt(size)));
   for (Int at = 0; at < size; ++at) searched[at] = at * count / size;
   std::vector<Sums> terms(count);
   for (Int row = 0; row < count; ++row) {

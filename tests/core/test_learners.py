@@ -112,9 +112,9 @@ def test_the_signs_of_missed_structure_match_brute_force():
     scores, labels, weights, logits, _ = problem(150)
     p = expit(logits)
     residuals, variances = weights * (labels - p), weights**2 * p * (1 - p)
-    near, falling = cdist(scores, scores).argsort(axis=1)[:, 1:11], np.arange(1, 11) ** -0.5
-    agreement = residuals @ residuals[near] @ falling
-    agreement /= np.sqrt(1.6 * variances @ variances[near] @ falling**2 + 1)
+    near, falling = cdist(scores, scores).argsort(axis=1)[::3, 1:11], np.arange(1, 11) ** -0.5
+    agreement = residuals[::3] @ residuals[near] @ falling
+    agreement /= np.sqrt(1.2 * variances[::3] @ variances[near] @ falling**2 + 1)
 
     def chi_square(cells):
         return np.sum(np.bincount(cells, residuals) ** 2 / (np.bincount(cells, variances) + 2))

@@ -35,7 +35,7 @@ from nnklcpp._runtime.types import Floats, Indices
 
 MAX_IMBALANCE = 8  # further rows of the larger sample would teach the learners next to nothing
 # From this many rows in each sample, the learners find what the check of the residuals cannot. They
-# are then tried unless the samples are alike, or the mixtures explain how they differ.
+# are then tried unless the samples are Gaussian or alike, or the mixtures explain how they differ.
 MANY_ROWS, _ALIKE_NATS, _EXPLAINING_SLOPE = 1500, 0.1, 0.7
 _LEAST_GAIN = 4.0  # in held-out log likelihood; weighing three readings gives less by chance
 _CHANCE_CHI_SQUARE = 8
@@ -153,6 +153,7 @@ def fit_corrected(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
         advance(1)
     is_unexplained = (
         size >= MANY_ROWS
+        and (densities.diagnostics["warped"] or densities.diagnostics["components"] > 1)
         and smooth.model_slope < _EXPLAINING_SLOPE
         and _mean(both[0, :count], x) - _mean(both[0, count:], y) > 2 * _ALIKE_NATS
     )
