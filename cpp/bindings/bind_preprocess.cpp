@@ -2,6 +2,7 @@
 #include "parallel.hpp"
 #include "preprocess/cells.hpp"
 #include "preprocess/scan.hpp"
+#include "preprocess/sorting.hpp"
 
 namespace nnkl {
 namespace {
@@ -42,7 +43,7 @@ py::tuple spread_ties(Doubles array, const std::vector<Int>& columns, Spreading 
   {
     const ReleasedGil released;
     options.seed = seed_from_order(rows, options.seed);
-    parallel_for(std::ssize(columns), threads, [&](Int at) {
+    parallel_for(std::ssize(columns), column_threads(rows.count, threads), [&](Int at) {
       cells[at] = spread_column(data, rows.count, rows.dim, columns[at], options);
     });
   }

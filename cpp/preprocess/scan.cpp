@@ -131,6 +131,7 @@ SampleScan scan_samples(std::span<const Rows> samples, int threads) {
   scan.high.resize(scan.low.size());
   std::vector<ColumnFacts> facts(stack.dim);
   std::mutex copying;
+  threads = column_threads(stack.count, threads);
   parallel_for<std::vector<Entry>>(stack.dim, threads, [&](Int column, auto& entries) {
     if (read_column(stack, column, entries)) {
       const std::lock_guard lock(copying);

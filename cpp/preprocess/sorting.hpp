@@ -1,6 +1,7 @@
 // A column in order, and its distinct values.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -18,6 +19,11 @@ struct Run {
   double value;
   Int count;
 };
+
+// How many columns of so many rows to work on at once. Each needs 32 bytes a row.
+inline int column_threads(Int n_rows, int threads) {
+  return static_cast<int>(std::min<Int>(threads, (Int{1} << 22) / (n_rows + 1)));
+}
 
 // Sorts finite values. The order of equal ones is unspecified.
 void sort_entries(std::span<Entry> entries);

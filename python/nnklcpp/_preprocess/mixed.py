@@ -6,7 +6,7 @@ more category column records which numbers were missing. Both steps can be undon
 samples alike, so they lose nothing; and they leave laws that smooth models fit.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ def missing_patterns(missing: Mask) -> tuple[list[int], Indices]:
 
 def spread_mixed(
     records: Floats,
-    levels: dict[int, Sequence[Hashable]],
+    levels: Mapping[int, Sequence[Hashable]],
     members: list[Indices],
     generator: np.random.Generator,
 ) -> tuple[Floats, dict[int, Slices], list[int]]:

@@ -9,7 +9,7 @@ from nnklcpp import _core
 from nnklcpp._preprocess.cells import core_seed
 from nnklcpp._preprocess.columns import Reduced, reduce_columns
 from nnklcpp._preprocess.encoder import Encoder
-from nnklcpp._preprocess.mixed import shuffle_codes, spread_mixed
+from nnklcpp._preprocess.mixed import Slices, shuffle_codes, spread_mixed
 from nnklcpp._preprocess.prepared import Prepared
 from nnklcpp._preprocess.projection import Projection
 from nnklcpp._preprocess.records import Records, find_records
@@ -166,7 +166,8 @@ def _spread(
     levels = {at: given[0].levels[j] for at, j in enumerate(columns) if j in given[0].levels}
     numeric = [at for at in reduced.scan.repeating if at not in levels]
     pooled, cells, seed = _core.spread_ties(pooled, numeric, seed, has_chance_ties, 1.0, threads)
-    slices, in_pattern = {}, []
+    slices: dict[int, Slices] = {}
+    in_pattern: list[int] = []
     if given[0].is_mixed:
         members = [] if blind else [np.unique(own) for own in split_like(record_of, given)]
         generator = np.random.default_rng(seed)

@@ -102,7 +102,7 @@ class DensityRatio(BaseEstimator):
         tables = with_weights(read_tables({"x": x, "y": y}, settings.nan_policy), weights)
         self._models, self._columns = fit_models(tables, settings), _column_model(tables)
         self.n_features_in_, names = tables[0].rows.shape[1], tables[0].names
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
         return self
