@@ -21,6 +21,7 @@ constexpr int kCoarsest = 12, kCoarsestOfFew = 16;
 constexpr Int kManyClusters = 6;  // an empty band above so many has a chance of 32^-6
 constexpr Int kClustersPerStray = 8;
 constexpr Int kFewValues = 8;
+constexpr Int kFrequent = 10;  // rows
 
 // Whether the gap is a whole number of ten-thousandths, as between codes, or 9.99 and 10.
 bool is_written(double lower, double upper) {
@@ -104,6 +105,23 @@ int noise_octave(std::span<const Run> runs, const Gaps& gaps) {
   return 0;
 }
 
+// Gives each cluster's entries its commonest value.
+bool merge_among(std::span<const Run> runs, std::span<Entry> sorted) {
+  const Gaps gaps(runs);
+  const int octave = noise_octave(runs, gaps);
+  if (!octave) return false;
+  auto entry = sorted.begin();
+  for_clusters(gaps, std::ssize(runs), octave, [&](Int first, Int last) {
+    const auto cluster = runs.subspan(first, last + 1 - first);
+    const double commonest = std::ranges::max(cluster, {}, &Run::count).value;
+    while (entry->value < runs[first].value) ++entry;
+    for (; entry != sorted.end() && entry->value <= runs[last].value; ++entry) {
+      entry->value = commonest;
+    }
+  });
+  return true;
+}
+
 }  // namespace
 
 bool match_singles(std::span<Entry> sorted, const std::function<bool(Int row)>& is_single) {
@@ -136,19 +154,11 @@ bool match_singles(std::span<Entry> sorted, const std::function<bool(Int row)>& 
 }
 
 bool merge_noise(std::span<Entry> sorted) {
-  const std::vector<Run> runs = runs_of(sorted);
-  const Gaps gaps(runs);
-  const int octave = noise_octave(runs, gaps);
-  if (!octave) return false;
-  auto entry = sorted.begin();
-  for_clusters(gaps, std::ssize(runs), octave, [&](Int first, Int last) {
-    const auto cluster = std::span(runs).subspan(first, last + 1 - first);
-    const double commonest = std::ranges::max(cluster, {}, &Run::count).value;
-    for (const Run& run : cluster) {
-      for (Int i = 0; i < run.count; ++i) (entry++)->value = commonest;
-    }
-  });
-  return true;
+  std::vector<Run> runs = runs_of(sorted);
+  if (merge_among(runs, sorted)) return true;
+  // The gaps of a continuous law may fill the band above the noise of a spike in its midst.
+  const bool has_rare = std::erase_if(runs, [](Run run) { return run.count < kFrequent; });
+  return has_rare && runs.size() > 1 && merge_among(runs, sorted);
 }
 
 }  // namespace nnkl

@@ -60,6 +60,13 @@ def test_continuous_rows_are_the_same_records_after_noise(noise):
     assert result.diagnostics["shared_rows"] == 1000 and abs(result.value) < 1e-3
 
 
+@pytest.mark.parametrize("noise", NOISE)
+def test_a_spike_among_continuous_values_is_one_value(noise):
+    rng = np.random.default_rng(0)
+    x, y = np.where(np.arange(5000) < 2000, 2 / 3, rng.exponential(size=(2, 5000)))
+    assert np.ptp([own[:2000] for own in merged(x, NOISE[noise](rng, y))]) == 0
+
+
 REAL = {
     "normal": lambda r, n: r.normal(size=n),
     "float32": lambda r, n: r.normal(size=n).astype(np.float32),

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from sklearn.datasets import load_iris
 
 import nnklcpp as nk
@@ -153,7 +154,19 @@ def test_a_few_repeated_values_are_observations(values, size):
     x, y = np.random.default_rng(0).choice(values, (2, size))
     assert nk.js_divergence(2 * x, y).value == pytest.approx(np.log(2), abs=0.03 + 10 / size)
     assert nk.two_sample_test(2 * x, y).pvalue <= 0.002
+    with pytest.warns(SupportWarning):
+        nk.kl_divergence(2 * x, y)
     assert abs(nk.js_divergence(x, y).value) < 5 / size
+
+
+@pytest.mark.parametrize("skew", [0, 1])
+def test_a_catalogue_that_both_samples_draw_from_is_counted(skew):
+    rng = np.random.default_rng(0)
+    items, p = rng.lognormal(3, 1, (100, 2)).round(2), np.arange(1.0, 101) ** -skew
+    q = p * np.tile([1, 3], 50)
+    x, y = (rng.choice(items, N, p=own / own.sum()) for own in (p, q))
+    assert nk.kl_divergence(x, y).value == pytest.approx(stats.entropy(p, q), abs=0.05)
+    assert nk.two_sample_test(x, y).pvalue <= 0.002
 
 
 COLLAPSED = {

@@ -21,11 +21,10 @@ def warn_of_unreliable_rows(prepared: Prepared, among: Indices | None = None) ->
 
     `among` are the samples to examine; by default all.
     """
-    samples = list(zip(prepared.tables, prepared.arrays, strict=True))
-    samples = samples if among is None else [samples[at] for at in among]
-    for table, rows in samples:
-        count, dim = rows.shape
-        if count < (needed := rows_needed(dim)):
+    for at in range(len(prepared.samples)) if among is None else among:
+        table, (count, dim) = prepared.tables[at], prepared.samples[at].points.shape
+        needed = rows_needed(dim)
+        if count < needed and np.mean(prepared.atom_levels()[at] == 0) > NEGLIGIBLE_PRIOR:
             kind = "rows" if count == len(table.rows) else "distinct rows"
             warn(
                 UnreliableEstimateWarning(

@@ -118,7 +118,7 @@ def pool_observations(
         return pooled, reduced.columns, np.arange(len(rows))
     records = find_records(reduced.tables, first_identical, ties, min_rows)
     warn_of_reading(tables, records, ties)
-    return pooled, reduced.columns, records.observations()
+    return pooled, reduced.columns, records.observations(tables if ties == "auto" else [pooled])
 
 
 def prepare_columns(
@@ -190,10 +190,13 @@ def _assemble(
     if encoder.in_pattern:
         columns = np.append(columns, tables[0].rows.shape[1])
     cells = None if records is None else split_like(records.group_of, tables)
+    is_forced = records is not None and records.is_forced
     if records is None or len(spread) == len(records.record_of):
         parts = zip(split_like(spread, tables), tables, strict=True)
         samples = [Sample(own, table.weights, None, None, Summary(own)) for own, table in parts]
-        return Prepared(tables, samples, columns, encoder, facts, spread[:0], False, cells)
+        return Prepared(
+            tables, samples, columns, encoder, facts, spread[:0], False, cells, is_forced
+        )
     samples, atoms = [], np.flatnonzero(records.is_atom)
     for at, record_of in enumerate(split_like(records.record_of, tables)):
         is_point = ~records.is_atom[record_of]
@@ -209,4 +212,6 @@ def _assemble(
     facts["shared_rows"] = sum(len(own.points) for own in samples) + len(atoms) - len(spread)
     if sum(facts["merged_copies"]) > _MOST_COPIES * len(records.record_of):
         cells = None
-    return Prepared(tables, samples, columns, encoder, facts, spread[atoms], records.nested, cells)
+    return Prepared(
+        tables, samples, columns, encoder, facts, spread[atoms], records.nested, cells, is_forced
+    )

@@ -37,6 +37,9 @@ class Prepared:
     cells
         For each row of each table, a number that it shares with the identical rows. None if there
         are none, or if many of them were read as copies.
+    is_forced
+        Whether identical rows were spread only because too few other rows were left. They then lie
+        on no grid, and counting tells more than the points do.
     """
 
     tables: list[Table]
@@ -47,6 +50,7 @@ class Prepared:
     atoms: Floats
     nested: bool = False
     cells: list[Indices] | None = None
+    is_forced: bool = False
 
     @property
     def arrays(self) -> list[Floats]:
@@ -63,13 +67,18 @@ class Prepared:
         """How many columns `columns` is a choice of."""
         return max(self.tables[0].rows.shape[1], int(self.columns.max(initial=0)) + 1)
 
+    def atom_levels(self) -> list[Indices]:
+        """For each row of each table, its atom counted from 1, or 0 if it is in none."""
+        return [
+            np.zeros(len(own.points), dtype=np.int64)
+            if own.inverse is None
+            else np.maximum(own.inverse - len(own.points) + 1, 0)
+            for own in self.samples
+        ]
+
     def atom_counts(self, sample: int) -> Indices:
         """How many of a table's rows each atom holds."""
-        own = self.samples[sample]
-        if own.inverse is None:
-            return np.zeros(0, dtype=np.int64)
-        size = len(own.points)
-        return np.bincount(own.inverse, minlength=size + len(self.atoms))[size:]
+        return np.bincount(self.atom_levels()[sample], minlength=len(self.atoms) + 1)[1:]
 
     def twins(self, sample: int, other: int) -> Indices | None:
         """For each row of `sample`, the row of `other` that is the same record, or -1.
@@ -87,13 +96,10 @@ class Prepared:
         units = split_like(np.arange(count), self.tables)
         if self.samples[0].inverse is None:
             return units
-        for own, sample in zip(units, self.samples, strict=True):
-            inverse = np.asarray(sample.inverse)
-            atom_of = inverse - len(sample.points)
-            atoms = atom_of[in_atom := atom_of >= 0]
-            own[~in_atom] = np.asarray(sample.units)[inverse[~in_atom]]
-            turns = turns_within(atoms) if self.nested else own[in_atom]
-            own[in_atom] = (atoms + 1) * count + turns
+        for own, sample, levels in zip(units, self.samples, self.atom_levels(), strict=True):
+            atoms = levels[in_atom := levels > 0]
+            own[~in_atom] = np.asarray(sample.units)[np.asarray(sample.inverse)[~in_atom]]
+            own[in_atom] = atoms * count + (turns_within(atoms) if self.nested else own[in_atom])
         return split_like(np.unique(np.concatenate(units), return_inverse=True)[1], self.tables)
 
     def points(self, sample: int = 0) -> Floats:

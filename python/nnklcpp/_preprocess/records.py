@@ -46,10 +46,15 @@ class Records(NamedTuple):
     nested: bool  # whether one sample is a part of the other
     is_forced: bool  # whether all ties were read as chance, to leave enough rows
 
-    def observations(self) -> Indices:
-        """For each row, a number that only its copies share. An atom's rows are no copies."""
-        in_atom, rows = self.is_atom[self.record_of], np.arange(len(self.record_of))
-        return _numbered(np.where(in_atom, rows, self.source[self.record_of]))[1]
+    def observations(self, tables: list[Table]) -> Indices:
+        """For each row, a number that only its copies share.
+
+        An atom's rows are no copies, nor are those of a large group that all `tables` repeat.
+        """
+        counts = group_counts(self.group_of, tables)
+        is_shared = (counts > 1).all(axis=0) & (counts.sum(axis=0) >= _ATOM_MIN_COUNT)
+        is_own = self.is_atom[self.record_of] | (is_shared[self.group_of] & (len(tables) > 1))
+        return _numbered(np.where(is_own, np.arange(len(is_own)), self.source[self.record_of]))[1]
 
 
 def find_records(
@@ -104,7 +109,9 @@ def turns_within(groups: Indices) -> Indices:
 
 def come_in_runs(groups: Indices) -> bool:
     """Whether identical rows mostly follow each other, as those of a chain or a join do."""
-    return bool(np.count_nonzero(np.diff(groups)) < 2 * np.count_nonzero(np.bincount(groups)))
+    counts = np.bincount(groups)
+    repeated = groups[counts[groups] > 1]
+    return bool(np.count_nonzero(np.diff(repeated)) < 2 * np.count_nonzero(counts > 1))
 
 
 def _numbered(leader: Indices) -> tuple[Indices, Indices]:

@@ -25,7 +25,7 @@ def check_overlap(prepared: Prepared, reduced: Reduced) -> None:
     finding = _find_lone_level(prepared.tables) if prepared.tables[0].is_mixed else None
     if finding is None and not reduced.scan.is_regular:
         finding = _find_gap(reduced)
-    if finding is None and len(prepared.atoms):
+    if finding is None and (len(prepared.atoms) or prepared.is_forced):
         finding = _find_lone_atom(prepared)
     if finding is not None:
         consequence = "so the true KL may be infinite, although the estimate is not"
@@ -80,12 +80,13 @@ def _find_lone_level(tables: list[Table]) -> str | None:
 
 def _find_lone_atom(prepared: Prepared) -> str | None:
     """Describe an atom of the first sample that another sample lacks, if there is one."""
-    x, own = prepared.tables[0], prepared.atom_counts(0)
-    for other, y in enumerate(prepared.tables[1:], 1):
-        counts = np.where(prepared.atom_counts(other) == 0, own, 0)
-        if counts.max() * len(y.rows) >= _MISSED_ROWS * len(x.rows):
-            sample = prepared.samples[0]
-            row = int(np.argmax(sample.inverse == len(sample.points) + counts.argmax()))
+    x, levels = prepared.tables[0], prepared.atom_levels()
+    if prepared.is_forced:  # they would all be atoms, had that left enough rows
+        levels = [own + 1 for own in prepared.cells or ()]
+    for y, other in zip(prepared.tables[1:], levels[1:], strict=True):
+        counts = np.bincount(levels[0][~np.isin(levels[0], np.append(other, 0))], minlength=1)
+        if counts.max() > 1 and counts.max() * len(y.rows) >= _MISSED_ROWS * len(x.rows):
+            row = int(np.argmax(levels[0] == counts.argmax()))
             return (
                 f"row {x.input_row(row)} of {x.argument} occurs {counts.max()} times there but "
                 f"never in {y.argument}"

@@ -15,6 +15,7 @@ _REMEDY = 'pass ties="auto" to have ties handled'
 # Nobody means this few records as a sample, and this share of the rows decides no answer.
 _PLAINLY_FEW = 12
 _TELLING_SHARE = 0.1
+_CROWD = 20  # rows in the group of a typical row, where a few values are far the most common
 
 
 def refuse_tied_columns(table: Table, tied: Indices) -> NoReturn:
@@ -78,7 +79,7 @@ def _is_ambiguous(table: Table, groups: Indices, sizes: Indices) -> bool:
     """Whether groups of these sizes may as well be copies as draws from a discrete law."""
     if len(sizes) <= _PLAINLY_FEW or sizes.sum() < _TELLING_SHARE * len(groups):
         return False
-    if np.median(sizes) < OFTEN:
+    if np.median(sizes) < OFTEN and np.median(sizes.repeat(sizes)) < _CROWD:
         return False
     # A chain stays at a row for an uneven number of steps. So does a sorted table.
     is_sorted = (table.rows[1:] >= table.rows[:-1]).all(axis=0) | (

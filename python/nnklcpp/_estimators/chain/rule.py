@@ -52,8 +52,7 @@ def chain_terms(
         )
     # Each atom is a level, and all the points together are level 0.
     inverses = [np.asarray(sample.inverse) for sample in samples]
-    atoms = [np.maximum(at - len(s.points) + 1, 0) for at, s in zip(inverses, samples, strict=True)]
-    levels = _row_levels(prepared, atoms)
+    levels = _row_levels(prepared, prepared.atom_levels())
     priors_left = priors * [
         each.weights[each.levels == 0].sum() / len(each.weights) for each in levels
     ]
@@ -70,7 +69,8 @@ def few_cells(prepared: Prepared) -> list[Levels] | None:
     if prepared.cells is None:
         return None
     n_cells = np.count_nonzero(np.bincount(np.concatenate(prepared.cells)))
-    is_few = n_cells**2 <= min(len(table.rows) for table in prepared.tables)
+    rows_each = min(len(table.rows) for table in prepared.tables) / n_cells
+    is_few = rows_each >= (2 if prepared.is_forced else n_cells)
     return _row_levels(prepared, prepared.cells) if is_few else None
 
 

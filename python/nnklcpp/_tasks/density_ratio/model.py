@@ -83,23 +83,17 @@ def mean_log_ratio(models: list[RatioModel], table: Table, threads: int) -> Floa
 
 def _fit_model(tables: list[Table], settings: Settings) -> RatioModel:
     prepared = prepare_for(tables, settings, check_support=False, blind=False)
-    inverses = [
-        np.arange(len(own.points)) if own.inverse is None else own.inverse
-        for own in prepared.samples
-    ]
-    # Each atom is a level, and all the points together are level 0.
-    pairs = zip(inverses, prepared.samples, strict=True)
-    levels = [(inverse - len(own.points) + 1).clip(min=0) for inverse, own in pairs]
+    levels = prepared.atom_levels()
     rows, by_count = _count(tables, levels)
     fit, offset, uncovered = None, float(by_count[0]), 0.0
     if len(prepared.columns):
         warn_of_unreliable_rows(prepared)
         fit = fit_corrected(prepared, settings, thorough=True)
         at_x, at_y = (
-            np.append(held_out + offset, by_count[1:])[inverse]
-            for held_out, inverse in zip(fit.held_out, inverses, strict=True)
+            prepared.expand(np.append(held_out + offset, by_count[1:]), sample)
+            for sample, held_out in enumerate(fit.held_out)
         )
-        uncovered = float(np.mean(at_y < at_x.min()))
+        uncovered = float(np.sum(at_y < np.nanmin(at_x)) / len(levels[1]))
     most_cells = min(_FEW_CELLS, min(map(len, levels)) // _ROWS_PER_CELL)
     if prepared.cells and max(own.max() for own in prepared.cells) < most_cells:
         rows, by_count = _count(tables, [own + 1 for own in prepared.cells])
