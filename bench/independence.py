@@ -95,8 +95,9 @@ if __name__ == "__main__":
     parts = {"level": (level, 1000), "power": (power, 200)}
     parser = command_line(__doc__)
     parser.add_argument("--only", choices=parts, help="run one part")
+    parser.add_argument("--pairs", type=int, help="another number of draws for each row")
     args = parser.parse_args()
     warnings.simplefilter("ignore", nk.NNKLWarning)  # one null leaves out `block`
     for part, (run, size) in parts.items():
         if args.only in (None, part):
-            run(2 if args.quick else size)
+            run(2 if args.quick else args.pairs or size)

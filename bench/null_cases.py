@@ -127,6 +127,7 @@ WEIGHTED: dict[str, Null] = {
     "both from shifted laws, 400 x 5": weighted((400, 5, 0.3), (400, 5, -0.3)),
     "x from a wider law, 100 and 1,000 rows": weighted((100, 3, 0, 1.5), (1000, 3)),
     "x from a far wider law, 1,000 x 2": weighted((1000, 2, 0, 5), (300, 2)),
+    "x from a law shifted by 1, 500 x 1, whole numbers": weighted((500, 1, 1.0), (500, 1), 0),
     "a survey of a mixed table": survey,
 }
 DEPENDENT: dict[str, Null] = {

@@ -55,7 +55,7 @@ def p_values(x: np.ndarray, y: np.ndarray, rng: Generator) -> list[float]:
         return float(np.mean(values >= values[0]))
 
     return [
-        nk.two_sample_test(x, y, n_resamples=RESAMPLES).pvalue,
+        nk.two_sample_test(x, y, n_resamples=RESAMPLES, rng=rng).pvalue,
         by_permutation(-distances),
         by_permutation(np.exp(-((distances / np.median(distances)) ** 2))),
         stats.ks_2samp(x, y).pvalue.min() * x.shape[1],
@@ -121,8 +121,9 @@ if __name__ == "__main__":
     }
     parser = command_line(__doc__)
     parser.add_argument("--only", choices=parts, help="run one part")
+    parser.add_argument("--pairs", type=int, help="another number of draws for each row")
     args = parser.parse_args()
     warnings.simplefilter("ignore", nk.NNKLWarning)  # one null leaves out `block`
     for part, (run, size) in parts.items():
         if args.only in (None, part):
-            run(2 if args.quick else size)
+            run(2 if args.quick else args.pairs or size)

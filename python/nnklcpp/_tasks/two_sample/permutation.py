@@ -93,7 +93,7 @@ def make_labels(pool: Pool, tables: list[Table], block: Block) -> Labels:
         warn(
             UnreliableEstimateWarning(
                 f"block={block!r} leaves only {counts[0]} and {counts[1]} blocks, too few for a "
-                "small p-value; pass a shorter block or more rows"
+                "small p-value; pass more rows, or a shorter block if the dependence allows"
             )
         )
     unit_of = np.append(x_units, counts[0] + y_units)[pool.first_row]
