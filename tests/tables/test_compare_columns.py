@@ -4,6 +4,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from bench.columns import FAULTS
+from bench.null_cases import autoregressive, importance, mixed
 from bench.table_cases import groups
 from sklearn.metrics import roc_auc_score
 
@@ -121,3 +123,30 @@ def test_constant_and_single_columns(rng):
     assert alone.marginal[0] == alone.unique[0] == alone.joint
     with pytest.warns(nk.DroppedColumnsWarning):
         assert not compare(x[:, 1], y[:, 1]).x_scores.any()
+
+
+@pytest.mark.parametrize(("column", "value", "share"), FAULTS.values(), ids=FAULTS)
+def test_a_rare_event_is_found_and_outranks_noise(column, value, share, rng):
+    x, y = mixed(rng, 500), mixed(rng, 2000)
+    x["c2"] = x["c2"].cat.add_categories(99)
+    x.loc[: 500 * share - 1, column] = value
+    result = compare(x, y, method="nn", nan_policy="category")
+    assert result.names[result.ranking[0]] == column
+    assert max(result.joint_pvalue, result.pvalues[result.ranking[0]]) <= 0.01
+
+
+def test_without_a_change_columns_rank_by_p_value(rng):
+    result = compare(*rng.normal(size=(2, 200, 8)), method="nn")
+    assert (np.diff(result.pvalues[result.ranking]) >= 0).all()
+
+
+@pytest.mark.parametrize("option", ["weights", "block"])
+def test_weights_and_blocks_reach_shares_and_p_values(option, rng):
+    (x, weights), y = importance(rng, 3000, 2, 0.5, 1.5), rng.normal([0, 1], size=(1000, 2))
+    if option == "weights":
+        result = compare(x, y, weights=(weights, None))
+    else:
+        result = compare(autoregressive(rng, 6000, 2, 0.8), y, block="auto")
+    assert result.marginal == pytest.approx([0, 0.5], abs=0.12)
+    assert result.unique == pytest.approx([0, 0.5], abs=0.12)
+    assert (result.pvalues <= 0.01).tolist() == [False, True]

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 import numpy as np
 import pandas as pd
 import pytest
+from bench import null_cases
 from scipy import signal, stats
 
 import nnklcpp as nk
@@ -186,3 +187,50 @@ def test_many_levels_keep_the_level():
     pairs = ([with_category(rng, 30, n) for n in (40, 120)] for _ in range(150))
     pvalues = [nk.two_sample_test(*pair, n_resamples=99).pvalue for pair in pairs]
     assert stats.kstest(pvalues, "uniform").pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        null_cases.twice(null_cases.flags, 100),
+        null_cases.weighted((150, 2, 0.3, 1.5), (100, 2), 0),
+        null_cases.series(400, 1, "auto", 0.9),
+    ],
+    ids=["flag", "weighted and rounded", "series"],
+)
+def test_the_level_holds_with_the_default_seed(draw):
+    rng = np.random.default_rng(0)
+    p = [nk.two_sample_test(**draw(rng), n_resamples=19).pvalue for _ in range(300)]
+    assert stats.binomtest(np.sum(np.less_equal(p, 0.1)), 300, 0.1).pvalue > 0.005
+
+
+def test_weights_say_which_law_is_tested():
+    rng = np.random.default_rng(0)
+    (x, weights), y = null_cases.importance(rng, 600, 2, 0.5, 1.5), normal(rng, 400, 2)
+    plain = nk.two_sample_test(x, y, n_resamples=99)
+    assert plain.pvalue == 0.01 < nk.two_sample_test(x, y, weights=(weights, None)).pvalue
+    assert nk.two_sample_test(x, 0.5 + 1.5 * y, weights=(weights, None)).pvalue == 0.001
+    equal = nk.two_sample_test(x, y, weights=(np.full(600, 3), None), n_resamples=99)
+    assert equal.statistic == plain.statistic
+
+
+def test_walkers_against_independent_rows():
+    rng = np.random.default_rng(0)
+    chain, y = null_cases.ensemble(rng, 250), normal(rng, 500)
+    options = {"block": "auto", "n_resamples": 99}
+    assert nk.two_sample_test(chain, y, **options).pvalue > 0.05
+    assert nk.two_sample_test(chain, y + 0.5, **options).pvalue == 0.01
+
+
+def test_a_rare_flag_is_tested_as_by_fisher():
+    x, y = np.arange(2000) % 100 == 0, np.arange(2000) % 56 == 1
+    exact = stats.fisher_exact([np.bincount(x), np.bincount(y)]).pvalue
+    assert nk.two_sample_test(x, y).pvalue == pytest.approx(exact, abs=0.025)
+
+
+def test_many_rows_are_searched_by_region_and_a_huge_k_is_refused():
+    x, y = np.random.default_rng(0).normal(size=(2, 10_000, 2))
+    assert nk.two_sample_test(x, y, n_resamples=39, k=8).components["neighbours"] < 4
+    assert nk.two_sample_test(x, folded(y), n_resamples=39, k=8).components["neighbours"] > 20
+    with pytest.raises(ValueError, match=r"k=15000 neighbours.*GiB.*at most"):
+        nk.two_sample_test(x, y, k=15_000)

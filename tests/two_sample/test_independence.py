@@ -1,0 +1,67 @@
+import pickle
+
+import numpy as np
+import pytest
+from bench.independence import LINKS, NULLS
+from bench.null_cases import autoregressive
+from scipy import stats
+
+import nnklcpp as nk
+
+
+@pytest.mark.parametrize(
+    "name", ["two 20% flags, 50 rows", "20% of rows copied", 'AR(0.95), 300 rows, "auto"']
+)
+def test_null_p_values_are_uniform(name):
+    (draw, block), rng = NULLS[name], np.random.default_rng(0)
+    p = [nk.independence_test(*draw(rng), n_resamples=19, block=block).pvalue for _ in range(200)]
+    assert stats.binomtest(np.sum(np.less_equal(p, 0.1)), 200, 0.1).pvalue > 0.005
+    assert np.mean(p) == pytest.approx(0.525, abs=0.07)
+
+
+@pytest.mark.parametrize("link", LINKS.values(), ids=LINKS)
+def test_links_are_found_both_ways(link):
+    rng = np.random.default_rng(0)
+    x, z = link(rng.uniform(-1, 1, 900), *rng.normal(size=(2, 900)))
+    assert nk.independence_test(x, z, n_resamples=99).pvalue == 0.01
+    assert nk.independence_test(z, x, n_resamples=99).pvalue == 0.01
+
+
+def test_the_monotone_component_is_the_correlation_of_normal_scores():
+    x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    scores = stats.norm.ppf(stats.rankdata([x, x + 3 * noise], axis=1) / 401)
+    size = np.corrcoef(scores)[0, 1] * 399**0.5  # a standard normal under the null
+    expected = (size - stats.halfnorm.mean()) / stats.halfnorm.std()
+    result = nk.independence_test(np.exp(x), x + 3 * noise)
+    assert result.components["monotone"] == pytest.approx(expected, rel=0.1)
+
+
+def test_series_warn_only_if_both_have_memory():
+    rng = np.random.default_rng(0)
+    x, z = autoregressive(rng, 600, 2).T
+    with pytest.warns(nk.UnreliableEstimateWarning, match="autocorrelated.*block="):
+        nk.independence_test(x, z, n_resamples=9)
+    nk.independence_test(x, rng.normal(size=600), n_resamples=9)
+    assert nk.independence_test(x, x + z / 3, block=50, n_resamples=199).pvalue <= 0.05
+
+
+def test_labels_gaps_and_threads():
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    labels = np.where(x[:, 0] * x[:, 1] > 0, "same", "other").tolist()
+    expected = nk.independence_test(x[1:], labels[1:], n_resamples=99, n_jobs=1)
+    x[0] = np.nan
+    result = nk.independence_test(x, labels, n_resamples=99, n_jobs=3, nan_policy="omit")
+    result = pickle.loads(pickle.dumps(result))
+    assert result.pvalue == 0.01
+    np.testing.assert_array_equal(result.null_distribution, expected.null_distribution)
+
+
+def test_degenerate_input():
+    x = np.random.default_rng(0).normal(size=50)
+    assert nk.independence_test(x, 2 * x).pvalue == 0.001
+    with pytest.warns(nk.DroppedColumnsWarning, match="z"):
+        assert nk.independence_test(x, np.ones(50)).pvalue == 1
+    with pytest.raises(ValueError, match="z has 49"):
+        nk.independence_test(x, x[1:])
+    with pytest.raises(ValueError, match="3 complete rows"):
+        nk.independence_test(x[:3], x[3:6])
