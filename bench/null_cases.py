@@ -106,6 +106,7 @@ INDEPENDENT: dict[str, Null] = {
     "a 5% flag, 50 rows": twice(flags, 50),
     "a 5% flag, 100 rows": twice(flags, 100),
     "a 5% flag, 100 and 1,000 rows": twice(flags, 100, 1000),
+    "a 50% flag, 50 rows": twice(lambda r, n: r.random(n) < 0.5, 50),
     "3 ratings, 50 rows": twice(lambda r, n: r.binomial(4, 0.7, (n, 3)), 50),
     "12 categories, 50 rows": twice(lambda r, n: pd.Series(r.choice(list("abcdefghijkl"), n)), 50),
     "mixed table, 50 and 200 rows": twice(mixed, 50, 200, nan_policy="category"),

@@ -125,6 +125,7 @@ def test_constant_and_single_columns(rng):
         assert not compare(x[:, 1], y[:, 1]).x_scores.any()
 
 
+@pytest.mark.filterwarnings("ignore::nnklcpp.SupportWarning")
 @pytest.mark.parametrize(("column", "value", "share"), FAULTS.values(), ids=FAULTS)
 def test_a_rare_event_is_found_and_outranks_noise(column, value, share, rng):
     x, y = mixed(rng, 500), mixed(rng, 2000)

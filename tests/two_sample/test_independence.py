@@ -48,8 +48,8 @@ def test_series_warn_only_if_both_have_memory():
 def test_labels_gaps_and_threads():
     x = np.random.default_rng(0).normal(size=(200, 2))
     labels = np.where(x[:, 0] * x[:, 1] > 0, "same", "other").tolist()
-    expected = nk.independence_test(x[1:], labels[1:], n_resamples=99, n_jobs=1)
-    x[0] = np.nan
+    expected = nk.independence_test(x[:-1], labels[:-1], n_resamples=99, n_jobs=1)
+    x[-1] = np.nan
     result = nk.independence_test(x, labels, n_resamples=99, n_jobs=3, nan_policy="omit")
     result = pickle.loads(pickle.dumps(result))
     assert result.pvalue == 0.01

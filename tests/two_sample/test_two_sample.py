@@ -234,3 +234,10 @@ def test_many_rows_are_searched_by_region_and_a_huge_k_is_refused():
     assert nk.two_sample_test(x, folded(y), n_resamples=39, k=8).components["neighbours"] > 20
     with pytest.raises(ValueError, match=r"k=15000 neighbours.*GiB.*at most"):
         nk.two_sample_test(x, y, k=15_000)
+
+
+@pytest.mark.parametrize("step", [2, 25])
+def test_equal_counts_are_no_evidence(step):
+    """Some components are constant here, and their rounding errors must not be scaled up."""
+    x, y = np.arange(1000) % step == 0, np.arange(3000) % step == 1
+    assert nk.two_sample_test(x, y, n_resamples=99).pvalue > 0.5

@@ -135,21 +135,23 @@ def resample(
     return np.vstack(rows)[: n_resamples + 1]
 
 
-def standardised(values: Floats) -> Floats:
+def standardised(values: Floats, units: Floats | float = 1.0) -> Floats:
     """Each column in standard deviations over the labellings, which are all treated alike.
 
     The largest value is left out of the mean and the spread, or a clear difference would inflate
-    its own yardstick.
+    its own yardstick. A column that varies far less than its `units` holds rounding errors, which
+    differ for the observed labels because those come sorted. It becomes 0.
     """
     usual = np.sort(values, axis=0)[:-1]
     spread = usual.std(axis=0)
-    varies = spread > 1e-6 * np.abs(usual).max(axis=0)
+    varies = spread > 1e-3 * units + 1e-6 * np.abs(usual).max(axis=0)
     return (values - usual.mean(axis=0)) / np.where(varies, spread, np.inf)
 
 
 def break_ties(statistics: Floats, generator: np.random.Generator) -> Floats:
     """Put equal statistics in random order: counts take few values, which would lower the level."""
-    return statistics + 1e-4 * statistics.std(axis=0) * generator.random(statistics.shape)
+    step = 0.01 * (np.ptp(statistics, axis=0) > 0)  # well above rounding errors
+    return statistics + step * generator.random(statistics.shape)
 
 
 def p_values(observed: Floats, resampled: Floats) -> Floats:

@@ -68,7 +68,11 @@ def joint_statistics(
     values = resample(
         components, n_resamples, len(masses), work, threads=threads, progress=progress
     )
-    values[:, :-1] = standardised(values[:, :-1])  # the last is on the scale of -log p already
+    size = float(np.linalg.norm(labels.observed))
+    units = np.array([size**2 / len(masses), size, size, size, size, 1])
+    values[:, :-1] = standardised(
+        values[:, :-1], units
+    )  # the last is on the scale of -log p already
     return break_ties(logsumexp(values + _HEAD_STARTS, axis=1), generator), values, k
 
 
