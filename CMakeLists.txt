@@ -99,14 +99,14 @@ endif()
 # One kernel source, compiled once per instruction set. cpp/search/dispatch.cpp picks at run time.
 function(add_kernels name)
   add_library(kernels_${name} OBJECT cpp/search/kernels.cpp cpp/models/dense.cpp
-    cpp/models/network_kernel.cpp cpp/loops/vote_kernel.cpp)
+    cpp/models/near_kernel.cpp cpp/models/network_kernel.cpp cpp/loops/vote_kernel.cpp)
   target_compile_definitions(kernels_${name} PRIVATE NNKLCPP_ISA=${name})
   target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast ${ARGN})
   target_link_libraries(_core PRIVATE kernels_${name})
 endfunction()
-# Votes and networks are in float32, so every instruction set must round alike.
+# Votes, networks and near rows are in float32, so every instruction set must round alike.
 set_source_files_properties(cpp/loops/vote_kernel.cpp cpp/models/network_kernel.cpp
-  PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+  cpp/models/near_kernel.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_kernels(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

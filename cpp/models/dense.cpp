@@ -244,7 +244,7 @@ V exp_series(V r, T coefficient) {
 }
 
 // Adding 1.5 * 2^52 rounds to an integer, which then stands in the lowest bits.
-Doubles exp_of(Doubles x) {
+[[gnu::always_inline]] inline Doubles exp_of(Doubles x) {
   const Doubles shifted = x * (1 / kLogTwo) + 0x1.8p52, twos = shifted - 0x1.8p52;
   return exp_series<12>(x - twos * kLogTwo, 1.0) * (Doubles)(((Bits)shifted + 1023) << 52);
 }

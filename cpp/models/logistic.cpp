@@ -63,7 +63,9 @@ class Likelihood {
         weights_(tiles_ * length_),
         spreads_(tiles_ * length_),
         logits_(tiles_ * length_) {
-    stored_.take(tiles_ * stored_rows_ * length_);
+    // Pages that stay untouched are free, and once glibc has seen a block this large, it keeps a
+    // small fit's memory for the next. Fetching it from the system again costs a tenth of a fit.
+    stored_.take(std::max(tiles_ * stored_rows_ * length_, kCachedCells));
     parallel_for<Workspace>(tiles_, threads, [&](Int tile, Workspace& own) {
       float* inputs = is_cached_ ? own.inputs.take((design.basis.dim + 1) * length_) : stored(tile);
       gather(design, rows_in(tile), [&](Int i) { return row_of(tile, i); }, length_, inputs);

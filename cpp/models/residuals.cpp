@@ -1,9 +1,11 @@
 #include "models/residuals.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <span>
 
+#include "models/near_kernel.hpp"
 #include "parallel.hpp"
 #include "search/index.hpp"
 
@@ -28,10 +30,10 @@ struct Sums {
   double chi_square() const { return residual * residual / (variance + kRidge); }
 };
 
-double agreement(Scores scores, const std::vector<Sums>& terms, std::span<const Int> searched,
-                 Int queries, int threads) {
-  const Int count = std::ssize(searched), k = std::min<Int>(kNeighbours, count - 1);
-  queries = std::min(queries, count);
+// For `queries` evenly spaced rows among those searched, the k nearest others.
+std::vector<Neighbour> nearest_of_many(Scores scores, std::span<const Int> searched, Int queries,
+                                       Int k, int threads) {
+  const Int count = std::ssize(searched);
   std::vector<double> points(count * scores.dim);
   for (Int at = 0; at < count; ++at) {
     std::copy_n(scores[searched[at]], scores.dim, &points[at * scores.dim]);
@@ -54,6 +56,68 @@ double agreement(Scores scores, const std::vector<Sums>& terms, std::span<const 
         }
         index->search(work.queries, work.search);
       });
+  return nearest;
+}
+
+NearKernel* near_kernel() {
+#ifdef __x86_64__
+  if (&default_kernels() == &avx512::kKernels) return avx512::find_near;
+  if (&default_kernels() == &avx2::kKernels) return avx2::find_near;
+#endif
+  return baseline::find_near;
+}
+
+// Puts one query's packed distances in their true order, where their digits do not tell.
+void settle_ties(Scores scores, const float* query, std::uint32_t* packed) {
+  const auto squared = [&](std::uint32_t bits) {
+    double sum = 0;
+    for (Int j = 0; j < scores.dim; ++j) sum += std::pow(query[j] - scores[bits % kNearRows][j], 2);
+    return sum;
+  };
+  for (Int order = 1; order < std::min<Int>(kNearKept, scores.count); ++order) {
+    for (Int at = order; at > 0; --at) {
+      std::uint32_t &near = packed[(at - 1) * kNearQueries], &far = packed[at * kNearQueries];
+      if (near / kNearRows != far / kNearRows || squared(near) <= squared(far)) break;
+      std::swap(near, far);
+    }
+  }
+}
+
+// `nearest_of_many` where all rows are searched and they are few, in less than half its time.
+std::vector<Neighbour> nearest_of_few(Scores scores, Int queries, Int k) {
+  static_assert(kNearKept >= kNeighbours + 2, "a query finds itself, and a spare row");
+  std::vector<Neighbour> nearest(queries * k);
+  std::vector<float> tile(scores.dim * kNearQueries);
+  std::uint32_t packed[kNearKept * kNearQueries];
+  for (Int first = 0; first < queries; first += kNearQueries) {
+    const Int size = std::min<Int>(kNearQueries, queries - first);
+    for (Int i = 0; i < size; ++i) {
+      const float* row = scores[(first + i) * scores.count / queries];
+      for (Int j = 0; j < scores.dim; ++j) tile[j * kNearQueries + i] = row[j];
+    }
+    near_kernel()(tile.data(), scores.data, scores.count, scores.dim, packed);
+    for (Int i = 0; i < size; ++i) {
+      const Int own = (first + i) * scores.count / queries;
+      settle_ties(scores, scores[own], packed + i);
+      for (Int order = 0, found = 0; found < k; ++order) {
+        const std::uint32_t bits = packed[order * kNearQueries + i], row = bits % kNearRows;
+        if (row == own) continue;
+        const float squared = std::bit_cast<float>(bits - row);
+        Neighbour& neighbour = nearest[(first + i) * k + found++];
+        neighbour.squared = squared > kNearFloor ? squared : 0, neighbour.row = row;
+      }
+    }
+  }
+  return nearest;
+}
+
+double agreement(Scores scores, const std::vector<Sums>& terms, std::span<const Int> searched,
+                 Int queries, int threads) {
+  const Int count = std::ssize(searched), k = std::min<Int>(kNeighbours, count - 1);
+  queries = std::min(queries, count);
+  const std::vector<Neighbour> nearest =
+      scores.count <= kNearRows ? nearest_of_few(scores, queries, k)
+                                : nearest_of_many(scores, searched, queries, k, threads);
   double total = 0, variance = 0;
   for (Int order = 0; order < k; ++order) {
     const double weight = 1 / std::sqrt(order + 1.0);

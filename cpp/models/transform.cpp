@@ -1,5 +1,6 @@
 #include "models/transform.hpp"
 
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -78,6 +79,14 @@ std::vector<Curve> candidate_curves(double lowest, double highest) {
   return curves;
 }
 
+const auto kQuantileEdges = [] {
+  std::array<double, kQuantiles - 1> shares;
+  for (Int i = 1; i < kQuantiles; ++i) {
+    shares[i - 1] = (1 - std::cos(std::numbers::pi * i / kQuantiles)) / 2;
+  }
+  return shares;
+}();
+
 // Order statistics that are dense in the tails, and the share of the rows that each stands for.
 struct Summary {
   explicit Summary(std::span<const double> sorted) {
@@ -90,8 +99,7 @@ struct Summary {
       last = edge;
     };
     add_up_to(1);
-    for (Int step = 1; step < kQuantiles; ++step) {
-      const double share = (1 - std::cos(std::numbers::pi * step / kQuantiles)) / 2;
+    for (const double share : kQuantileEdges) {
       add_up_to(std::min<Int>(std::llround(share * count), count - 1));
     }
     add_up_to(count - 1);
