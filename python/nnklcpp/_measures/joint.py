@@ -123,12 +123,13 @@ def _terms(
     terms, quiet = np.zeros(n_rows), replace(settings, progress=False)
     for column in (j for j in z if is_discrete[j]):
         # Two classifiers differ by more than a slight link is worth, unless they only count.
-        counted, step = is_discrete[given].all(), np.zeros(n_rows)
+        counted, steps = is_discrete[given].all(), []
         if not counted:
-            step = _numeric_terms(table, [x, [column], given], weights, quiet)
-        if counted or np.average(step, weights=weights) > _SLIGHT:
-            step = _class_terms(table, x + given, column, quiet)
-            step -= _class_terms(table, given, column, quiet)
+            steps.append(_numeric_terms(table, [x, [column], given], weights, quiet))
+        if counted or np.average(steps[0], weights=weights) > _SLIGHT:
+            both = _class_terms(table, x + given, column, quiet)
+            steps.append(both - _class_terms(table, given, column, quiet))
+        step = max(steps, key=lambda each: each @ weights)
         terms, given = terms + step, [*given, column]
     if z := [j for j in z if not is_discrete[j]]:
         terms += _numeric_terms(table, [x, z, given], weights, settings)
@@ -163,6 +164,7 @@ def _class_terms(table: Table, known: list[int], column: int, settings: Settings
     if not known or len(classes) < 2:
         return np.zeros(len(codes))
     inner = replace(settings, block=None, confidence_level=None, n_components=None, fewest_rows=2)
+    inner = replace(inner, ties="count")  # Copies are merged already.
     with collect_warnings():
         return estimate_information(table.select(known), codes, classes.tolist(), inner).pointwise
 

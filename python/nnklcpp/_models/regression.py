@@ -42,8 +42,8 @@ def evidence(left: Floats | Singles, right: Floats | Singles) -> Singles:
 
     Each is scaled by its own terms, so weights, tails and unequal spreads do not inflate it.
     """
-    left = np.asarray(left, right.dtype)
-    return np.asarray(np.square(left @ right.T) / (np.square(left) @ np.square(right).T + 1e-12))
+    same = left.astype(right.dtype, copy=False)
+    return np.asarray(np.square(same @ right.T) / (np.square(same) @ np.square(right).T + 1e-12))
 
 
 def threshold(tests: int) -> float:
