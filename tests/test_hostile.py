@@ -6,9 +6,11 @@ Warnings are errors in this suite, so a stray one from NumPy fails too. NNKLCPP_
 longer search, from a fresh seed.
 """
 
+import json
 import os
 import traceback
 import warnings
+from inspect import isfunction
 from pathlib import Path
 
 import numpy as np
@@ -182,7 +184,79 @@ def selection(method):
     return lambda x, y: nk.select_features(*stacked(x, y), min(2, x.shape[1]), method=method).scores
 
 
+def paired(x, y):
+    """Two variables with the same rows, as the measures of dependence take them."""
+    n = min(len(x), len(y))
+    return x[:n], y[:n, :2]
+
+
+def conditional_information(x, y):
+    x, z = paired(x, y)
+    return nk.mutual_information(x[:, :1], z, given=x[:, -1]).value
+
+
+def independence(x, y):
+    result = nk.independence_test(*paired(x, y), n_resamples=19)
+    assert 0 < result.pvalue <= 1
+    return np.append(result.null_distribution, result.statistic)
+
+
+def weights_of(*samples):
+    return tuple(1.0 + np.arange(len(rows)) % 3 for rows in samples)
+
+
+def divergence(measure, low=-np.inf, high=np.inf, **options):
+    def call(x, y):
+        value = nk.divergence(x, y, measure=measure, **options).value
+        assert low <= value <= high
+        return value
+
+    return call
+
+
+def importance(x, y):
+    result = nk.importance_weights(x, y)
+    assert result.weights.min() >= 0 and result.weights.mean() == pytest.approx(1)
+    return np.append(result.weights, result.effective_size)
+
+
+def monitoring(x, y):
+    report = nk.DriftMonitor().fit(y).compare(x)
+    json.dumps(report.to_dict(), allow_nan=False)
+    return float(report.drifted)
+
+
+def regression_selection(x, y):
+    x, z = paired(x, y)
+    return nk.select_features(x, z[:, 0], 1).scores
+
+
+def selector(x, y):
+    rows, labels = stacked(x, y)
+    # As its conventions ask, NaN and infinity get scikit-learn's own errors.
+    return nk.JSFeatureSelector(1).fit(np.nan_to_num(rows), labels).get_support()
+
+
 CALLS = {
+    "weights": lambda x, y: nk.kl_divergence(x, y, weights=weights_of(x, y)).value,
+    "weights in JS": lambda x, y: nk.js_divergence(x, y, weights=weights_of(x, y)).value,
+    "block": lambda x, y: nk.kl_divergence(x, y, block="auto").value,
+    "ties counted": lambda x, y: nk.kl_divergence(x, y, ties="count").value,
+    "ties merged": lambda x, y: nk.kl_divergence(x, y, ties="merge").value,
+    "default interval": lambda x, y: nk.kl_divergence(x, y, confidence_level=0.9).interval,
+    "n_components auto": lambda x, y: nk.kl_divergence(x, y, n_components="auto").value,
+    "jeffreys": divergence("jeffreys"),
+    "hellinger": divergence("hellinger", 0, 1),
+    "tv": divergence("tv", 0, 1),
+    "renyi": divergence("renyi", order=2),
+    "mutual_information of numbers": lambda x, y: nk.mutual_information(*paired(x, y)).value,
+    "mutual_information given": conditional_information,
+    "transfer_entropy": lambda x, y: nk.transfer_entropy(*paired(x, y)).value,
+    "independence_test": independence,
+    "DensityRatio": lambda x, y: nk.DensityRatio().fit(x, y).log_ratio(np.vstack([x, -y])),
+    "importance_weights": importance,
+    "DriftMonitor": monitoring,
+    "select_features for a number": regression_selection,
     "interval": lambda x, y: nk.kl_divergence(x, y, method="nng", confidence_level=0.9).interval,
     "n_components": lambda x, y: nk.kl_divergence(x, y, n_components=1).value,
     "mutual_information": lambda x, y: nk.mutual_information(*stacked(x, y)).pointwise,
@@ -195,8 +269,16 @@ CALLS = {
     "change_scores": lambda x, y: nk.change_scores(np.vstack([x, y]), method="nng", step=5).scores,
     "detect_changes": change_points,
     "select_features": selection("auto"),
+    "JSFeatureSelector": selector,
     "select_features by nng": selection("nng"),
 }
+
+
+def test_no_public_function_is_left_out():
+    source = Path(__file__).read_text("utf-8")
+    items = {name: getattr(nk, name) for name in nk.__all__}
+    names = {name for name, item in items.items() if isfunction(item) or hasattr(item, "fit")}
+    assert {name for name in names if f"nk.{name}" not in source} == {"show_config"}
 
 
 @pytest.mark.parametrize("name", CALLS)
