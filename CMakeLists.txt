@@ -3,6 +3,7 @@ project(nnklcpp LANGUAGES CXX)
 
 option(NNKLCPP_WERROR "Treat compiler warnings as errors" OFF)
 option(NNKLCPP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(NNKLCPP_UNITY "Compile the bindings as one file" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -78,6 +79,11 @@ pybind11_add_module(_core
   cpp/search/tree.cpp
   cpp/search/tree_build.cpp
 )
+# Each binding file would instantiate the same large part of pybind11. While editing one, leave this off.
+get_target_property(bindings _core SOURCES)
+list(FILTER bindings INCLUDE REGEX "/bindings/")
+set_source_files_properties(${bindings} PROPERTIES UNITY_GROUP bindings)
+set_target_properties(_core PROPERTIES UNITY_BUILD ${NNKLCPP_UNITY} UNITY_BUILD_MODE GROUP)
 # Without fused multiply-adds, the code that decides gives the same distances on every CPU.
 target_compile_options(_core PRIVATE -ffp-contract=off)
 target_compile_definitions(_core PRIVATE EIGEN_MPL2_ONLY EIGEN_DONT_PARALLELIZE)

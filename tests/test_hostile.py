@@ -233,8 +233,9 @@ def regression_selection(x, y):
 
 def selector(x, y):
     rows, labels = stacked(x, y)
-    # As its conventions ask, NaN and infinity get scikit-learn's own errors.
-    return nk.JSFeatureSelector(1).fit(np.nan_to_num(rows), labels).get_support()
+    # As its conventions ask, scikit-learn looks for NaN and infinity first, by summing the array.
+    rows = np.nan_to_num(rows).clip(-1e300, 1e300)
+    return nk.JSFeatureSelector(1).fit(rows, labels).get_support()
 
 
 CALLS = {
