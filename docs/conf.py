@@ -15,6 +15,7 @@ html_show_copyright = html_show_sourcelink = False
 myst_heading_anchors = 4
 default_role = "py:obj"  # `name` in a docstring is code, and a link if there is such a name
 smartquotes = False  # "auto" is a Python string
+suppress_warnings = ["ref.footnote"]  # a docstring may list a reference without citing it
 autosummary_generate = False
 autodoc_typehints = "none"  # the docstrings give types with their shapes
 autodoc_member_order = "bysource"
