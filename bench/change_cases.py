@@ -1,6 +1,7 @@
 """Series whose changes are known, simulated and real, and how found changes are marked."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,9 @@ STATIONARY: dict[str, Law] = {
     "AR(0.8), 3 channels": lambda rng, n: autoregressive(channels(3)(rng, n), 0.8),
     "AR(0.95)": lambda rng, n: autoregressive(noise(rng, n), 0.95),
     "noisy cycle": cycle(17.3),
+    "AR(0.9) beside 3 fast channels": lambda rng, n: np.column_stack(
+        [autoregressive(noise(rng, n), 0.9), channels(3)(rng, n)]
+    ),
 }
 
 # The laws that alternate.
@@ -129,3 +133,13 @@ def annotated_f1(found: Sequence[int], marks: Sequence[Sequence[int]], margin: f
     precision = len(match(found, sorted(set().union(*marks)), margin)) / len(found)
     recall = np.mean([len(match(found, mark, margin)) / len(mark) for mark in marks])
     return float(2 * precision * recall / (precision + recall))
+
+
+def covering(found: Sequence[int], truth: Sequence[int], length: int) -> float:
+    """Each true segment's best overlap with a found one (Jaccard), averaged over the rows."""
+    segments = list(pairwise([0, *found, length]))
+
+    def overlap(a: int, b: int) -> float:
+        return max((min(b, d) - max(a, c)) / (max(b, d) - min(a, c)) for c, d in segments)
+
+    return sum((b - a) * overlap(a, b) for a, b in pairwise([0, *truth, length])) / length

@@ -1,9 +1,12 @@
-"""Change detection beside ruptures: false alarms, simulated and real changes, speed and memory.
+"""Change detection beside its peers: false alarms, simulated and real changes, speed and memory.
 
-The real series need --data.
+The real series need --data. Every third of them was held out while the method was designed.
 """
 
+import json
+import subprocess
 import tracemalloc
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -20,6 +23,16 @@ import nnklcpp as nk
 Rows = Iterator[list[object]]
 # Takes a series and the number of its changes, or None.
 Detector = Callable[[np.ndarray, int | None], list[int]]
+
+# claspy pins NumPy and Numba, so it runs in an environment of its own.
+CLASPY = """
+import sys
+import numpy as np
+from claspy.segmentation import BinaryClaSPSegmentation
+for path in sys.argv[1:]:
+    series = np.load(path)["X"][:, 0].astype(float)
+    print(BinaryClaSPSegmentation(n_jobs=1).fit_predict(series).tolist())
+"""
 
 
 def ours(series: np.ndarray, count: int | None, **options: object) -> list[int]:
@@ -42,14 +55,16 @@ def kernel_cpd(series: np.ndarray, count: int | None, penalty: float = 1.0) -> l
     return search.predict(n_bkps=count)[:-1] if count else []
 
 
-def sliding(series: np.ndarray, count: int | None, penalty: float) -> list[int]:
-    search = ruptures.Window(width=400, model="normal", jump=10).fit(standardised(series))
-    stop = {"n_bkps": count} if count else {"pen": penalty * np.log(len(series))}
-    return search.predict(**stop)[:-1]
+def piecewise_linear(series: np.ndarray, count: int | None) -> list[int]:
+    """ruptures' PELT with a line in each segment of the first channel, at a penalty of 2 log n."""
+    length = len(series)
+    signal = np.column_stack([standardised(series)[:, 0], np.ones(length), np.arange(length)])
+    search = ruptures.Pelt("linear", min_size=3, jump=1 + length // 200).fit(signal)
+    return search.predict(pen=2 * np.log(length))[:-1]
 
 
-def false_alarms(quick: bool) -> None:
-    draws = {100: 2} if quick else {100: 100, 300: 50, 1000: 30, 4000: 10}
+def false_alarms(quick: bool, draws: dict[int, int] | None = None) -> None:
+    draws = draws or ({100: 1} if quick else {100: 100, 300: 100, 1000: 50, 4000: 20})
 
     def rows() -> Rows:
         for seed, (name, law) in enumerate(cases.STATIONARY.items()):
@@ -57,94 +72,90 @@ def false_alarms(quick: bool) -> None:
             for length, count in draws.items():
                 batch = [law(rng, length) for _ in range(count)]
                 rates.append(f"{np.mean([bool(ours(series, None)) for series in batch]):.0%}")
-            peer = [bool(kernel_cpd(law(rng, 1000), None)) for _ in range(2 if quick else 30)]
+            peer = [bool(kernel_cpd(series, None)) for series in batch]
             yield [name, *rates, f"{np.mean(peer):.0%}"]
 
-    header = [f"{length:,} steps ({count} draws)" for length, count in draws.items()]
+    header = [f"{length:,} steps, {count} draws" for length, count in draws.items()]
     title = "Stationary series that raise any alarm at alpha=0.05"
-    print_table(title, ["law", *header, "KernelCPD, 1,000 steps"], rows())
+    print_table(title, ["law", *header, f"KernelCPD, {max(draws):,} steps"], rows())
 
 
-def simulated(quick: bool) -> None:
-    shapes = [(200, 1)] if quick else [(200, 1), (1000, 3), (1000, 12)]
-    detectors = {"default": ours, "nn": partial(ours, method="nn", k=8), "KernelCPD": kernel_cpd}
+def simulated(quick: bool, shapes: list[tuple[int, int]] | None = None) -> None:
+    shapes = shapes or ([(200, 1)] if quick else [(200, 1), (1000, 3), (1000, 12)])
 
     def rows() -> Rows:
         for seed, (name, laws) in enumerate(cases.CHANGING.items()):
-            rng, row = np.random.default_rng([200, seed]), []
-            for shape in shapes:
-                batch = [cases.alternating(laws, rng, *shape) for _ in range(1 if quick else 15)]
-                for detect in detectors.values():
-                    scores = [cases.f1(detect(series, None), truth, 10) for series, truth in batch]
-                    row.append(f"{np.mean(scores):.2f}")
+            row = []
+            for length, count in shapes:
+                rng = np.random.default_rng([200, seed, count])
+                draws = 1 if quick else 30 if count == 1 else 5
+                batch = [cases.alternating(laws, rng, length, count) for _ in range(draws)]
+                means = [
+                    np.mean([cases.f1(detect(series, None), truth, 10) for series, truth in batch])
+                    for detect in (ours, kernel_cpd)
+                ]
+                row.append(" / ".join(f"{mean:.2f}" for mean in means))
             yield [name, *row]
 
-    header = [f"{count} in {length}: {name}" for length, count in shapes for name in detectors]
-    print_table("F1 at a margin of 10, the number of changes unknown", ["change", *header], rows())
+    header = [f"{count} in {length:,} steps" for length, count in shapes]
+    print_table("F1 at a margin of 10: ours / KernelCPD", ["change", *header], rows())
 
 
-def hasc(data: Path) -> None:
+def compare(title: str, scores: dict[str, list[float]], names: list[str]) -> None:
+    """A row for each series, and the means of all and of those held out."""
+    table = np.array(list(scores.values())).T
+    means = {"mean": table.mean(axis=0), "mean of those held out": table[2::3].mean(axis=0)}
+    rows = [*zip(names, table, strict=True), *means.items()]
+    print_table(title, ["series", *scores], ([name, *row.tolist()] for name, row in rows))
+
+
+def hasc(data: Path, detectors: dict[str, Detector] | None = None) -> None:
     batch = [(series, gaps.sum(axis=1) // 2) for series, gaps in cases.activities(data)]
-
-    def mean_f1(detect: Detector, is_told: bool) -> float:
-        found = [
-            (detect(series, len(truth) if is_told else None), truth) for series, truth in batch
-        ]
-        return float(np.mean([cases.f1(*pair, 100) for pair in found]))
-
-    def rows() -> Rows:
-        yield ["defaults", mean_f1(ours, True), mean_f1(ours, False)]
-        for name, peer in {"KernelCPD, rbf": kernel_cpd, "Window, normal": sliding}.items():
-            tried = {each: mean_f1(partial(peer, penalty=each), False) for each in (1, 3, 10, 30)}
-            best = max(tried, key=tried.__getitem__)
-            given = mean_f1(partial(peer, penalty=0), True)
-            yield [f"ruptures {name} (best penalty: {best} log n)", given, tried[best]]
-
-    print_table(
-        "HASC: mean F1 at a margin of 100", ["detector", "count given", "not given"], rows()
-    )
-
-
-def methods(data: Path) -> None:
-    batch = [(series, gaps.sum(axis=1) // 2) for series, gaps in cases.activities(data)]
-
-    def rows() -> Rows:
-        for method, k in [
-            ("nng", 1),
-            ("nng", 8),
-            ("nn", 8),
-            ("gaussian", None),
-            ("corrected", None),
-        ]:
-            detect = partial(ours, window=300, embed=5, step=100, method=method, k=k)
-            began = process_time()
-            scores = [cases.f1(detect(series, len(truth)), truth, 100) for series, truth in batch]
-            yield [method, k, float(np.mean(scores)), process_time() - began]
-
-    title = "HASC by method: window=300, embed=5, step=100, count given"
-    print_table(title, ["method", "k", "mean F1 at a margin of 100", "CPU seconds"], rows())
-
-
-def collections(data: Path) -> None:
-    detectors = {"default": ours} | {
-        f"KernelCPD, {each} log n": partial(kernel_cpd, penalty=each) for each in (1, 3, 10)
+    detectors = detectors or {"default": ours, "window=200": partial(ours, window=200)} | {
+        f"KernelCPD, {each} log n": partial(kernel_cpd, penalty=each) for each in (1, 3, 10, 30)
     }
+    scores = {
+        name: [cases.f1(detect(series, None), truth, 100) for series, truth in batch]
+        for name, detect in detectors.items()
+    }
+    compare("HASC: F1 at a margin of 100", scores, list(cases.read_folder(data / "hasc")))
 
-    def table(title: str, results: dict[str, list[float]]) -> None:
-        results["mean"] = np.mean(list(results.values()), axis=0).tolist()
-        print_table(title, ["series", *detectors], ([name, *row] for name, row in results.items()))
 
-    annotated = {}
-    for name, file in cases.read_folder(data / "tcpd").items():
-        if marks := [file[key].tolist() for key in file if key.startswith("cp_")]:
-            found = [detect(file["X"], None) for detect in detectors.values()]
-            annotated[name] = [cases.annotated_f1(points, marks) for points in found]
-    table("TCPD: F1 against its annotators at a margin of 5", annotated)
-    spliced = {}
-    for name, file in cases.read_folder(data / "tssb").items():
-        found = [detect(file["X"], None) for detect in detectors.values()]
-        spliced[name] = [cases.f1(points, file["cp"], len(file["X"]) / 100) for points in found]
-    table("TSSB: F1 at a margin of 1% of the length", spliced)
+def tcpd(data: Path) -> None:
+    files = cases.read_folder(data / "tcpd")
+    marks = {
+        name: [file[key].tolist() for key in file if key.startswith("cp_")]
+        for name, file in files.items()
+    }
+    names = [name for name in files if marks[name]]
+    detectors = {"default": ours, "nothing": lambda *_: [], "PELT, lines": piecewise_linear}
+    detectors |= {"KernelCPD, 3 log n": partial(kernel_cpd, penalty=3)}
+    scores = {
+        label: [cases.annotated_f1(detect(files[name]["X"], None), marks[name]) for name in names]
+        for label, detect in detectors.items()
+    }
+    compare("TCPD: F1 against its annotators at a margin of 5", scores, names)
+
+
+def tssb(data: Path, claspy: Path | None = None, longest: float = np.inf) -> None:
+    files = cases.read_folder(data / "tssb")
+    files = {name: file for name, file in files.items() if len(file["X"]) <= longest}
+    found = {
+        label: [detect(file["X"], None) for file in files.values()]
+        for label, detect in {"default": ours, "KernelCPD": kernel_cpd}.items()
+    }
+    if claspy:
+        paths = [data / "tssb" / f"{name}.npz" for name in files]
+        command = [claspy, "-c", CLASPY, *paths]
+        found["ClaSP"] = list(map(json.loads, subprocess.check_output(command).splitlines()))
+    scores = {
+        label: [
+            cases.covering(points, file["cp"], len(file["X"]))
+            for points, file in zip(each, files.values(), strict=True)
+        ]
+        for label, each in found.items()
+    }
+    compare("TSSB: covering", scores, list(files))
 
 
 def speed(quick: bool) -> None:
@@ -206,10 +217,14 @@ def scale(quick: bool) -> None:
 
 def main() -> None:
     drawn = {"alarms": false_alarms, "simulated": simulated, "speed": speed, "scale": scale}
-    real = {"hasc": hasc, "methods": methods, "collections": collections}
+    real = {"hasc": hasc, "tcpd": tcpd, "tssb": tssb}
     parser = command_line(__doc__)
     parser.add_argument("--only", nargs="+", choices=[*drawn, *real], help="the parts to run")
+    parser.add_argument("--claspy", type=Path, help="a Python that has claspy, to run it on TSSB")
+    parser.add_argument("--longest", type=float, default=np.inf, help="skip longer TSSB series")
     args = parser.parse_args()
+    real["tssb"] = partial(tssb, claspy=args.claspy, longest=args.longest)
+    warnings.simplefilter("ignore", nk.UnreliableEstimateWarning)  # many real series wander
     for part in args.only or [*drawn, *(real if args.data else [])]:
         if part in drawn:
             drawn[part](args.quick)

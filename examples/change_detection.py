@@ -20,8 +20,8 @@ sensors = pd.DataFrame({"vibration": vibration, "current": current}, times)
 
 result = nk.detect_changes(sensors)
 print("The vibration speeds up at row 400; the current rises at 750, and gets noisy at 1150.")
-for row, time in zip(result.change_points, result.change_times, strict=True):
-    print(f"found a change at row {row}, {time}")
+for row, time, p in zip(result.change_points, result.change_times, result.pvalues, strict=True):
+    print(f"found a change at row {row}, {time}, with p = {p:.1g}")
 print("before row 400:", nk.detect_changes(sensors[:400]))
 
 if len(sys.argv) > 1:

@@ -23,6 +23,12 @@ def test_series_scores_points_and_threshold_are_drawn(axes):
     assert threshold.get_ydata()[0] == result.threshold
 
 
+def test_a_near_miss_is_drawn(axes):
+    result = nk.detect_changes(SERIES, alpha=1e-300)
+    _, bottom = nk.plot.changes(SERIES, result, axes=axes)
+    assert bottom.lines[-1].get_xdata()[0] == result.rejected_point == 100
+
+
 @pytest.mark.parametrize(
     ("index", "label"),
     [

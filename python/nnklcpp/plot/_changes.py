@@ -11,10 +11,11 @@ from nnklcpp._tasks.changes.series import pandas_index
 from nnklcpp.plot._canvas import as_text, pyplot
 
 _MAX_LEGEND_ENTRIES = 8
+_NEAR_MISS = 0.25  # a candidate with a larger p-value would only clutter the picture
 
 
 def changes(series: Any, result: ChangeScores, *, axes: Any = None) -> Any:
-    """Draw a series, its change scores, and any threshold and change points.
+    """Draw a series, its change scores, and any threshold, change points and near miss.
 
     Parameters
     ----------
@@ -68,6 +69,10 @@ def changes(series: Any, result: ChangeScores, *, axes: Any = None) -> Any:
                 ax.axvline(times[point], color="C3", linewidth=1)
         if result.threshold is not None:
             bottom.axhline(result.threshold, color="C3", linestyle=":", label="threshold")
+        if result.rejected_point is not None and (result.rejected_pvalue or 1) < _NEAR_MISS:
+            label = f"best rejected, p = {result.rejected_pvalue:.2g}"
+            bottom.axvline(times[result.rejected_point], color="0.5", linestyle="--", label=label)
+        if bottom.get_legend_handles_labels()[0]:
             bottom.legend(loc="upper left")
     return axes
 

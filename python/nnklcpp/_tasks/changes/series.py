@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from nnklcpp._estimators.methods import METHODS
 from nnklcpp._models.parametric.gaussian import has_few_rows
-from nnklcpp._preprocess import prepare, prepare_columns
+from nnklcpp._preprocess import prepare_columns
+from nnklcpp._preprocess.columns import reduce_columns
 from nnklcpp._preprocess.scaling import robust_standardiser
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.settings import Settings
@@ -167,8 +168,7 @@ def _check_length(table: Table, window: int, embed: int, settings: Settings) -> 
 def _prepare_channels(table: Table, standardize: bool, settings: Settings) -> Floats:
     method = METHODS.get(settings.method)
     per_column = standardize or (method is not None and method.ignores_units)
-    informative = prepare([table], keep_ties=True, per_column=per_column, check_support=False)
-    columns = [column for column in informative.columns.tolist() if column < table.rows.shape[1]]
+    columns = reduce_columns([table], per_column).columns.tolist()
     if not columns:
         return np.empty((len(table.rows), 0))
     if len(columns) < table.rows.shape[1]:
