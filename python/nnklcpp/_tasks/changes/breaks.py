@@ -21,7 +21,7 @@ _LEVEL_WEIGHT, _SPREAD_WEIGHT = 4, 2  # beside 1 for the other features: these c
 _MAX_MEMORY_STEPS, _MAX_MEMORY_SHARE = 20, 1 / 5
 _LINE_EDGE = 3
 _SLOPE_COST = 1.5  # in nats, for the parameter that a line's break has more than a step
-_VISIBLE = 2.0
+_VISIBLE_SHARE = 0.02
 _CLEAR_JUMP = 3.5  # in upper quartiles of the steps: 4 standard deviations of normal ones
 _SMOOTH, _MIN_SMOOTH_SHARE = 0.5, 1 / 16
 
@@ -38,6 +38,8 @@ def feature_split(values: Floats, lags: int, edge: int) -> Split:
     # The other features of a persistent channel are far from Gaussian autoregressions.
     memory = memories[np.arange(features.shape[1]), ratios[0].argmax(axis=1)]
     ratios[1:] *= 1 - memory[:, None] ** 4
+    if values.shape[1] > 1:  # nor is the mean of slow channels and fast ones
+        ratios[:, -1] *= 1 - memory.max()
     ratios += np.log(weights / weights.mean())[:, None, None]
     margin = max(-(-edge // block), int(TRIM * means.shape[1]))
     ratios = ratios.reshape(means.shape)[:, margin : 1 - margin]
@@ -61,8 +63,10 @@ def line_split(values: Floats, length: int) -> Split:
         for each in _core.breaks(means, line=True, max_memory=limit)
     )
     # Smooth data depart from any line significantly. So the more persistent the noise, the more a
-    # break must also show on the scale of the whole series, by Schwarz's criterion.
-    is_visible = block * gains >= _VISIBLE * np.log(length) * memories ** (1 / block)
+    # break must also show on the scale of the whole series, by Schwarz's criterion and as a share
+    # of its variance.
+    visible = max(2 * np.log(length), _VISIBLE_SHARE * length)
+    is_visible = block * gains >= visible * memories ** (1 / block)
     # In a short stretch, every turn of a smooth cycle would pass.
     is_visible &= (memories < _SMOOTH) | (len(values) >= _MIN_SMOOTH_SHARE * length)
     ratios = np.where(is_visible, ratios, ratios.clip(max=0)) - _SLOPE_COST

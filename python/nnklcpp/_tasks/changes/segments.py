@@ -36,8 +36,9 @@ class Segmenter:
         cost: float,
         advance: Callable[[int], Any] = lambda _: None,
     ) -> None:
-        self._series, self._settings, self._cost, self._advance = series, settings, cost, advance
-        self._k = settings.neighbours if settings.method == SEGMENTS else SEGMENTS_K
+        self._series, self._cost, self._advance = series, cost, advance
+        k = settings.neighbours if settings.method == SEGMENTS else SEGMENTS_K
+        self._graph_options = k, settings.threads
         self._length = len(series.values)
         self._shortest = min(series.window // 2, self._length)
         self._despiked = despiked(series.values) if series.dim else series.values
@@ -45,8 +46,9 @@ class Segmenter:
         # A pattern takes a while to give way to the next, which must not count as two changes. The
         # tests look nearer to an end than is accepted, or such a passage would pass at the limit.
         self._edge = self._spacing = _MIN_EDGE
-        if has_dynamics(series.values, series.window):
-            self._edge = max(_MIN_EDGE, min(series.window // 2, self._length // 32))
+        self._has_dynamics = has_dynamics(series.values, series.window)
+        if self._has_dynamics:
+            self._edge = max(_MIN_EDGE, min(series.window // 2, self._length // 64))
             self._spacing = 3 * self._edge // 2
 
     def test(self, start: int, stop: int) -> Split | None:
@@ -62,10 +64,12 @@ class Segmenter:
         values = self._series.values[start:stop]
         splits = [line_split(self._despiked[start:stop], self._length)]
         if len(values) >= 2 * self._spacing:
-            features = feature_split(values, self._series.embed, self._edge)
-            graph = graph_split(values, self._edge, self._k, self._settings.threads)
+            others = [feature_split(values, self._series.embed, self._edge)]
+            # The graph costs most, and seldom adds anything where there are no dynamics.
+            if self._has_dynamics or len(values) >= self._length // 8:
+                others += filter(None, [graph_split(values, self._edge, *self._graph_options)])
             room = range(self._spacing, len(values) - self._spacing + 1)
-            splits += [split for split in (features, graph) if split and split.position in room]
+            splits += [split for split in others if split.position in room]
         best = max(splits, key=_evidence)
         evidence = best.evidence - self._cost * np.log(self._length / len(values))
         position = start + nearby_jump(self._despiked[start:stop], best.position)
@@ -74,9 +78,12 @@ class Segmenter:
     def candidates(self, start: int, stop: int, needed: float) -> list[Split]:
         """The splits above `needed` in the longest stretches that have any, else the best one."""
         tested: list[tuple[Split, int]] = []
-        size, count = stop - start, 1
-        while count == 1 or size >= max(_MIN_STRETCH, self._shortest):
-            starts = np.linspace(start, stop - size, count).astype(int).tolist()
+        sizes = self._length >> np.arange(self._length.bit_length())
+        sizes = sizes[(sizes >= max(_MIN_STRETCH, self._shortest)) & (sizes < stop - start)]
+        for size in [stop - start, *sizes.tolist()]:
+            # One grid for the whole series lets a segment reuse the tests of its parent.
+            half = size // 2 or 1
+            starts = sorted({start, *range(start + -start % half, stop - size, half), stop - size})
             tested += [(split, at) for at in starts if (split := self.test(at, at + size))]
             tested.sort(key=lambda pair: -pair[0].evidence)
             found: list[Split] = []
@@ -85,7 +92,6 @@ class Segmenter:
                     found.append(split)
             if found:
                 return found
-            size, count = size // 2, 2 * count + 1
         return [split for split, _ in tested[:1]]
 
     def search(self, needed: float) -> list[int]:
@@ -99,8 +105,8 @@ class Segmenter:
                 segments += pairwise([start, *found, stop])
         return sorted(points)
 
-    def runner_up(self, points: list[int], needed: float) -> Split | None:
-        """The best split that is left between the points."""
+    def runner_up(self, points: list[int], needed: float, near: int) -> Split | None:
+        """The best split that is left between the points; `near` is as in `confirm_among`."""
         edges = pairwise([0, *points, self._length])
         segments = [(start, stop) for start, stop in edges if stop - start >= self._shortest]
         splits = [split for each in segments for split in self.candidates(*each, needed)]
@@ -108,7 +114,9 @@ class Segmenter:
         for split in sorted(splits, key=_evidence, reverse=True):
             if best and best.evidence >= split.evidence:
                 break
-            evidence = min(split.evidence, self.confirm_among(points, split.position).evidence)
+            evidence = min(
+                split.evidence, self.confirm_among(points, split.position, near).evidence
+            )
             if not best or evidence > best.evidence:
                 best = replace(split, evidence=evidence)
         return best
@@ -125,12 +133,12 @@ class Segmenter:
                 return split
         return Split(point, 0.0, np.array([point]), np.zeros(1))
 
-    def confirm_among(self, points: list[int], point: int) -> Split:
-        """The same for a new point, which counts only as far as its neighbours still hold."""
+    def confirm_among(self, points: list[int], point: int, near: int = 1) -> Split:
+        """The same for a new point. It counts as far as `near` points on each side still hold."""
         points = sorted([*points, point])
         which = points.index(point)
-        near = range(max(which - 1, 0), min(which + 2, len(points)))
-        evidence = min(self.confirm(points, each).evidence for each in near)
+        around = range(max(which - near, 0), min(which + near + 1, len(points)))
+        evidence = min(self.confirm(points, each).evidence for each in around)
         return replace(self.confirm(points, which), evidence=evidence)
 
     def settle(self, points: list[int], needed: float, most: int | None = None) -> list[Split]:
@@ -138,9 +146,27 @@ class Segmenter:
         points = list(points)
         self._prune(points, needed, most)
         for which in range(len(points)):
-            points[which] = self.confirm(points, which).position
+            moved = [*points[:which], self.confirm(points, which).position, *points[which + 1 :]]
+            if self.confirm(moved, which).evidence > needed:
+                points = moved
         splits = self._prune(points, needed, most)
         return [replace(split, position=at) for split, at in zip(splits, points, strict=True)]
+
+    def extend(self, splits: list[Split], needed: float, count: int | None) -> list[Split] | None:
+        """The splits with the runner-up, if the count needs it or it adds to their evidence."""
+        points = [split.position for split in splits]
+        spare = self.runner_up(points, needed, 0)
+        if not spare or (spare.evidence <= needed if count is None else len(points) >= count):
+            return None
+        points = sorted([*points, spare.position])
+        if count is not None:
+            return self.settle(points, -np.inf)
+        # Pruning can keep a weak point at the expense of a strong one beside it.
+        at = points.index(spare.position)
+        trials = points, points[: max(at - 1, 0)] + points[at:], points[: at + 1] + points[at + 2 :]
+        options = [splits, *(self.settle(trial, needed) for trial in trials)]
+        best = max(options, key=lambda option: sum(split.evidence - needed for split in option))
+        return None if best is splits else best
 
     def _prune(self, points: list[int], needed: float, most: int | None) -> list[Split]:
         while splits := [self.confirm(points, which) for which in range(len(points))]:
@@ -158,13 +184,9 @@ def detect_by_segments(
     with progress_bar(None, "window", shown=settings.progress) as advance:
         segmenter = Segmenter(series, settings, _SEARCH_COST, advance)
         splits = segmenter.settle(segmenter.search(needed), needed, count)
-        tried = set()
-        while spare := segmenter.runner_up(points := [s.position for s in splits], needed):
-            is_wanted = spare.evidence > needed if count is None else len(points) < count
-            if not is_wanted or (attempt := (*points, spare.position)) in tried:
-                break
-            tried.add(attempt)
-            splits = segmenter.settle(sorted(attempt), needed if count is None else -np.inf)
+        while better := segmenter.extend(splits, needed, count):
+            splits = better
+        spare = segmenter.runner_up([split.position for split in splits], needed, 1)
     profile = np.zeros(len(series.values))
     for split in filter(None, [spare, *splits]):
         rows = np.arange(split.places[0], split.places[-1] + 1)

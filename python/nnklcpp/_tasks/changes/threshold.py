@@ -16,8 +16,6 @@ from nnklcpp._tasks.changes.series import Series
 
 _RESAMPLES = 120
 _BLOCK = 0.4  # in windows
-_FENCE = 8  # in median absolute deviations
-_TAIL = 0.75  # the scale of the scores' exponential tail, in units of their spread
 
 
 def chance_tail(
@@ -28,12 +26,10 @@ def chance_tail(
         return 0.0, 1.0
     rows = resample_windows(series, candidates, make_generator(settings.rng))
     null = score_pairs(series, _RESAMPLES, rows.__getitem__, symmetric, settings)
-    # The scores are skewed, so only the upper half tells of the tail.
-    centre = np.median(null)
-    # Smooth stretches, such as an interpolated gap, give scores that tell nothing of the rest.
-    excess = (null - centre).clip(0, _FENCE * np.median(np.abs(null - centre)))
-    spread = max(np.sqrt(2 * np.mean(excess**2)), 1e-9)
-    return float(centre), float(_TAIL * spread)
+    # Smooth stretches, such as an interpolated gap, give huge scores that tell nothing of the rest.
+    # So the lower quantiles give the spread: in a normal law these are one deviation apart.
+    low, centre = np.quantile(null, [0.16, 0.5])
+    return float(centre), float(max(centre - low, 1e-9))
 
 
 def resample_windows(series: Series, cuts: Indices, generator: np.random.Generator) -> Indices:
