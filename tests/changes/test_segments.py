@@ -92,7 +92,7 @@ def test_a_fault_hides_no_change_elsewhere(fault, options):
 
 def test_one_slow_channel_seldom_raises_an_alarm():
     law, generator = STATIONARY["AR(0.9) beside 3 fast channels"], np.random.default_rng(0)
-    assert sum(found(law(generator, 200)).size > 0 for _ in range(30)) <= 3
+    assert sum(found(law(generator, 600)).size > 0 for _ in range(30)) <= 3
 
 
 def test_labels_in_order_of_appearance_are_no_trend():

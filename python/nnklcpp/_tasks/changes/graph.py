@@ -32,30 +32,33 @@ def graph_split(values: Floats, edge: int, k: int, threads: int) -> Split | None
     pieces = [piece for piece in _PIECES if piece[0] <= longest]
     if length < _MIN_ROWS or not pieces:
         return None
-    graphs = [_edges(values, *piece, k, threads) for piece in pieces]
+    # Even short pieces of a slow channel resemble those that are near in time.
+    reach = max(steps for steps, _ in pieces)
+    graphs = [_edges(values, *piece, reach, k, threads) for piece in pieces]
     sources, targets = np.hstack(graphs)
     weights = np.hstack([np.full(g.shape[1], 1 / g.shape[1] / len(graphs)) for g in graphs])
-    steps = [piece[0] for piece in pieces]
-    margin = max(edge, *steps, int(TRIM * length))
+    margin = max(edge, reach, int(TRIM * length))
     places = np.arange(margin, length - margin + 1)
 
     def share_before(ends: Indices) -> Floats:
         return np.cumsum(np.bincount(ends, weights, length))[places - 1]
 
     # The rows that a search leaves out are on the query's own side, which this makes up for.
-    bias = 2 * np.mean(steps) / length
+    bias = 2 * reach / length
     before, both = share_before(sources), share_before(np.maximum(sources, targets))
     agreement = (both - before * share_before(targets)) / (before * (1 - before)).clip(1e-9) + bias
     drift = np.cov(sources, targets, aweights=weights)[0]
     is_abrupt = agreement >= _DRIFT_MARGIN * max(drift[1] / drift[0] + bias, 0)
-    blocks = min(_MAX_BLOCKS, length // max(steps))
+    blocks = min(_MAX_BLOCKS, length // reach)
     variance = _variance(sources * blocks // length, targets * blocks // length, weights, blocks)
     ratios = agreement.clip(0) ** 2 / (2 * _DRIFT_VARIANCE * variance)
     return Split.best_of(places, ratios, float(log_mean_exp(np.where(is_abrupt, ratios, 0))))
 
 
-def _edges(values: Floats, steps: int, normalise: bool, k: int, threads: int) -> Indices:
-    """The middle rows of some pieces, and of their nearest pieces that do not overlap them."""
+def _edges(
+    values: Floats, steps: int, normalise: bool, reach: int, k: int, threads: int
+) -> Indices:
+    """The middle rows of some pieces, and of their nearest pieces more than `reach` rows away."""
     stride = -(-len(values) // max(_MAX_CANDIDATES, 4 * k))
     pieces = sliding_window_view(values, steps, axis=0)[::stride]
     if normalise:
@@ -67,7 +70,7 @@ def _edges(values: Floats, steps: int, normalise: bool, k: int, threads: int) ->
         rows[queries],
         k,
         leave_out=queries,
-        reach=steps // stride,
+        reach=reach // stride,
         threads=threads,
     )
     return np.array([queries.repeat(found.shape[1]), found.ravel()]) * stride + steps // 2
