@@ -31,7 +31,7 @@ Estimator = Callable[[list[Table], Settings], DivergenceResult]
 
 _SPLITS = 10  # and the degrees of freedom
 _DEFAULT_SPLITS, _TERMS_SHARE = 2, 2 / 3  # the terms' spread stands in for the other splits
-_ERROR_PER_CORRECTION = 0.3  # how well the default's correction for its own noise is known
+_ERROR_PER_CORRECTION = 0.4  # how well the default's correction for its own noise is known
 _BIAS_PER_DRIFT = 1 / (2**0.5 - 1)  # for a bias that falls as the root of the rows
 _MIN_HALF = 5  # rows; smaller halves say nothing about the spread, whatever the method takes
 _MISSED_SCORE = 3.0  # standard deviations
