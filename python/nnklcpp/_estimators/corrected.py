@@ -179,7 +179,7 @@ def _smooth_readings(smooth: SmoothRatio, threads: int) -> Floats:
     # The mixtures' log ratio enters the regression held out, but they too were fitted to the rows.
     # They gain much by that, so a slope that chance could give must not count.
     p, slope = probabilities(smooth.logits), smooth.model_slope
-    evidence = (smooth.weights * p * (1 - p)) @ (slope * smooth.model) ** 2
+    evidence = float((smooth.weights * p * (1 - p)) @ (slope * smooth.model) ** 2)
     slope *= evidence**2 / (evidence**2 + _CHANCE_CHI_SQUARE**2)
     if min(smooth.densities.stacked.sizes) < rows_needed(smooth.scores.shape[1]):
         slope = 0.0  # A covariance then learns its rows by heart, which says nothing of the laws.

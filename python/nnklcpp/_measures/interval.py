@@ -85,7 +85,7 @@ def _units(tables: list[Table], settings: Settings) -> list[Indices]:
     ties, needed = settings.ties, max(settings.min_rows, _MIN_HALF)
     units = prepare(tables, ties=ties, min_rows=settings.min_rows, check_support=False).units()
     for table, own in zip(tables, units, strict=True):
-        if (count := np.count_nonzero(np.bincount(own))) < 2 * needed:
+        if (count := int(np.count_nonzero(np.bincount(own)))) < 2 * needed:
             _refuse(table, count, needed)
     return units
 

@@ -30,7 +30,7 @@ class Learner:
         """By the model of the fold given for each row, or else the mean of all."""
         predict = _core.tree_logits if self.name == "trees" else _core.network_logits
         if folds is None:
-            return sum(predict(model, inputs, threads) for model in self.models) / np.float64(FOLDS)
+            return np.array([predict(model, inputs, threads) for model in self.models]).mean(axis=0)
         values = np.empty(len(inputs))
         for fold, model in enumerate(self.models):
             values[folds == fold] = predict(model, inputs[folds == fold], threads)
