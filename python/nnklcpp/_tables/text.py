@@ -14,7 +14,7 @@ DATE = re.compile(
 )
 _MEASUREMENT = re.compile(
     r"""
-    [-+]?[\d,.' ]*[.,]\d+([eE][-+]?\d+)? | [-+]?\d+[eE][-+]\d+  # 1.5  1,5  1e-3
+    [-+\u2212]?[\d,.'\s]*[.,]\d+([eE][-+]?\d+)? | [-+]?\d+[eE][-+]\d+  # 1.5  1,5  1e-3
     | \d+:\d\d.* | \d+\ days?\ \d+:.*  # times and durations
     | (.*[;|\t])?-?[\d.]+[;|\t].* | .*[;,|\t]-?[\d.]+ | .*,-?[\d.]+,.*  # a line that was not split
     """,

@@ -68,7 +68,7 @@ def fit_limits(tally: Tally, alpha: float, *, is_random: bool) -> Limits:
     excess = np.where(tally.two_sided, squares - noise, 2 * squares - noise) * (tally.totals > 0)
     variance = excess.mean(axis=0).clip(min=0)
     variance_without = ((excess.sum(axis=0) - excess) / (count - 1)).clip(min=0)
-    unresolved = 0.5 / largest  # a variance that sampling would hide
+    unresolved = 0.5 / largest.max()  # a variance that sampling would hide
     floor = tally.slack.mean(axis=0) * min(np.sqrt(np.quantile(variance, 0.75)) / _UNSTEADY, 1)
     fixed, spread = critical**2 * noise + floor**2, variance_without + unresolved
     needed = ((squares - fixed) / spread).max(axis=1).clip(min=0)

@@ -71,16 +71,16 @@ def fit_novelty(
     if len(numeric) >= _EMBEDDING:  # one unit keeps their geometry, but no column may drown it
         scale[numeric] = np.maximum(np.median(scale[numeric]), scale[numeric] / 5)
     novelty = Novelty(centre, scale, np.empty(0, np.float32), np.empty(0))
-    points = novelty.embed(rows, margins)
     folds, distances = np.empty(len(rows), np.int64), np.empty(len(rows))
     for number, members in enumerate(batches):
         folds[members] = number * FOLDS // len(batches)
     for fold in np.unique(folds):
         others = shuffled[folds[shuffled] != fold][:STORED_ROWS]
-        distances[folds == fold] = distances_to(points[others], points[folds == fold], threads)
-    stored = points[shuffled[:STORED_ROWS]].astype(np.float32)
+        stored, points = (novelty.embed(rows[at], margins) for at in (others, folds == fold))
+        distances[folds == fold] = distances_to(stored, points, threads)
+    kept = novelty.embed(rows[shuffled[:STORED_ROWS]], margins).astype(np.float32)
     limits = np.quantile(distances, 1 - np.array(_FAR_SHARES))
-    return novelty._replace(points=stored, limits=limits), distances
+    return novelty._replace(points=kept, limits=limits), distances
 
 
 def _location_and_spread(margin: Margin) -> tuple[float, float]:
