@@ -31,7 +31,7 @@ def drift_report(report: DriftReport, *, top: int = 20, ax: Any = None) -> Any:
 def drift_history(history: DriftHistory, *, ax: Any = None) -> Any:
     """Draw the scores of `DriftMonitor.track`, and return the axes.
 
-    The highest alarms are labelled with their leading column.
+    The highest peaks are labelled with their leading column.
     """
     if not isinstance(history, DriftHistory):
         raise TypeError(f"history must come from DriftMonitor.track; got {type(history).__name__}")
@@ -45,11 +45,13 @@ def drift_history(history: DriftHistory, *, ax: Any = None) -> Any:
     ax.plot(places, values, ".-", color="C0", linewidth=1)
     ax.plot(places[drifted], values[drifted], "o", color="C3")
     ax.axhline(1, color="C3", linestyle=":")
-    for at in np.argsort(-values)[: min(drifted.sum(), _MOST_LABELS)]:
+    padded = np.pad(values, 1)
+    peaks = np.flatnonzero(drifted & (values > padded[:-2]) & (values >= padded[2:]))
+    for at in peaks[np.argsort(-values[peaks])[:_MOST_LABELS]]:
         report = history.reports[at]
         name = (
             as_text(report.names[report.ranking[0]]) if report.scores.max() > 1 else "all columns"
         )
-        ax.annotate(name, (places[at], values[at]), (6, 0), textcoords="offset points", va="center")
-    ax.set(ylabel=_SCORE, ylim=(0, 1.1 * max(values.max(), 1)))
+        ax.annotate(name, (places[at], values[at]), (0, 6), textcoords="offset points", ha="center")
+    ax.set(ylabel=_SCORE, ylim=(0, 1.15 * max(values.max(), 1)))
     return ax
