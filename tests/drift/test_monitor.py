@@ -202,6 +202,11 @@ def test_track_is_compare_on_each_batch(monitor, rng):
         assert history.plot(ax=Figure().subplots()).lines[0].get_ydata().tolist() == expected
 
 
+def test_dates_as_keys_stay_dates(monitor, rng):
+    dates = np.array(["2024-01-02", "2024-01-01"], "M8[ns]")
+    assert monitor.track(orders(rng), by=np.repeat(dates, 200)).keys == [dates[1], dates[0]]
+
+
 def test_users_text_stays_text(rng):
     name = "<b>$\\nothing$"
     frame = pd.DataFrame({name: rng.choice(["a", "b"], 200)})

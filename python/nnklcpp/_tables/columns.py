@@ -45,6 +45,8 @@ def factorise(values: list[Any]) -> tuple[Indices, list[Any]]:
 
 def to_list(column: Any) -> list[Any]:
     """Python objects. By way of NumPy, integers beside a gap would turn to floats."""
+    if isinstance(column, np.ndarray) and column.dtype == "M8[ns]":
+        return list(column)  # `tolist` would give integers
     for method in ("to_pylist", "to_list", "tolist"):
         if hasattr(column, method):
             return getattr(column, method)()

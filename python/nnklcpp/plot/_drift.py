@@ -37,7 +37,9 @@ def drift_history(history: DriftHistory, *, ax: Any = None) -> Any:
         raise TypeError(f"history must come from DriftMonitor.track; got {type(history).__name__}")
     ax = axes_or_new(ax, figsize=(9, 3.2))
     values, drifted, keys = history.values, history.drifted, history.keys
-    if any(all(isinstance(key, kind) for key in keys) for kind in (Real, datetime.date)):
+    if any(
+        all(isinstance(key, kind) for key in keys) for kind in (Real, datetime.date, np.datetime64)
+    ):
         places = np.array(keys)
     else:
         places, step = np.arange(len(keys)), -(-len(keys) // _MOST_LABELS)
