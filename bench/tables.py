@@ -38,8 +38,8 @@ def main() -> None:
     header = ["case", "true KL", "bias", *(f'RMSE "{method}"' for method in METHODS)]
     title = f"{n:,} rows each, {draws} draws"
     print_table(f"Mixed tables: {title}", header, accuracy(MIXED, n, draws, nan_policy="category"))
-    for count in (10, 30):
-        cases = {f"noise {s}": partial(embeddings, noise=s) for s in (0.0, 0.05, 0.5)}
+    for count in (10, 30, "auto"):
+        cases = {f"noise {s}": partial(embeddings, noise=s) for s in (0.05, 0.5)}
         rows = accuracy(cases, n, draws, n_components=count)
         print_table(f"10 dimensions inside 768, n_components={count}: {title}", header, rows)
 

@@ -56,6 +56,8 @@ def to_list(column: Any) -> list[Any]:
 def read_column(column: Any) -> Column:
     """Convert a 1-D array or series. A TypeError's text goes on from the column's name."""
     dtype = column.dtype if hasattr(column, "dtype") else column.type
+    if isinstance(dtype, np.dtype) and dtype.char in "dl":  # the usual case, kept quick
+        return Column(np.asarray(getattr(column, "values", column), np.float64))
     if str(dtype).startswith(("category", "dictionary", "Categorical", "Enum")):
         codes, labels = factorise(to_list(column))
         return Column(np.where(codes < 0, np.nan, codes), tuple(labels))

@@ -13,6 +13,7 @@ Levels: TypeAlias = dict[int, Names]  # for each category column, the label of e
 # Values per NumPy call on large input, so that Ctrl-C is seen between calls.
 BLOCK_VALUES = 1 << 20
 
+_FLOAT64 = np.dtype(np.float64)
 _FRAMES = {"pandas": ["DataFrame"], "polars": ["DataFrame"], "pyarrow": ["Table", "RecordBatch"]}
 _SERIES = {
     "pandas": ["Series", "Index"],
@@ -45,8 +46,8 @@ def is_frame(data: Any) -> bool:
 
 def to_matrix(data: Any, argument: str) -> Matrix:
     """Convert one sample. Categories become codes, in order of appearance."""
-    if type(data) is np.ndarray and data.dtype.kind in "biuf":
-        return Matrix(_as_floats(_as_2d(data, argument)), None, {}, {})
+    if type(data) is np.ndarray and 0 < data.ndim < 3 and data.dtype.kind in "biuf":
+        return Matrix(_as_floats(data if data.ndim == 2 else data[:, None]), None, {}, {})
     matrix, faults = read_columns(*split_columns(data, argument))
     if faults:
         raise TypeError(describe_faults(faults, matrix, argument))
@@ -162,7 +163,7 @@ def _as_2d(array: np.ndarray, argument: str) -> np.ndarray:
 
 
 def _as_floats(array: np.ndarray) -> Floats:
-    if array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
+    if array.dtype == _FLOAT64 and array.flags.c_contiguous and array.flags.aligned:
         return array
     matrix = np.empty(array.shape)
     with np.errstate(over="ignore"):  # a long double may become infinite, which is refused later

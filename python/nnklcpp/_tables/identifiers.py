@@ -24,7 +24,8 @@ def is_identifier(values: Floats, is_category: bool) -> bool:
 
 def warn_of_identifiers(table: Table) -> None:
     """Name the columns of row numbers, keys and free text."""
-    columns = table.levels if table.names is None else range(len(table.names))
+    whole = np.flatnonzero(~(np.modf(table.rows[:_FEWEST_ROWS])[0] > 0).any(axis=0)).tolist()
+    columns = table.levels if table.names is None else whole
     if found := [j for j in columns if is_identifier(table.rows[:, j], j in table.levels)]:
         warn(
             UnreliableEstimateWarning(
