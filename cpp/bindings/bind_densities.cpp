@@ -104,7 +104,7 @@ Doubles log_densities_of(const std::vector<MixturesTuple>& arrays, const Doubles
   Doubles densities({static_cast<Int>(samples.size()), rows.count});
   double* out = densities.mutable_data();
   const ReleasedGil released;
-  log_densities(samples, rows, folds, threads, out);
+  log_densities(samples, rows, folds, useful_threads(rows.count * rows.dim, threads), out);
   return densities;
 }
 

@@ -41,13 +41,13 @@ Singles shuffled(const Singles& values, const Ints& seeds, int threads) {
   return result;
 }
 
-Ints dependence_lags(const Doubles& array) {
+Ints dependence_lags(const Doubles& array, int threads) {
   const Rows rows = as_rows(array);
   Ints lags(rows.dim);
   Int* out = lags.mutable_data();
-  {
-    for (Int column = 0; column < rows.dim; ++column) out[column] = dependence_lag(rows, column);
-  }
+  const ReleasedGil released;
+  parallel_for(rows.dim, rows.count < 10'000 ? 1 : threads,
+               [&](Int column) { out[column] = dependence_lag(rows, column); });
   return lags;
 }
 
@@ -55,7 +55,7 @@ Ints dependence_lags(const Doubles& array) {
 
 void bind_permutation(py::module_& module) {
   module.attr("LABELLINGS_IN_GROUP") = kLabellingsInGroup;
-  module.def("dependence_lags", &dependence_lags, "rows"_a);
+  module.def("dependence_lags", &dependence_lags, "rows"_a, "threads"_a = 1);
   module.def("shuffled", &shuffled, "values"_a, "seeds"_a, py::kw_only(), "threads"_a = 1);
   module.def("label_sums", &sums, "labels"_a, "first"_a, "neighbours"_a, "features"_a, "band"_a,
              py::kw_only(), "threads"_a = 1);

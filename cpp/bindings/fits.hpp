@@ -26,10 +26,11 @@ inline RatioOptions as_options(const RatioOptionsTuple& options) {
 }
 
 // An array that takes over the vector's memory.
-template <class T>
-Array<T> adopt(std::vector<T>&& values, std::initializer_list<Int> shape) {
-  auto held = std::make_unique<std::vector<T>>(std::move(values));
-  const py::capsule owner(held.get(), [](void* p) { delete static_cast<std::vector<T>*>(p); });
+template <class T, class Allocator>
+Array<T> adopt(std::vector<T, Allocator>&& values, std::initializer_list<Int> shape) {
+  using Vector = std::vector<T, Allocator>;
+  auto held = std::make_unique<Vector>(std::move(values));
+  const py::capsule owner(held.get(), [](void* p) { delete static_cast<Vector*>(p); });
   return Array<T>(std::vector<Int>(shape), held.release()->data(), owner);
 }
 

@@ -60,7 +60,7 @@ std::vector<ColumnMap> with_curves(std::vector<ColumnMap> maps,
 
 std::vector<Int> order_rows(std::span<const GivenSample> samples, std::span<const Int> starts,
                             const std::vector<ColumnMap>& maps, int threads) {
-  std::vector<double> keys(starts.back());
+  Unset<double> keys(starts.back());
   for (Int s = 0; s < std::ssize(samples); ++s) {
     order_keys(maps.data(), samples[s].rows, threads, &keys[starts[s]]);
   }

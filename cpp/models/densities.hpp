@@ -29,7 +29,8 @@ struct Densities {
   Whitening whitening;
   bool is_warped = false;
   std::vector<double> quantiles;  // of the pooled columns as they were given: dim x levels
-  std::vector<double> points, weights;
+  Unset<double> points;
+  std::vector<double> weights;
   std::vector<Int> sizes, folds;
   std::vector<Int> order;  // of each sample's rows in turn
   std::vector<Mixtures> mixtures;

@@ -26,7 +26,7 @@ struct DensityView {
 // Its rows are those of the first sample, then those of the second.
 struct SmoothRatio {
   Features features;
-  std::vector<float> scores;
+  Unset<float> scores;
   std::vector<double> model;  // the mixtures' held-out log ratio
   double offset;              // a logit less this is a log ratio
   std::vector<double> coefficients, logits, logit_variances;

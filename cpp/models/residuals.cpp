@@ -6,6 +6,7 @@
 #include <span>
 
 #include "models/near_kernel.hpp"
+#include "models/tiles.hpp"
 #include "parallel.hpp"
 #include "search/index.hpp"
 
@@ -134,15 +135,15 @@ double agreement(Scores scores, const std::vector<Sums>& terms, std::span<const 
 }
 
 // Each column's bins, one column after another.
-std::vector<std::uint8_t> bin_columns(Scores scores) {
+std::vector<std::uint8_t> bin_columns(Scores scores, int threads) {
   std::vector<std::uint8_t> bins(scores.count * scores.dim);
-  for (Int column = 0; column < scores.dim; ++column) {
+  parallel_for(scores.dim, threads, [&, scores](Int column) {
+    std::uint8_t* own = &bins[column * scores.count];
     for (Int row = 0; row < scores.count; ++row) {
       const float place = 2.5f * scores[row][column] + kLevels / 2;
-      bins[column * scores.count + row] =
-          static_cast<std::uint8_t>(std::min(std::max(place, 0.0f), kLevels - 1.0f));
+      own[row] = static_cast<std::uint8_t>(std::min(std::max(place, 0.0f), kLevels - 1.0f));
     }
-  }
+  });
   return bins;
 }
 
@@ -231,6 +232,7 @@ void find_product(Scores scores, const std::vector<Sums>& terms, std::span<const
 
 ResidualSigns check_residuals(const Regression& fit, int threads) {
   const Int count = fit.scores.count;
+  threads = useful_threads(count * fit.scores.dim, threads);
   std::vector<Int> searched(std::min(count, std::max(kSearchedRows, count / 8)));
   const Int size = std::ssize(searched);
   // The search is most of the cost. From few rows only gross structure could be learned, and few
@@ -244,7 +246,7 @@ ResidualSigns check_residuals(const Regression& fit, int threads) {
     terms[row] = {weight * (fit.labels[row] - p), weight * weight * p * (1 - p)};
   }
   ResidualSigns signs{agreement(fit.scores, terms, searched, queries, threads)};
-  const std::vector<std::uint8_t> bins = bin_columns(fit.scores);
+  const std::vector<std::uint8_t> bins = bin_columns(fit.scores, threads);
   const std::vector<Int> columns = telling_columns(fit, bins);
   const Int dim = std::ssize(columns);
   std::vector<double> best(dim * dim);

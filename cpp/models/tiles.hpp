@@ -18,7 +18,7 @@ inline constexpr Int kTileRows = 248;
 
 // Waking threads for each stage of a small fit costs more than they save.
 inline int useful_threads(Int cells, int threads) {
-  return static_cast<int>(std::clamp<Int>(cells / 8192, 1, std::max(threads, 1)));
+  return static_cast<int>(std::clamp<Int>(cells / 16384, 1, std::max(threads, 1)));
 }
 
 // Aligned memory that grows on demand, and is neither kept nor cleared when it does.
@@ -42,6 +42,20 @@ class Scratch {
   T* data_ = nullptr;
   Int size_ = 0;
 };
+
+// Leaves new elements unset, so that the threads which write them also fetch their pages.
+template <class T>
+struct UnsetAllocator : std::allocator<T> {
+  template <class U>
+  struct rebind {
+    using other = UnsetAllocator<U>;
+  };
+  template <class U>
+  void construct(U*) {}
+};
+
+template <class T>
+using Unset = std::vector<T, UnsetAllocator<T>>;
 
 // Rows with weights that sum to their effective size, and folds where a fit needs them.
 struct WeightedRows {

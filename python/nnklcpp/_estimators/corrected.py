@@ -37,6 +37,7 @@ MAX_IMBALANCE = 8  # further rows of the larger sample would teach the learners 
 # From this many rows in each sample, the learners find what the check of the residuals cannot. They
 # are then tried unless the samples are Gaussian or alike, or the mixtures explain how they differ.
 MANY_ROWS, _ALIKE_NATS, _EXPLAINING_SLOPE = 1500, 0.1, 0.7
+_MOST_ROWS = 400_000  # of a sample that the check and the learners copy, which bounds memory
 _LEAST_GAIN = 4.0  # in held-out log likelihood; weighing three readings gives less by chance
 _CHANCE_CHI_SQUARE = 8
 # A Bayesian fit's held-out KL is short by half of what seeing a row adds in x and takes away in y.
@@ -146,8 +147,10 @@ def fit_corrected(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
         smooth = fit_ratio(prepared.arrays, densities, threads, ids)
         both = _smooth_readings(smooth, threads)
         advance(1)
-        rows, weights, offset = _balanced_rows(smooth, int(MAX_IMBALANCE * size))
-        check = partial(_core.check_residuals, smooth.scores[rows], smooth.labels[rows], weights)
+        rows, weights, offset = _balanced_rows(smooth, min(int(MAX_IMBALANCE * size), _MOST_ROWS))
+        check = partial(
+            _core.check_residuals, smooth.scores.take(rows, 0), smooth.labels[rows], weights
+        )
         logits = smooth.logits[rows] + (offset - smooth.offset)
         agreement, _, _, has_failed, product = check(logits, threads)
         advance(1)

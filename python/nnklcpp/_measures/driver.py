@@ -63,7 +63,9 @@ def estimate(measure: Measure, tables: list[Table], settings: Settings) -> Diver
     """Estimate a measure, allowing for dependent rows and with an interval, as `settings` ask."""
     coefficients, whole = measure.coefficients(tables), measure.classes_of
     if not measure.models_memory:
-        warn_if_dependent(tables if whole is None else [whole], settings.block)
+        warn_if_dependent(
+            tables if whole is None else [whole], settings.block, threads=settings.threads
+        )
 
     def terms(tables: list[Table], settings: Settings) -> ClassEstimate:
         return measure.terms(tables, coefficients, settings)

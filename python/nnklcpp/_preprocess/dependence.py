@@ -74,14 +74,17 @@ def row_times(table: Table) -> Indices:
 
 
 def warn_if_dependent(
-    tables: Iterable[Table], block: Block = None, effect: str = "biases the estimate"
+    tables: Iterable[Table],
+    block: Block = None,
+    effect: str = "biases the estimate",
+    threads: int = 1,
 ) -> None:
     """Warn once if some table's rows depend on each other, beyond what `block` allows for."""
     for table in () if block == "auto" else tables:
         series, blocks = _series(table), find_blocks(table, block)
         if blocks.length > 1:
             series = series[np.arange(len(series)) % blocks.length < blocks.period]
-        lags = _core.dependence_lags(series)
+        lags = _core.dependence_lags(series, threads)
         if lags.any() and (lags := _core.dependence_lags(_without_copies(series))).any():
             where = table.describe_columns(np.flatnonzero(lags))
             if block is not None:
