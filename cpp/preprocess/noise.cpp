@@ -31,9 +31,14 @@ bool is_written(double lower, double upper) {
   return std::abs(gap - std::round(gap * 1e4) / 1e4) <= error;
 }
 
+// Distinct values are runs or, to save memory in a column without ties, its entries themselves.
+Int count_of(Run run) { return run.count; }
+Int count_of(Entry) { return 1; }
+
+template <class Value>
 class Gaps {
  public:
-  explicit Gaps(std::span<const Run> runs) : runs_(runs), centre_(runs[runs.size() / 2].value) {
+  explicit Gaps(std::span<const Value> runs) : runs_(runs), centre_(runs[runs.size() / 2].value) {
     // A constant has no spread but its noise, which only its magnitude shows to be small.
     const double magnitude = std::abs(centre_);
     const double least = std::ssize(runs) <= kFewValues ? std::min(magnitude, 8.0) : 0.0;
@@ -55,12 +60,12 @@ class Gaps {
   }
 
  private:
-  std::span<const Run> runs_;
+  std::span<const Value> runs_;
   double centre_, floor_;
 };
 
 // Calls visit(first, last) for each stretch of values that gaps of `octave` or finer join.
-void for_clusters(const Gaps& gaps, Int count, int octave, const auto& visit) {
+void for_clusters(const auto& gaps, Int count, int octave, const auto& visit) {
   for (Int first = 0, last = 0; last < count; ++last) {
     if (gaps.octave(last) >= octave) continue;
     visit(first, last);
@@ -69,7 +74,8 @@ void for_clusters(const Gaps& gaps, Int count, int octave, const auto& visit) {
 }
 
 // The coarsest octave that holds noise, or 0.
-int noise_octave(std::span<const Run> runs, const Gaps& gaps) {
+template <class Value>
+int noise_octave(std::span<const Value> runs, const Gaps<Value>& gaps) {
   // How many there are in each octave or a finer one: gaps, values between two such gaps, and
   // exact repeats of the values beside one.
   std::array<Int, kOctaves> tight{}, inner{}, repeated{};
@@ -78,7 +84,7 @@ int noise_octave(std::span<const Run> runs, const Gaps& gaps) {
     const int above = gaps.octave(at);
     ++tight[above];
     ++inner[std::min(below, above)];
-    repeated[std::max(below, above)] += runs[at].count - 1;
+    repeated[std::max(below, above)] += count_of(runs[at]) - 1;
     below = above;
   }
   for (auto* counts : {&tight, &inner, &repeated}) {
@@ -106,18 +112,19 @@ int noise_octave(std::span<const Run> runs, const Gaps& gaps) {
 }
 
 // Gives each cluster's entries its commonest value.
-bool merge_among(std::span<const Run> runs, std::span<Entry> sorted) {
-  const Gaps gaps(runs);
+template <class Value>
+bool merge_among(std::span<const Value> runs, std::span<Entry> sorted) {
+  const Gaps<Value> gaps(runs);
   const int octave = noise_octave(runs, gaps);
   if (!octave) return false;
   auto entry = sorted.begin();
   for_clusters(gaps, std::ssize(runs), octave, [&](Int first, Int last) {
     const auto cluster = runs.subspan(first, last + 1 - first);
-    const double commonest = std::ranges::max(cluster, {}, &Run::count).value;
-    while (entry->value < runs[first].value) ++entry;
-    for (; entry != sorted.end() && entry->value <= runs[last].value; ++entry) {
-      entry->value = commonest;
-    }
+    const double commonest =
+        std::ranges::max(cluster, {}, [](Value one) { return count_of(one); }).value;
+    const double low = cluster.front().value, high = cluster.back().value;
+    while (entry->value < low) ++entry;
+    for (; entry != sorted.end() && entry->value <= high; ++entry) entry->value = commonest;
   });
   return true;
 }
@@ -154,11 +161,14 @@ bool match_singles(std::span<Entry> sorted, const std::function<bool(Int row)>& 
 }
 
 bool merge_noise(std::span<Entry> sorted) {
+  if (std::ranges::adjacent_find(sorted, {}, &Entry::value) == sorted.end()) {
+    return merge_among<Entry>(sorted, sorted);
+  }
   std::vector<Run> runs = runs_of(sorted);
-  if (merge_among(runs, sorted)) return true;
+  if (merge_among<Run>(runs, sorted)) return true;
   // The gaps of a continuous law may fill the band above the noise of a spike in its midst.
   const bool has_rare = std::erase_if(runs, [](Run run) { return run.count < kFrequent; });
-  return has_rare && runs.size() > 1 && merge_among(runs, sorted);
+  return has_rare && runs.size() > 1 && merge_among<Run>(runs, sorted);
 }
 
 }  // namespace nnkl

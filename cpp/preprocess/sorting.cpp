@@ -16,13 +16,13 @@ namespace {
 constexpr Int kSmall = 24;
 constexpr Int kMostBuckets = 2048;  // more would write to more places than the cache holds
 constexpr int kMostLevels = 8;
-constexpr Int kSlowToSort = 1 << 16;
+constexpr Int kMostScratch = 1 << 19;  // entries; more are distributed in place, which is slower
 // Two float32 draws from a smooth law are equal with a probability of about 1e-8.
 constexpr double kChanceOfTie = 1e-6;
 
 void distribute(std::span<Entry> entries, Entry* scratch, int level) {
   const Int size = std::ssize(entries), buckets = std::min(2 * size, kMostBuckets);
-  if (size > kSlowToSort) check_interrupt();
+  if (size > kMostBuckets) check_interrupt();
   double low = entries[0].value, high = low;
   for (const Entry& entry : entries) {
     low = std::min(low, entry.value);
@@ -40,8 +40,22 @@ void distribute(std::span<Entry> entries, Entry* scratch, int level) {
   std::vector<Int> starts(buckets + 1);
   for (const Entry& entry : entries) ++starts[bucket_of(entry)];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (const Entry& entry : entries) scratch[--starts[bucket_of(entry)]] = entry;
-  std::copy_n(scratch, size, entries.begin());
+  if (size <= kMostScratch) {
+    for (const Entry& entry : entries) scratch[--starts[bucket_of(entry)]] = entry;
+    std::copy_n(scratch, size, entries.begin());
+  } else {
+    // Each bucket fills from its end. An entry swaps with the one in the place that it is due.
+    const std::vector<Int> ends = starts;
+    for (Int bucket = 0; bucket < buckets; ++bucket) {
+      check_interrupt();
+      const Int first = bucket ? ends[bucket - 1] : 0;
+      while (starts[bucket] > first) {
+        for (Int at = first; at < starts[bucket]; ++at) {
+          std::swap(entries[at], entries[--starts[bucket_of(entries[at])]]);
+        }
+      }
+    }
+  }
   for (Int bucket = 0; bucket < buckets; ++bucket) {
     const Int count = starts[bucket + 1] - starts[bucket];
     if (count > kSmall) distribute(entries.subspan(starts[bucket], count), scratch, level + 1);
@@ -52,7 +66,7 @@ void distribute(std::span<Entry> entries, Entry* scratch, int level) {
 
 void sort_entries(std::span<Entry> entries) {
   if (std::ssize(entries) > kSmall) {
-    const std::unique_ptr<Entry[]> scratch(new Entry[entries.size()]);
+    const std::unique_ptr<Entry[]> scratch(new Entry[std::min<Int>(entries.size(), kMostScratch)]);
     distribute(entries, scratch.get(), 0);
   }
   for (Int next = 1; next < std::ssize(entries); ++next) {

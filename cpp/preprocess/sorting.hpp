@@ -20,7 +20,7 @@ struct Run {
   Int count;
 };
 
-// How many columns of so many rows to work on at once. Each needs 32 bytes a row.
+// How many columns of so many rows to work on at once. Each needs up to 32 bytes a row.
 inline int column_threads(Int n_rows, int threads) {
   return static_cast<int>(std::min<Int>(threads, (Int{1} << 22) / (n_rows + 1)));
 }

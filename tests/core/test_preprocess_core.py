@@ -30,6 +30,14 @@ def test_a_scan_finds_ranges_ties_and_identical_rows(law, sizes):
     assert len(np.unique(_core.hash_rows(pooled))) == len(first)
 
 
+def test_a_long_column_is_sorted_in_place():
+    rng = np.random.default_rng(0)
+    column = rng.permutation(600_000)[:, None] // 3 * 1.0
+    spread, cells, _ = _core.spread_ties(column.copy(), [0], 0, True)
+    assert_array_equal(cells[0][:, 0], np.arange(200_000) - 0.5)
+    assert np.abs(spread - column).max() <= 0.5
+
+
 def test_tied_values_are_uniform_up_to_half_way_to_the_next():
     values = np.array([0.0, 1, 3, 4, 6])
     rows = np.random.default_rng(0).choice(values, (5000, 1)).repeat(2, axis=1)

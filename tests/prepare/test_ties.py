@@ -223,7 +223,7 @@ def test_copies_and_omitted_rows_map_back_to_the_users_rows():
     data = prepared(x, y, nan_policy="omit")
     assert_array_equal(data.expand(data.points()), np.where(np.isnan(x[:, 1:]), np.nan, x))
     assert data.diagnostics["merged_copies"] == [200, 0]
-    assert [data.atom_counts(i).tolist() for i in (0, 1)] == [[400], [200]]
+    assert [np.count_nonzero(own) for own in data.atom_levels()] == [400, 200]
     assert np.flatnonzero(np.isnan(pointwise(x, y, nan_policy="omit"))).tolist() == [1000]
 
 
@@ -249,7 +249,7 @@ def test_only_twins_are_ever_identical(n_samples):
             assert len(np.unique(rows, axis=0)) == len(rows) >= min(5, len(given))
         if n_samples > 1:
             equal = (data.arrays[0][:, None] == data.arrays[-1]).all(axis=2)
-            twins = data.twins(0, n_samples - 1)
+            twins = data.samples[0].twins(data.samples[-1])
             expected = np.where(equal.any(axis=1), equal.argmax(axis=1), -1)
             assert_array_equal(expected, -1 if twins is None else twins)
 

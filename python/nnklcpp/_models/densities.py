@@ -144,7 +144,7 @@ class DensityReader:
         return search_seconds(count, dim, self._k) + masses
 
     def read(self, at: int, rows: Indices, twins: Indices | None = None) -> Reading:
-        """The estimate at `rows` of sample `at`; `twins` is `Prepared.twins(at, sample)`."""
+        """The estimate at `rows` of sample `at`; `twins` is from `Sample.twins`."""
         from scipy.special import digamma
 
         densities, k = self._densities, self._k

@@ -76,17 +76,6 @@ class Prepared:
             for own in self.samples
         ]
 
-    def atom_counts(self, sample: int) -> Indices:
-        """How many of a table's rows each atom holds."""
-        return np.bincount(self.atom_levels()[sample], minlength=len(self.atoms) + 1)[1:]
-
-    def twins(self, sample: int, other: int) -> Indices | None:
-        """For each row of `sample`, the row of `other` that is the same record, or -1.
-
-        None stands for no twins at all. Twins are at distance zero: leave them out of a search.
-        """
-        return self.samples[sample].twins(self.samples[other])
-
     def units(self) -> list[Indices]:
         """For each row of each table, a number that it shares with its copies and twins.
 

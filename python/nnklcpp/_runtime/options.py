@@ -69,6 +69,13 @@ def check_seed(value: Any, argument: str = "rng") -> Seed:
     )
 
 
+def check_random_state(value: Any) -> Seed:
+    """The seed that a scikit-learn estimator's `random_state` stands for."""
+    if value is None or isinstance(value, np.random.RandomState):
+        return int((value or np.random).randint(2**31))
+    return check_seed(value, "random_state")
+
+
 def make_generator(seed: Seed) -> np.random.Generator:
     """A stream of the package's own, derived from a checked seed.
 

@@ -5,11 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from nnklcpp._estimators.methods import read_settings
-from nnklcpp._runtime.options import check_seed
+from nnklcpp._runtime.options import check_random_state
 from nnklcpp._runtime.parallel import thread_count
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats
@@ -95,10 +94,8 @@ class DensityRatio(BaseEstimator):
             If columns are dropped, or rows are few or depend on each other.
         """
         options = self.get_params()
-        seed = options.pop("random_state")
-        if seed is None or isinstance(seed, np.random.RandomState):
-            seed = check_random_state(seed).randint(2**31)
-        settings = read_settings(method="auto", **options, rng=check_seed(seed, "random_state"))
+        seed = check_random_state(options.pop("random_state"))
+        settings = read_settings(method="auto", **options, rng=seed)
         tables = with_weights(read_tables({"x": x, "y": y}, settings.nan_policy), weights)
         self._models, self._columns = fit_models(tables, settings), _column_model(tables)
         self.n_features_in_, names = tables[0].rows.shape[1], tables[0].names

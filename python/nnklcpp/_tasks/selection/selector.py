@@ -8,13 +8,13 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nnklcpp._estimators.methods import shared_options
-from nnklcpp._runtime.options import check_integer, check_seed
+from nnklcpp._runtime.options import check_integer, check_random_state
 from nnklcpp._runtime.public import public
-from nnklcpp._runtime.types import Mask, Seed, is_instance
+from nnklcpp._runtime.types import Mask, is_instance
 from nnklcpp._runtime.warnings import NNKLWarning, warn
 from nnklcpp._tables.columns import to_list
 from nnklcpp._tables.convert import is_frame, split_columns
@@ -92,7 +92,7 @@ class JSFeatureSelector(SelectorMixin, BaseEstimator):
         """Choose columns of `X` by the target `y`."""
         wanted = check_integer(self.n_features_to_select, "n_features_to_select")
         options = shared_options(self.get_params())
-        settings = read_selection_settings(**options, rng=self._seed())
+        settings = read_selection_settings(**options, rng=check_random_state(self.random_state))
         if not (is_frame(X) or _holds_text(X)):  # An array of numbers would lose what these hold.
             finite = self.nan_policy == "raise" or "allow-nan"
             X = check_array(X, ensure_min_samples=2, ensure_all_finite=finite, estimator=self)
@@ -128,11 +128,6 @@ class JSFeatureSelector(SelectorMixin, BaseEstimator):
         if any(array.dtype.kind not in "biuf" for array in arrays):
             arrays = [np.array(to_list(columns[j]), dtype=object) for j in kept]
         return np.column_stack(arrays)
-
-    def _seed(self) -> Seed:
-        if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
-            return int(check_random_state(self.random_state).randint(2**31))
-        return check_seed(self.random_state, "random_state")
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
