@@ -48,6 +48,11 @@ def test_the_ratio_of_two_gaussians_is_learnt_and_stays_finite(unit):
     assert np.abs(far).max() < 30 and far[0] > 0 > far[1]
 
 
+def test_learners_do_not_follow_the_noise_of_a_lone_column():
+    x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    assert error(nk.DensityRatio().fit(x + 1, y).log_ratio(UNSEEN[:, 0])) < 0.04
+
+
 def test_a_mixed_table_s_ratio_is_learnt(mixed):
     rows = orders(2, P, 0.2, 0.25)
     truth = rows.channel.map(dict(zip(CHANNELS, np.log(P / Q), strict=True)))
@@ -107,6 +112,8 @@ def test_scikit_learn_s_conventions_hold(mixed):
         fresh.log_ratio(X)
     assert fresh.fit(X[:200], Y[:200]) is fresh and fresh.n_features_in_ == 3
     assert np.isnan(fresh.log_ratio([[0, 0, 0], [0, np.nan, 0]])).tolist() == [False, True]
+    with pytest.raises(ValueError, match="at least 6 usable rows, but y has 5"):
+        fresh.fit(X, Y[:5])
     with pytest.raises(ValueError, match="ties must be one of"):
         nk.DensityRatio(ties="jitter").fit(X, Y)
 

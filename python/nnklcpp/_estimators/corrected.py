@@ -16,7 +16,7 @@ from nnklcpp import _core
 from nnklcpp._estimators.ball_masses import fit_ball_masses
 from nnklcpp._models.densities import fit_densities
 from nnklcpp._models.features import Scores
-from nnklcpp._models.folds import subsample
+from nnklcpp._models.folds import FOLDS, subsample
 from nnklcpp._models.learners import LEARNERS, Learner, fit_learners
 from nnklcpp._models.logistic import probabilities
 from nnklcpp._models.ratio import SmoothRatio, fit_ratio
@@ -162,7 +162,8 @@ def fit_corrected(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
     )
     stack = None
     if thorough or has_failed or is_unexplained:
-        stack, both = _fit_stack(smooth, both, rows, weights, product, settings)
+        folds = _scattered_folds(smooth) if thorough else np.concatenate(densities.folds)
+        stack, both = _fit_stack(smooth, both, rows, weights, folds, product, settings)
     unexplained = agreement if stack is None else check(both[0, rows] + offset, threads)[0]
     shares = [1.0, 0.0, 0.0] if stack is None else stack.weights.tolist()
     diagnostics = densities.diagnostics | {
@@ -201,16 +202,26 @@ def _balanced_rows(smooth: SmoothRatio, limit: int) -> tuple[Indices, Floats, fl
     return rows, np.concatenate([at_x, at_y]), log(at_x.sum() / at_y.sum())
 
 
+def _scattered_folds(smooth: SmoothRatio) -> Indices:
+    """Folds by a hash of the ranks, for a ratio that will be read at new rows.
+
+    The usual folds take turns along the rows' order. With few columns they then share their noise,
+    and trees that follow it seem to predict.
+    """
+    return (_core.hash_rows(np.sort(smooth.scores).astype(np.float64)) % FOLDS).astype(np.int64)
+
+
 def _fit_stack(
     smooth: SmoothRatio,
     both: Floats,
     rows: Indices,
     weights: Floats,
+    folds: Indices,
     product: list[int],
     settings: Settings,
 ) -> tuple[Stack | None, Floats]:
     """Fit learners to some rows. Gives the stack if it gains, and what `both` readings become."""
-    labels, folds = smooth.labels, np.concatenate(smooth.densities.folds)
+    labels = smooth.labels
     # The network's first weights are drawn by position, which must not follow the user's columns.
     contrast = smooth.weights * (labels - np.average(labels, weights=smooth.weights))
     columns = np.abs(contrast @ smooth.scores).argsort(kind="stable")

@@ -63,6 +63,12 @@ class RatioModel:
 @one_blas_thread()
 def fit_models(tables: list[Table], settings: Settings) -> list[RatioModel]:
     """One model, or for dependent rows one for each of a few thinned subsamples."""
+    for table in tables:
+        if len(table.rows) < settings.min_rows:
+            raise ValueError(
+                f"a density ratio needs at least {settings.min_rows} usable rows, but "
+                f"{table.argument} has {len(table.rows)}; pass more rows"
+            )
     warn_if_dependent(tables, settings.block)
     subsamples = thinned_subsamples(tables, None, settings) or [tables]
     first, *others = subsamples[:: -(-len(subsamples) // _MOST_SUBSAMPLES)]
