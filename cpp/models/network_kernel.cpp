@@ -128,7 +128,9 @@ void learn(NetworkBatch& batch, const NetworkStep& step) {
       decay += step.input_decay / __builtin_sqrtf(norm);
     }
     const float kept = 1 / (1 + rate * decay);
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (Count at = row * kHidden; at < (row + 1) * kHidden; ++at) {
       const float slope = step.gradient[at] + 1e-15f;  // keeps the moments from going denormal
       momentum[at] += 0.1f * (slope - momentum[at]);
