@@ -46,7 +46,8 @@ def column_shares(measure: Measure, tables: list[Table], settings: Settings) -> 
             return of(columns, True)
         used, options = (pairs, inner) if is_whole else (parts, replace(inner, block=None))
         # Halves would share only part of a column's values, which is harder to see than all.
-        if len(columns) == 1 and np.array_equal(*(np.sort(t.rows[:, columns[0]]) for t in tables)):
+        x, y = (table.rows[:, columns[0]] for table in tables)
+        if len(columns) == 1 and np.array_equal(np.sort(x), np.sort(y)):
             used, options = [tables], inner
         results = [estimate(measure, [t.select(columns) for t in pair], options) for pair in used]
         return sum(result.value for result in results) / len(used)

@@ -76,7 +76,7 @@ class Events:
         for share, step in ((self.share, moved), (1 - self.share, -moved)):
             relative = np.maximum(step / np.float32(share), np.float32(1e-6 - 1))
             ratios += np.float32(share) * ((1 + relative) * np.log1p(relative) - relative)
-        return ratios * (self.share * (1 - self.share) / self.slopes[:, None] ** 2)
+        return ratios * (np.float32(self.share * (1 - self.share)) / self.slopes[:, None] ** 2)
 
 
 def find_events(
@@ -100,7 +100,10 @@ def find_events(
     slopes = np.copysign(np.maximum(np.abs(skews / len(masses) ** 0.5), 1e-3), skews)
     slopes *= (share * (1 - share)) ** 0.5
     spreads = np.sqrt(variances * max(labels.observed @ labels.observed, 1e-30))
-    events = Events(matrix, *keys.T, spreads.astype(np.float32), slopes.astype(np.float32), share)
+    kinds, columns = keys.T
+    events = Events(
+        matrix, kinds, columns, spreads.astype(np.float32), slopes.astype(np.float32), share
+    )
     if labels.unit_of is None:
         return events
     # Random signs are symmetric, and heavy weights or a slow column make some sums noisier.

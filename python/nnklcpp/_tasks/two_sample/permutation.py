@@ -67,7 +67,7 @@ class Labels:
             is_flipped = generator.random((count, self.unit_of.max() + 1)) < 0.5
             labels = (1 - 2 * is_flipped.astype(np.float32)).take(self.unit_of, axis=1)
             # Centring, below, takes this share of the variance.
-            leverage = 1 / effective_size(np.bincount(self.unit_of, self.masses))
+            leverage = 1 / effective_size(np.bincount(self.unit_of, self.masses).astype(float))
             labels *= (self.observed / max(1 - leverage, 0.5) ** 0.5).astype(np.float32)
             labels -= labels.sum(axis=1, keepdims=True) * self.masses.astype(np.float32)
         if numbers.start == 0:
@@ -99,7 +99,7 @@ def make_labels(pool: Pool, tables: list[Table], block: Block) -> Labels:
     unit_of = np.append(x_units, counts[0] + y_units)[pool.first_row]
     times = np.append(x_times, -1 - max(lags) - y_times)[pool.first_row]
     lag_of = np.repeat(lags, [len(x_units), len(y_units)])[pool.first_row]
-    sizes = np.array([effective_size(np.bincount(unit_of, own)) for own in shares])
+    sizes = np.array([effective_size(np.bincount(unit_of, own).astype(float)) for own in shares])
     return Labels(observed, sizes @ shares / sizes.sum(), unit_of, times, lag_of)
 
 

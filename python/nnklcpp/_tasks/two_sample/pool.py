@@ -80,7 +80,7 @@ def _rank(table: Table, column: int, values: Floats, generator: np.random.Genera
         places = generator.permutation(len(levels))
         if has_missing := None in levels:
             places[levels.index(None)] = len(levels)
-        values = places[values.astype(np.int64)]
+        values = places[values.astype(np.int64)].astype(np.float64)
     order = values.argsort()
     values = values[order]
     is_new = values[1:] != values[:-1]
