@@ -1,13 +1,12 @@
 """Level and power of `independence_test`, beside distance correlation and HSIC."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from bench.common import command_line, print_table
+from bench.common import print_table
 from bench.null_cases import autoregressive, copied, ensemble, mixed, normal
-from bench.two_sample import ALPHA, RESAMPLES, seeded
+from bench.two_sample import ALPHA, RESAMPLES, run_parts, seeded
 from scipy.spatial.distance import pdist, squareform
 
 import nnklcpp as nk
@@ -92,12 +91,4 @@ def power(pairs: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"level": (level, 1000), "power": (power, 200)}
-    parser = command_line(__doc__)
-    parser.add_argument("--only", choices=parts, help="run one part")
-    parser.add_argument("--pairs", type=int, help="another number of draws for each row")
-    args = parser.parse_args()
-    warnings.simplefilter("ignore", nk.NNKLWarning)  # one null leaves out `block`
-    for part, (run, size) in parts.items():
-        if args.only in (None, part):
-            run(2 if args.quick else args.pairs or size)
+    run_parts(__doc__, {"level": (level, 1000), "power": (power, 200)})

@@ -111,6 +111,18 @@ def cost(rounds: int) -> None:
     print_table("Cost on one thread", ["Call", "Rows", "Columns", "Resamples", "Seconds"], rows)
 
 
+def run_parts(description: str | None, parts: dict[str, tuple[Callable[[int], None], int]]) -> None:
+    """Run each part with its number of draws, as the command line asks."""
+    parser = command_line(description)
+    parser.add_argument("--only", choices=parts, help="run one part")
+    parser.add_argument("--pairs", type=int, help="another number of draws for each row")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", nk.NNKLWarning)  # one null leaves out `block`
+    for part, (run, size) in parts.items():
+        if args.only in (None, part):
+            run(2 if args.quick else args.pairs or size)
+
+
 if __name__ == "__main__":
     parts = {
         "level": (partial(level, INDEPENDENT), 1000),
@@ -119,11 +131,4 @@ if __name__ == "__main__":
         "power": (power, 200),
         "cost": (cost, 10),
     }
-    parser = command_line(__doc__)
-    parser.add_argument("--only", choices=parts, help="run one part")
-    parser.add_argument("--pairs", type=int, help="another number of draws for each row")
-    args = parser.parse_args()
-    warnings.simplefilter("ignore", nk.NNKLWarning)  # one null leaves out `block`
-    for part, (run, size) in parts.items():
-        if args.only in (None, part):
-            run(2 if args.quick else args.pairs or size)
+    run_parts(__doc__, parts)

@@ -10,7 +10,13 @@ import nnklcpp as nk
 
 
 @pytest.mark.parametrize(
-    "name", ["two 20% flags, 50 rows", "20% of rows copied", 'AR(0.95), 300 rows, "auto"']
+    "name",
+    [
+        "two 20% flags, 50 rows",
+        "a rating and a count, 50 rows",
+        "20% of rows copied",
+        'AR(0.95), 300 rows, "auto"',
+    ],
 )
 def test_null_p_values_are_uniform(name):
     (draw, block), rng = NULLS[name], np.random.default_rng(0)

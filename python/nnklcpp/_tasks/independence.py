@@ -138,7 +138,9 @@ def independence_test(
     groups = np.split(varies, [varies.searchsorted(tables[0].rows.shape[1])])
     if not all(map(len, groups)):
         return IndependenceResult(0.0, 1.0, np.zeros(n_resamples), dict.fromkeys(COMPONENTS, 0.0))
-    sides = [_side(pool, columns, lag, threads) for columns in groups]
+    # In a series, a copy is a step in time.
+    rows = pool.node_of if lag or (ties == "auto" and _repeat_by_chance(pool)) else slice(None)
+    sides = [_side(pool, rows, columns, lag, threads) for columns in groups]
     count, generator = len(sides[0].features), pool.generator
 
     def components(numbers: slice) -> Floats:
@@ -195,9 +197,17 @@ def _shared_memory(tables: list[Table], block: Block) -> int:
     return 0
 
 
-def _side(pool: Pool, columns: Indices, lag: int, threads: int) -> _Side:
+def _repeat_by_chance(pool: Pool) -> bool:
+    """Whether independent columns would give as many identical rows. Merging those hides links."""
+    count, nodes = len(pool.node_of), len(pool.first_row)
+    sizes = (np.diff(own.bounds) for own in pool.ranks)
+    chance = np.prod([own @ (own - 1) / nodes**2 for own in sizes])
+    return bool(count - nodes < chance * count**2)
+
+
+def _side(pool: Pool, rows: Indices | slice, columns: Indices, lag: int, threads: int) -> _Side:
     scores = pool.scores(np.full(len(pool.first_row), 1 / len(pool.first_row)), columns)
-    scores = scores[pool.node_of] if lag else scores  # in a series, a copy is a step in time
+    scores = scores[rows]
     masses = np.full(len(scores), 1 / len(scores))
     graph = build_graph(scores, masses, None, threads)
     if lag:
