@@ -21,17 +21,20 @@ _FEW_CLASSES = 10
 def are_classes(values: Any, most: float = np.inf) -> bool:
     """Whether to read a target as class labels, and not as measurements.
 
-    Numbers and times are labels if each of them recurs, and there are no more than `most`. A few
-    whole numbers always are, so that a class of one is refused.
+    Numbers and times are labels if each of them recurs. A few integers always are, so that a class
+    of one is refused. Beyond `most` classes only integers are, which may well be codes.
     """
     try:
         codes, classes = factorise(labels_to_list(values))
     except (TypeError, ValueError):  # not one hashable value a row
         return False
-    is_few = len(classes) <= _FEW_CLASSES and all(isinstance(label, Integral) for label in classes)
-    if is_few or not all(isinstance(label, Number | date | timedelta) for label in classes):
+    are_integers = all(isinstance(label, Integral) for label in classes)
+    if not all(isinstance(label, Number | date | timedelta) for label in classes):
         return True
-    return len(classes) <= most and bool(np.bincount(codes[codes != _MISSING]).min() > 1)
+    if are_integers and len(classes) <= _FEW_CLASSES:
+        return True
+    recur = np.bincount(codes[codes != _MISSING]).min() > 1
+    return bool(recur) and (are_integers or len(classes) <= most)
 
 
 def read_labels(labels: Any, table: Table) -> tuple[Indices, list[Hashable]]:
