@@ -40,7 +40,7 @@ def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--rows", type=int, default=5000)
-    parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--draws", type=int, default=1)
     args = parser.parse_args()
     n_rows, draws, most = (300, 1, 1) if args.quick else (args.rows, args.draws, None)
     warnings.simplefilter("ignore", nk.NNKLWarning)  # lagged rows are a series
