@@ -42,7 +42,7 @@ def evidence(left: Floats | Singles, right: Floats | Singles) -> Singles:
 
     Each is scaled by its own terms, so weights, tails and unequal spreads do not inflate it.
     """
-    same = left.astype(right.dtype, copy=False)
+    same: np.ndarray = left.astype(right.dtype, copy=False)
     return np.asarray(np.square(same @ right.T) / (np.square(same) @ np.square(right).T + 1e-12))
 
 
