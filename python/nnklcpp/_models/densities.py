@@ -94,7 +94,7 @@ def fit_densities(
 
     `ids` are the rows' record numbers, which are needed only if the samples share rows.
     """
-    weights = [None] * len(samples) if weights is None else list(weights)
+    weights = list(weights or [None] * len(samples))
     records = None if ids is None else np.concatenate(ids)
     options = density_options(samples[0].shape[1])
     if not clip_outliers:

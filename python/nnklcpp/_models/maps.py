@@ -46,7 +46,8 @@ def column_log_density(column: Floats, weights: Floats | None = None) -> Floats:
     log_mass = digamma(high - low) - digamma(len(values) + 1)
     log_density = np.asarray(log_mass - np.log(values[high] - values[low]))
     if weights is not None:
-        log_density += np.log(_nearby_mean(np.bincount(place, weights)) * len(values) / len(column))
+        totals = np.asarray(np.bincount(place, weights), dtype=np.float64)
+        log_density += np.log(_nearby_mean(totals) * len(values) / len(column))
     return log_density[place]
 
 

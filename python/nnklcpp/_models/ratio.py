@@ -86,7 +86,8 @@ class SmoothRatio:
         p = probabilities(self.logits)
         pull, curvature = self.weights * (self.labels - p), self.weights * p * (1 - p)
         if self.ids is not None:
-            pull, curvature = (np.bincount(self.ids, each)[self.ids] for each in (pull, curvature))
+            pull[:] = np.bincount(self.ids, pull)[self.ids]
+            curvature[:] = np.bincount(self.ids, curvature)[self.ids]
         kept = np.maximum(1 - curvature * self.logit_variances, 0.05)  # positive but for rounding
         return self._by_sample(self.logits - pull * self.logit_variances / kept)
 
