@@ -20,7 +20,7 @@ _LEVEL_WEIGHT, _SPREAD_WEIGHT = 4, 2  # beside 1 for the other features: these c
 # no limit, every trend would be a random walk.
 _MAX_MEMORY_STEPS, _MAX_MEMORY_SHARE = 20, 1 / 5
 _LINE_EDGE = 3
-_SLOPE_COST = 1.5  # in nats, for the parameter that a line's break has more than a step
+_SLOPE_COST = 2.0  # in nats, for the parameter that a line's break has more than a step
 _VISIBLE_SHARE = 0.02
 _CLEAR_JUMP = 3.5  # in upper quartiles of the steps: 4 standard deviations of normal ones
 _SMOOTH, _MIN_SMOOTH_SHARE = 0.5, 1 / 16

@@ -17,6 +17,7 @@ _MIN_ROWS = 128
 # The steps in a piece, and whether it loses its own level and scale.
 _PIECES = ((4, False), (8, False), (16, False), (32, False), (64, False), (16, True), (32, True))
 _MIN_PIECES = 8  # side by side in a stretch
+_MIN_REACH = 16
 _MAX_COLUMNS = 256
 _MAX_QUERIES, _MAX_CANDIDATES = 400, 4000
 _MAX_BLOCKS = 32
@@ -33,23 +34,24 @@ def graph_split(values: Floats, edge: int, k: int, threads: int) -> Split | None
     if length < _MIN_ROWS or not pieces:
         return None
     # Even short pieces of a slow channel resemble those that are near in time.
-    reach = max(steps for steps, _ in pieces)
-    graphs = [_edges(values, *piece, reach, k, threads) for piece in pieces]
+    longest = max(steps for steps, _ in pieces)
+    reaches = {piece: max(piece[0], min(longest, _MIN_REACH)) for piece in pieces}
+    graphs = [_edges(values, *piece, reach, k, threads) for piece, reach in reaches.items()]
     sources, targets = np.hstack(graphs)
     weights = np.hstack([np.full(g.shape[1], 1 / g.shape[1] / len(graphs)) for g in graphs])
-    margin = max(edge, reach, int(TRIM * length))
+    margin = max(edge, longest, int(TRIM * length))
     places = np.arange(margin, length - margin + 1)
 
     def share_before(ends: Indices) -> Floats:
         return np.cumsum(np.bincount(ends, weights, length))[places - 1]
 
     # The rows that a search leaves out are on the query's own side, which this makes up for.
-    bias = 2 * reach / length
+    bias = 2 * sum(reaches.values()) / len(pieces) / length
     before, both = share_before(sources), share_before(np.maximum(sources, targets))
     agreement = (both - before * share_before(targets)) / (before * (1 - before)).clip(1e-9) + bias
     drift = np.cov(sources, targets, aweights=weights)[0]
     is_abrupt = agreement >= _DRIFT_MARGIN * max(drift[1] / drift[0] + bias, 0)
-    blocks = min(_MAX_BLOCKS, length // reach)
+    blocks = min(_MAX_BLOCKS, length // longest)
     variance = _variance(sources * blocks // length, targets * blocks // length, weights, blocks)
     ratios = agreement.clip(0) ** 2 / (2 * _DRIFT_VARIANCE * variance)
     return Split.best_of(places, ratios, float(log_mean_exp(np.where(is_abrupt, ratios, 0))))
