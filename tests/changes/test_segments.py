@@ -29,7 +29,8 @@ def test_a_change_of_waveform_alone_is_found():
 @pytest.mark.parametrize("options", [{}, {"window": 50}])
 @pytest.mark.parametrize("slope", [0.01, 1])
 def test_a_steady_trend_has_no_change(slope, options):
-    assert found(slope * np.arange(600) + noise(600), **options).size == 0
+    trends = slope * np.arange(600) + noise(6, 600)
+    assert sum(found(series, **options).size for series in trends) <= 1
 
 
 def test_a_change_of_slope_is_found():

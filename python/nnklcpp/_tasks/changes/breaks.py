@@ -100,14 +100,19 @@ def despiked(values: Floats) -> Floats:
     return standardised
 
 
+def trend_slopes(channels: Floats, tamed: Floats) -> Floats:
+    """Each channel's slope, or 0 where a step fits its version without outliers better."""
+    trends = _line_gains(tamed) > _step_gains(tamed).max(axis=1)
+    first, second = (np.median(half, axis=1) for half in np.array_split(channels, 2, axis=1))
+    return np.asarray(trends * (second - first) / (channels.shape[1] / 2))
+
+
 def _features(channels: Floats, lags: int) -> tuple[Floats, Floats]:
     """Series whose means describe each channel, (features, channels, rows), and their weights."""
     count, length = channels.shape
     level = scores = _normal_scores(channels)
     # A trend would pass for a change in every other feature.
-    if (trends := _line_gains(level) > _step_gains(level).max(axis=1)).any():
-        halves = [np.median(half, axis=1) for half in np.array_split(channels, 2, axis=1)]
-        slopes = trends * (halves[1] - halves[0]) / (length / 2)
+    if (slopes := trend_slopes(channels, level)).any():
         scores = _normal_scores(channels - slopes[:, None] * np.arange(length))
     features = [level, np.abs(scores), np.cos(4 * np.pi * ndtr(scores))]
     weights: list[float] = [_LEVEL_WEIGHT, _SPREAD_WEIGHT, 1]

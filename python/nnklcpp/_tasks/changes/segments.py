@@ -13,7 +13,13 @@ import numpy as np
 
 from nnklcpp._runtime.parallel import progress_bar
 from nnklcpp._runtime.settings import Settings
-from nnklcpp._tasks.changes.breaks import despiked, feature_split, line_split, nearby_jump
+from nnklcpp._tasks.changes.breaks import (
+    despiked,
+    feature_split,
+    line_split,
+    nearby_jump,
+    trend_slopes,
+)
 from nnklcpp._tasks.changes.defaults import SEGMENTS, SEGMENTS_K, has_dynamics
 from nnklcpp._tasks.changes.graph import graph_split
 from nnklcpp._tasks.changes.results import Detection
@@ -64,7 +70,7 @@ class Segmenter:
         values = self._series.values[start:stop]
         splits = [line_split(self._despiked[start:stop], self._length)]
         if len(values) >= 2 * self._spacing:
-            others = [feature_split(values, self._series.embed, self._edge)]
+            others = [self._feature_split(start, stop)]
             # The graph costs most, and seldom adds anything where there are no dynamics.
             if self._has_dynamics or len(values) >= self._length // 8:
                 others += filter(None, [graph_split(values, self._edge, *self._graph_options)])
@@ -74,6 +80,19 @@ class Segmenter:
         evidence = best.evidence - self._cost * np.log(self._length / len(values))
         position = start + nearby_jump(self._despiked[start:stop], best.position)
         return replace(best, position=position, places=start + best.places, evidence=evidence)
+
+    def _feature_split(self, start: int, stop: int) -> Split:
+        """A short piece of a noisy trend can look like a step, so its surroundings have a say."""
+        values, embed, size = self._series.values, self._series.embed, stop - start
+        split = feature_split(values[start:stop], embed, self._edge)
+        if split.evidence <= 0 or size == self._length:
+            return split
+        wide = slice(max(start - size, 0), stop + size)
+        if (slopes := trend_slopes(values[wide].T, self._despiked[wide].T)).any():
+            level = values[start:stop] - np.outer(np.arange(size), slopes)
+            evidence = feature_split(level, embed, self._edge).evidence
+            return replace(split, evidence=min(split.evidence, evidence))
+        return split
 
     def candidates(self, start: int, stop: int, needed: float) -> list[Split]:
         """The splits above `needed` in the longest stretches that have any, else the best one."""
