@@ -30,7 +30,7 @@ def local_metrics(
     rng: Seed = 0,
     progress: bool = False,
 ) -> Floats:
-    """The metric A (Eq. 28) under which `kl_divergence` searches from each row of x.
+    """The metric A (Equation 28) under which `kl_divergence` searches from each row of x.
 
     Parameters
     ----------
