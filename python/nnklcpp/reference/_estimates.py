@@ -87,7 +87,7 @@ def _log_ratio(prepared: Prepared, settings: Settings) -> Estimate:
 
 
 def _class_terms(prepared: Prepared, priors: Floats, settings: Settings) -> ClassEstimate:
-    """Equation 34: Eq. 3 between each class and the mixture, from which a point leaves itself out."""
+    """Eq 34: Eq. 3 between each class and the mixture, from which a point leaves itself out."""
     mixture, places = pool_samples(prepared.samples, priors)
     (models, _), k, terms = method_models(prepared, settings), settings.neighbours, []
     for label, (own, twins) in enumerate(zip(prepared.samples, places, strict=True)):

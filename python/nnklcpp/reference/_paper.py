@@ -13,7 +13,7 @@ CANCELLED = 1e-10  # so is a B this much smaller than its two terms
 
 
 def density_terms(model: Model, point: Floats) -> tuple[float, Floats]:
-    """log p and (Hessian of p) / p at a point: Equation 29 or 30, for a mixture of any size."""
+    """log p and (Hessian of p) / p at a point: Eq 29 or 30, for a mixture of any size."""
     z = point - model.means
     if isinstance(model, GaussianMixture):
         scores = -(model.precisions @ z[:, :, None])[:, :, 0]
@@ -33,7 +33,7 @@ def density_terms(model: Model, point: Floats) -> tuple[float, Floats]:
 
 
 def bias_matrix(point: Floats, models: Sequence[Model], counts: tuple[float, float]) -> Floats:
-    """B of Equation 26-27, up to a positive factor. `counts` are the rows searched in each sample."""
+    """B of Eq 26-27, up to a positive factor. `counts` are the rows searched in each sample."""
     (log_p1, hessian1), (log_p2, hessian2) = (density_terms(model, point) for model in models)
     log_weights = -2 / len(point) * (np.log(counts) + np.array([log_p1, log_p2]))
     weight1, weight2 = np.exp(log_weights - log_weights.max())
@@ -44,7 +44,7 @@ def bias_matrix(point: Floats, models: Sequence[Model], counts: tuple[float, flo
 
 
 def metric_from_bias(bias: Floats, regularization: float = 0.0) -> Floats:
-    """A factor L of the metric A = L L' of Equation 28, which has determinant 1."""
+    """A factor L of the metric A = L L' of Eq 28, which has determinant 1."""
     values, vectors = np.linalg.eigh(bias)
     noise = NUMERICAL_FLOOR * max(-values[0], values[-1])
     if noise == 0:
@@ -58,7 +58,7 @@ def metric_from_bias(bias: Floats, regularization: float = 0.0) -> Floats:
 def log_spacing(
     sample: Sample, point: Floats, factor: Floats | None, leave_out: int, k: int
 ) -> float:
-    """The mean log of u (Equation 3 and 22) over the k nearest points, but for `leave_out`.
+    """The mean log of u (Eq 3 and 22) over the k nearest points, but for `leave_out`.
 
     Weighted points are ranked by the volume of their ball over their share of the weight.
     """
@@ -89,7 +89,7 @@ def neighbour_terms(
     regularization: float,
     rows: Sequence[int] | None = None,
 ) -> Floats:
-    """log(u2 / u1) of Equation 3 at all points of x, or at some. Without models, A is the identity."""
+    """log(u2 / u1) of Eq 3 at all points of x, or at some. Without models, A is the identity."""
     terms = []
     for row in range(len(x.points)) if rows is None else rows:
         point, twin, factor = x.points[row], -1 if twins is None else int(twins[row]), None
