@@ -46,7 +46,8 @@ def feature_split(values: Floats, lags: int, edge: int) -> Split:
 
     # The features that show the change place it to the row, near the best split of the blocks.
     evidences = log_mean_exp(ratios, axis=1)
-    rough, reach = block * (margin + log_mean_exp(ratios, axis=0).argmax()), len(values) // 10
+    rough = block * (margin + int(log_mean_exp(ratios, axis=0).argmax()))
+    reach = len(values) // 10
     places = np.arange(max(edge, rough - reach), min(len(values) - edge, rough + reach) + 1)
     showing = rows[evidences >= min(evidences.max(), max(evidences.max() / 3, 2))]
     unexplained = 1 - _step_gains(showing) / (len(values) * showing.var(axis=1)[:, None] + 1e-12)

@@ -48,7 +48,7 @@ def detect_by_windows(
         return replace(split, evidence=min(split.evidence, evidences[peak]))
 
     distances = (np.where(chosen, np.abs(places - point), np.inf) for point in points)
-    splits = list(map(with_peak, splits, map(np.argmin, distances)))
+    splits = list(map(with_peak, splits, (int(each.argmin()) for each in distances)))
     spare = None
     if (is_left := is_left & ~np.isin(places, points)).any():
         peak = int(np.where(is_left, evidences, -np.inf).argmax())
