@@ -187,3 +187,12 @@ def test_learners_ignore_order_units_threads_and_which_sample_is_first(rng):
 def test_equal_laws_read_zero_on_rows_that_need_mixtures(rng):
     law = laws("five-blobs", 8)[0]
     assert max(abs(value(*draw((law, law), rng, 3000))) for _ in range(3)) < 0.02
+
+
+@pytest.mark.filterwarnings("ignore::nnklcpp.NNKLWarning")
+def test_a_tight_segment_against_the_table_that_holds_it():
+    rng = np.random.default_rng(0)
+    x, rest = rng.normal(0, 0.02, (40, 2)), rng.normal(size=(5000, 2))
+    shared = nk.kl_divergence(x, np.vstack([x, rest]))
+    assert shared.diagnostics["ball_mass_weight"] > 0
+    assert shared.value == pytest.approx(np.log(5040 / 40), abs=0.8)

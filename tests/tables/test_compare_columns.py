@@ -68,6 +68,7 @@ def test_edited_records_are_found_and_independent_ones_are_not(rng):
             function(x, y, method="nng")
 
 
+@pytest.mark.filterwarnings("ignore:most rows of . have a value of their own")
 def test_false_alarms_are_controlled_over_all_columns(rng):
     def draw():
         table = pd.DataFrame(skewed(rng, 50, 5).round(1))

@@ -12,7 +12,7 @@ from nnklcpp._models.densities import Densities, DensityReader, fit_densities, m
 from nnklcpp._models.folds import thin
 from nnklcpp._preprocess import Sample
 from nnklcpp._runtime.parallel import chunks
-from nnklcpp._runtime.types import Floats
+from nnklcpp._runtime.types import Floats, Indices
 
 # The rows of a narrow x all have the same neighbours in y, whose noise no mean takes out.
 _MORE_NEIGHBOURS = 8
@@ -30,6 +30,7 @@ class BallMasses:
     own: Densities
     other: Densities
     log_jacobians: Floats
+    twins: Indices | None
     k: int
 
     def __call__(self, rows: slice, *, threads: int, progress: bool) -> Floats:
@@ -40,7 +41,7 @@ class BallMasses:
         seconds = own.seconds_each + other.seconds_each
         for chunk in chunks(len(at), threads, seconds, progress=progress):
             values[chunk] += own.read(0, at[chunk]).log_density
-            values[chunk] -= other.read(1, at[chunk]).log_density
+            values[chunk] -= other.read(1, at[chunk], self.twins).log_density
         return values
 
     def spread(self) -> float:
@@ -53,6 +54,5 @@ def fit_ball_masses(x: Sample, y: Sample, k: int, threads: int) -> BallMasses:
     """Fit the models that the masses are taken under."""
     own, other = (fit_densities([s.points], None, [s.weights], threads) for s in (x, y))
     points, log_jacobians = other.transform(x.points)
-
     other = replace(other, points=[*other.points, points], folds=other.folds + own.folds)
-    return BallMasses(own, other, own.transform(x.points)[1] - log_jacobians, k)
+    return BallMasses(own, other, own.transform(x.points)[1] - log_jacobians, x.twins(y), k)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnklcpp import _core
+from nnklcpp._preprocess.mixed import shuffle_codes
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
@@ -101,7 +102,8 @@ def warn_if_dependent(
 
 
 def _series(table: Table) -> Floats:
-    return table.expand(table.rows) if row_times(table) is table.kept else table.rows
+    rows = shuffle_codes(table, 0).rows  # In order of appearance, many codes look like a trend.
+    return table.expand(rows) if row_times(table) is table.kept else rows
 
 
 def _without_copies(series: Floats) -> Floats:

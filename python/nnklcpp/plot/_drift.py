@@ -15,7 +15,7 @@ _MOST_LABELS = 8
 
 
 def drift_report(report: DriftReport, *, top: int = 20, ax: Any = None) -> Any:
-    """Draw the scores of the `top` columns of `DriftMonitor.compare`, and return the axes."""
+    """Draw the scores of the `top` columns of a `report` on `ax` or new axes, and return them."""
     if not isinstance(report, DriftReport):
         raise TypeError(f"report must come from DriftMonitor.compare; got {type(report).__name__}")
     shown = report.ranking[: check_integer(top, "top")]
@@ -29,7 +29,7 @@ def drift_report(report: DriftReport, *, top: int = 20, ax: Any = None) -> Any:
 
 
 def drift_history(history: DriftHistory, *, ax: Any = None) -> Any:
-    """Draw the scores of `DriftMonitor.track`, and return the axes.
+    """Draw the `history` from `DriftMonitor.track` on `ax` or new axes, and return them.
 
     The highest peaks are labelled with their leading column.
     """

@@ -100,5 +100,5 @@ def _unpack(pair: Any) -> tuple[Any, Any]:
 
 def _same_content(first: Table, second: Table) -> bool:
     same_codes = first.levels == second.levels and first.stand_ins == second.stand_ins
-    same_places = np.array_equal(first.kept, second.kept) and first.times == second.times
-    return same_codes and same_places and np.array_equal(first.rows, second.rows)
+    rows = (table.expand(table.rows) for table in (first, second))  # Blocks heed omitted rows.
+    return same_codes and first.times == second.times and np.array_equal(*rows, equal_nan=True)

@@ -71,7 +71,7 @@ class Events:
     def log_ratios(self, deviations: Singles) -> Singles:
         """Half the binomial deviance: z^2 / 2 for large counts."""
         if self.slopes is None:
-            return deviations**2 / 2
+            return np.asarray(deviations**2 / 2)
         moved, ratios = deviations * self.slopes[:, None], np.zeros_like(deviations)
         for share, step in ((self.share, moved), (1 - self.share, -moved)):
             relative = np.maximum(step / np.float32(share), np.float32(1e-6 - 1))
