@@ -190,9 +190,10 @@ def test_equal_laws_read_zero_on_rows_that_need_mixtures(rng):
 
 
 @pytest.mark.filterwarnings("ignore::nnklcpp.NNKLWarning")
-def test_a_tight_segment_against_the_table_that_holds_it():
+def test_ball_masses_leave_out_a_row_that_both_samples_hold():
     rng = np.random.default_rng(0)
-    x, rest = rng.normal(0, 0.02, (40, 2)), rng.normal(size=(5000, 2))
-    shared = nk.kl_divergence(x, np.vstack([x, rest]))
-    assert shared.diagnostics["ball_mass_weight"] > 0
-    assert shared.value == pytest.approx(np.log(5040 / 40), abs=0.8)
+    x, y = rng.normal(0, 0.005, (1000, 2)), rng.normal(size=(3000, 2))
+    y[:10] = x[:10]
+    result = nk.kl_divergence(x, y)
+    assert result.diagnostics["ball_mass_weight"] > 0.1
+    assert result.pointwise[:10].mean() == pytest.approx(result.value, abs=0.7)

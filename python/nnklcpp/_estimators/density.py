@@ -1,13 +1,13 @@
 """Estimates of a prepared sample's log density at its own rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from math import lgamma
 
 import numpy as np
 
-from nnklcpp._models import Densities, DensityReader, fit_densities
 from nnklcpp._models.bends import straighten
+from nnklcpp._models.densities import Densities, DensityReader, fit_densities
 from nnklcpp._models.folds import FOLDS, subsample
 from nnklcpp._models.maps import (
     Mapped,
@@ -136,9 +136,3 @@ class _Space:
             for chunk in chunks(len(rows), threads, reader.seconds_each, progress=progress):
                 terms[chunk] += reader.read(0, rows[chunk]).log_density
         return terms
-
-
-ESTIMATORS: dict[str, Callable[[Floats, Settings, Floats | None], Estimate]] = {
-    "corrected": corrected_log_density,
-    "nn": plain_log_density,
-}

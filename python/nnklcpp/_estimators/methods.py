@@ -9,7 +9,7 @@ from nnklcpp._estimators.baselines.estimators import baseline_estimate
 from nnklcpp._estimators.corrected import NOTHING_FITTED, corrected_estimate, corrected_ratios
 from nnklcpp._estimators.density import corrected_log_density, plain_log_density
 from nnklcpp._estimators.pooled.corrected import corrected_estimate as corrected_class_estimate
-from nnklcpp._models import DEFAULT_K
+from nnklcpp._models.densities import DEFAULT_K
 from nnklcpp._preprocess import TIE_POLICIES, Prepared, prepare
 from nnklcpp._preprocess.dependence import check_block
 from nnklcpp._preprocess.projection import check_components, fit_projection, warn_if_wide

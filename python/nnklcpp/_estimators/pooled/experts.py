@@ -11,7 +11,7 @@ import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._estimators.pooled.masses import pool_samples
-from nnklcpp._models import Densities
+from nnklcpp._models.densities import Densities
 from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import FOLDS
 from nnklcpp._models.learners import LEARNERS, fit_learners

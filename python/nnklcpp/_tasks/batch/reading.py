@@ -100,5 +100,5 @@ def _unpack(pair: Any) -> tuple[Any, Any]:
 
 def _same_content(first: Table, second: Table) -> bool:
     same_codes = first.levels == second.levels and first.stand_ins == second.stand_ins
-    rows = (table.expand(table.rows) for table in (first, second))  # Blocks heed omitted rows.
-    return same_codes and first.times == second.times and np.array_equal(*rows, equal_nan=True)
+    own, other = (table.expand(table.rows) for table in (first, second))  # with their gaps
+    return same_codes and first.times == second.times and np.array_equal(own, other, equal_nan=True)

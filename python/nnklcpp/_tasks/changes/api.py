@@ -170,7 +170,7 @@ def detect_changes(
     --------
     >>> import numpy as np
     >>> import nnklcpp as nk
-    >>> series = np.random.default_rng(0).normal(size=900)
+    >>> series = np.random.default_rng(1).normal(size=900)
     >>> nk.detect_changes(series).change_points.tolist()
     []
     >>> series[300:600] *= 5

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnklcpp._models import fit_densities
+from nnklcpp._models.densities import fit_densities
 from nnklcpp._models.ratio import fit_ratio
 from nnklcpp._preprocess import prepare_columns
 from nnklcpp._runtime.types import Floats, Indices
