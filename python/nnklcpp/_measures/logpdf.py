@@ -35,7 +35,8 @@ def evaluate_logpdf(logpdf: Any, table: Table) -> Floats:
             "must return real numbers, one for each row"
         )
     if values.shape not in ((count,), (count, 1), (1, count)):
-        remedy = "; for independent columns, sum over axis 1" * (values.shape == table.rows.shape)
+        is_by_column = values.shape == table.rows.shape
+        remedy = "; for independent columns, sum over axis 1" if is_by_column else ""
         raise ValueError(
             f"logpdf returned shape {values.shape} for rows of shape {table.rows.shape}; it must "
             f"return one value for each row, shape ({count},){remedy}"
@@ -45,6 +46,6 @@ def evaluate_logpdf(logpdf: Any, table: Table) -> Floats:
         if len(faulty := np.flatnonzero(is_faulty(values))):
             raise ValueError(
                 f"logpdf returned {name} at row {table.input_row(faulty[0])} of {table.argument} "
-                f"({len(faulty)} row{'s' * (len(faulty) > 1)} in all); {advice}"
+                f"({len(faulty)} {'rows' if len(faulty) > 1 else 'row'} in all); {advice}"
             )
     return values

@@ -25,10 +25,11 @@ def warn_of_unreliable_rows(prepared: Prepared, among: Indices | None = None) ->
         table, (count, dim) = prepared.tables[at], prepared.samples[at].points.shape
         needed = rows_needed(dim)
         if count < needed and np.mean(prepared.atom_levels()[at] == 0) > NEGLIGIBLE_PRIOR:
+            columns = "columns" if dim > 1 else "column"
             kind = "rows" if count == len(table.rows) else "distinct rows"
             warn(
                 UnreliableEstimateWarning(
-                    f"{table.argument} has only {count} {kind} for {dim} column{'s' * (dim > 1)}, "
+                    f"{table.argument} has only {count} {kind} for {dim} {columns}, "
                     f"so the estimate is unreliable and rests on shrinkage; pass at least {needed}"
                 )
             )

@@ -66,9 +66,9 @@ def _chance_to_miss(rows: Floats, drawn: Floats, total: Indices) -> Floats:
     )
 
 
-def _rows_ahead(sample: Contents, rival: Contents, dim: int) -> Floats:
-    """How many rows of `sample` are nearer than any of `rival`."""
-    log_volumes = dim / 2 * (np.log(rival.squared_reach) - np.log(sample.squared_reach))
+def _rows_ahead(sample: Contents, other: Contents, dim: int) -> Floats:
+    """How many rows of `sample` are nearer than any of `other`."""
+    log_volumes = dim / 2 * (np.log(other.squared_reach) - np.log(sample.squared_reach))
     # Where the search stopped short, the count is taken to grow with the ball's volume.
     growth = np.exp(np.clip(log_volumes, 0, np.log(sample.available)))
     count = np.where(sample.count == DEPTHS[-1], sample.count * growth, sample.count)
@@ -80,7 +80,7 @@ def _training_rows(
 ) -> tuple[tuple[Floats, Floats], tuple[Indices, Indices]]:
     """The rows that stand for each sample, and where each row of x, then y, is among them.
 
-    A record of both samples cannot train both classes. Then all records are dealt into two hands,
+    A record of both samples cannot train both classes. Then all records are split into two halves,
     one for each class, which thins both samples evenly wherever the shared records lie.
     """
     n, m = len(x), len(y)
@@ -88,15 +88,15 @@ def _training_rows(
     kept = [np.arange(n), np.arange(n, n + m)]
     if twins is not None and np.any(shared := twins >= 0):
         record[:n][shared] = n + twins[shared]
-        hand = np.empty(n + m, dtype=np.int64)
-        # Dealing x's records first and in turn gives each hand its half of them.
+        half_of = np.empty(n + m, dtype=np.int64)
+        # Taking x's records first and in turn halves them too.
         order = np.concatenate(
             [rng.permutation(record[:n]), rng.permutation(np.setdiff1d(record[n:], record[:n]))]
         )
-        hand[order] = np.arange(len(order)) % 2
-        dealt = [rows[hand[record[rows]] == side] for side, rows in enumerate(kept)]
-        if min(map(len, dealt)) >= 2:
-            kept = dealt
+        half_of[order] = np.arange(len(order)) % 2
+        halves = [rows[half_of[record[rows]] == side] for side, rows in enumerate(kept)]
+        if min(map(len, halves)) >= 2:
+            kept = halves
     places = np.full((2, n + m), -1)
     for place, rows in zip(places, kept, strict=True):
         place[record[rows]] = np.arange(len(rows))

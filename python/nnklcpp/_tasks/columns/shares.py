@@ -81,7 +81,7 @@ def _independent_pairs(tables: list[Table], min_rows: int) -> list[list[Table]]:
     x, y = tables
     if (keys := edited_records(x, y)) is None:
         return [tables]
-    # Dealt in order of appearance, so that the halves do not depend on the columns' units.
+    # Halved in order of appearance, so that the halves do not depend on the columns' units.
     _, first, record = np.unique(np.concatenate(keys), return_index=True, return_inverse=True)
     x_side, y_side = np.split(first.argsort().argsort()[record] % 2, [len(x.rows)])
     pairs = [[x.subset(x_side == side), y.subset(y_side != side)] for side in (0, 1)]
