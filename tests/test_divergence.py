@@ -69,6 +69,12 @@ def test_a_renyi_divergence_that_a_few_rows_decide_gets_a_warning():
         assert np.isfinite(nk.divergence(x, y, measure="renyi", order=8).value)
 
 
+@pytest.mark.filterwarnings("ignore::nnklcpp.UnreliableEstimateWarning")
+def test_a_renyi_divergence_that_may_be_infinite_gets_a_warning():
+    with pytest.warns(nk.SupportWarning, match="do not overlap"):
+        nk.divergence(*pair(0, 200, 200, 100), measure="renyi", order=2)
+
+
 @pytest.mark.parametrize("measure", [*GAUSSIAN, "js"])
 def test_batches_take_the_same_names(measure):
     options = {"measure": measure, **GAUSSIAN.get(measure, [{}])[0]}

@@ -109,6 +109,7 @@ def test_a_small_effective_size_gets_a_warning(rng):
     ("weights", "message"),
     [
         (np.ones(50), "must be a pair"),
+        ([[1] * 50, [1] * 50, [2]], "must be a pair"),
         ((np.ones(49), None), "one weight for each row"),
         ((None, np.ones((50, 2))), "one weight for each row"),
         ((np.arange(50) - 1, None), "is -1.0 at row 0"),

@@ -311,3 +311,5 @@ def test_a_groupby_leaves_its_key_out(library):
 def test_one_table_is_not_a_list_of_samples():
     with pytest.raises(TypeError, match=r"one table of shape \(1000000, 8\)"):
         nk.pairwise_divergence(np.broadcast_to(np.arange(8.0), (10**6, 8)))
+    rows = np.random.default_rng(0).normal(size=(3, 200))
+    np.testing.assert_array_equal(nk.pairwise_divergence(rows), nk.pairwise_divergence(list(rows)))

@@ -23,6 +23,7 @@ class FDivergence(NamedTuple):
     f: Callable[[Floats], Floats]
     slope: Callable[[Floats], Floats]
     finish: Callable[[float, float], float]
+    is_bounded: bool = True  # whether f is
 
     def terms(self, log_ratios: Floats, sign: int) -> Floats:
         """At rows of x (sign 1) or y (-1), from held-out and seen ratios along the last axis."""
@@ -71,4 +72,4 @@ TOTAL_VARIATION = FDivergence(_total_variation, partial(_slope, 1, 0.5), _finish
 def renyi(order: float) -> FDivergence:
     """Of any positive order but 1. Order 1/2 is -2 log(1 - Hellinger^2)."""
     slope = partial(_slope, 8 * order, 4)
-    return FDivergence(partial(_renyi, order), slope, partial(_finish_renyi, order))
+    return FDivergence(partial(_renyi, order), slope, partial(_finish_renyi, order), order < 1)

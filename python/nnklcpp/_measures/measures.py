@@ -75,7 +75,7 @@ def _f_terms(
     divergence: FDivergence, tables: list[Table], priors: Floats, settings: Settings
 ) -> ClassEstimate:
     quantity = readings.fitted_ratio(METHODS[settings.method])
-    ratios, facts = _read(quantity, tables, priors, settings)
+    ratios, facts = _read(quantity, tables, priors, settings, not divergence.is_bounded)
     terms = list(map(divergence.terms, ratios, _SIGNS))
     _warn_if_few_rows_decide(np.concatenate(terms))
     noise = max(_optimism(ratios, priors, tables), 0) + _NOISE_ROWS / min(

@@ -39,9 +39,10 @@ def with_weights(tables: list[Table], weights: Any) -> list[Table]:
         return [_weighted(tables[0], weights, "weights")]
     is_sequence = isinstance(weights, Sequence) or np.ndim(weights) == 2
     if not (is_sequence and len(weights) == len(tables)):
+        size = f"length {len(weights)}" if is_sequence else f"shape {np.shape(weights)}"
         raise ValueError(
             "weights must be a pair (weights of x, weights of y), in which either may be None; "
-            f"got {type(weights).__name__} of shape {np.shape(weights)}"
+            f"got {type(weights).__name__} of {size}"
         )
     return [
         table if own is None else _weighted(table, own, f"weights[{at}]")

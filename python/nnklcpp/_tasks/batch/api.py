@@ -203,7 +203,9 @@ def _check_collection(items: Any, argument: str, content: str) -> None:
 
 def _refuse_a_table(samples: Any) -> None:
     """Each of its rows would pass for a sample of one column, and the pairs be past counting."""
-    if isinstance(samples, np.ndarray) and samples.ndim < 3 and samples.dtype != object:
+    if not isinstance(samples, np.ndarray) or samples.ndim > 2 or samples.dtype == object:
+        return
+    if samples.ndim < 2 or len(samples) > samples.shape[1]:  # A few long rows may well be samples.
         raise TypeError(
             f"samples is one table of shape {samples.shape}; pass a list of samples, or "
             "frame.groupby(key). If each row is a sample of one column, pass list(samples)"
