@@ -28,11 +28,11 @@ def scipy_nn(x: Floats, y: Floats) -> float:
 def reference_on(x: Floats, y: Floats, queries: int) -> Callable[[], object]:
     """The NumPy reference's loop for "nng" over x's first rows, without its preparation and fit."""
     prepared = prepare_for(read_tables({"x": x, "y": y}), read_settings(method="nng"))
-    models, twins = (
+    models, duplicates = (
         fit_models(prepared, "nng", None, 0),
-        prepared.samples[0].twins(prepared.samples[1]),
+        prepared.samples[0].duplicates(prepared.samples[1]),
     )
-    return lambda: neighbour_terms(*prepared.samples, twins, models, 1, 0.0, range(queries))
+    return lambda: neighbour_terms(*prepared.samples, duplicates, models, 1, 0.0, range(queries))
 
 
 def gemm_rate() -> float:

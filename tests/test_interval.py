@@ -93,7 +93,7 @@ def test_copies_add_no_certainty(method):
 
 
 @pytest.mark.parametrize("kind", ["clean", "rounded", "atom"])
-def test_twins_stay_together(kind):
+def test_duplicates_stay_together(kind):
     x = pair(0)[0].round(0 if kind == "rounded" else 15)
     x[: 60 * (kind == "atom")] = 0
     assert standard_error(x, x, method="nn") < 1e-9

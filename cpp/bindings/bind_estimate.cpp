@@ -10,14 +10,14 @@ namespace {
 using Models = std::pair<const HeldModel&, const HeldModel&>;
 
 Doubles terms(const HeldIndex& own, const HeldIndex& other, const Ints& row_array, Int k,
-              const std::optional<Ints>& twins, const std::optional<Models>& models,
+              const std::optional<Ints>& duplicates, const std::optional<Models>& models,
               double regularization, int threads) {
   const auto rows = as_row_numbers(row_array, 0, own.index->rows().count);
-  if (twins) require_shape(*twins, {own.index->rows().count}, "twins");
+  if (duplicates) require_shape(*duplicates, {own.index->rows().count}, "duplicates");
   std::optional<ModelPair> pair;
   if (models) pair.emplace(ModelPair{models->first.model, models->second.model, regularization});
   const Comparison comparison{*own.index, *other.index, pair ? &*pair : nullptr,
-                              twins ? twins->data() : nullptr, k};
+                              duplicates ? duplicates->data() : nullptr, k};
   check(comparison);
   Doubles result(std::ssize(rows));
   double* out = result.mutable_data();
@@ -53,7 +53,7 @@ Doubles local_metrics(const Doubles& point_array, const Models& models, const Do
 
 void bind_estimate(py::module_& module) {
   module.def("neighbour_terms", &terms, "own"_a, "other"_a, "rows"_a, "k"_a, py::kw_only(),
-             "twins"_a = py::none(), "models"_a = py::none(), "regularization"_a = 0.0,
+             "duplicates"_a = py::none(), "models"_a = py::none(), "regularization"_a = 0.0,
              "threads"_a = 1);
   module.def("local_metrics", &local_metrics, "points"_a, "models"_a, "count_ratios"_a,
              py::kw_only(), "regularization"_a = 0.0, "threads"_a = 1);

@@ -44,7 +44,8 @@ Model pooled_model(const SelectionStep& step, Int candidate, std::vector<double>
   return pooled;
 }
 
-// `numbers` counts from 0 over all observations, so its parts name a class's rows and their twins.
+// `numbers` counts from 0 over all observations, so its parts name a class's rows and their
+// duplicates.
 double information_with(const SelectionStep& step, Int candidate, std::span<const Int> numbers,
                         Workspace& workspace) {
   const Rows rows = join_columns(step.chosen, step.candidates[candidate], workspace.rows);

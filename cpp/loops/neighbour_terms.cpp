@@ -13,12 +13,12 @@ void tile_terms(const Comparison& comparison, std::span<const Int> rows, double*
   // With OpenMP, clang lets no lambda capture a structured binding.
   const Index &own = comparison.own, &other = comparison.other;
   const ModelPair* models = comparison.models;
-  const Int* twins = comparison.twins;
+  const Int* duplicates = comparison.duplicates;
   const Rows points = own.rows();
   const Int count = std::ssize(rows), k = comparison.k;
-  const auto twin = [&](Int i) { return twins ? twins[rows[i]] : kNoRow; };
+  const auto duplicate = [&](Int i) { return duplicates ? duplicates[rows[i]] : kNoRow; };
   const auto ours = [&](Int i) { return own.weights().without(rows[i]); };
-  const auto theirs = [&](Int i) { return other.weights().without(twin(i)); };
+  const auto theirs = [&](Int i) { return other.weights().without(duplicate(i)); };
 
   if (models && std::ssize(workspace.metrics) < count) workspace.metrics.resize(count);
   for (Int i = 0; i < count && models; ++i) {
@@ -35,7 +35,7 @@ void tile_terms(const Comparison& comparison, std::span<const Int> rows, double*
     index.search(workspace.queries, workspace.search);
   };
   search(own, [&](Int i) { return rows[i]; }, workspace.own_nearest);
-  search(other, twin, workspace.other_nearest);
+  search(other, duplicate, workspace.other_nearest);
 
   for (Int i = 0; i < count; ++i) {
     double sum = 0;
@@ -49,7 +49,7 @@ void tile_terms(const Comparison& comparison, std::span<const Int> rows, double*
 }  // namespace
 
 void check(const Comparison& comparison) {
-  const auto& [own, other, models, twins, k] = comparison;
+  const auto& [own, other, models, duplicates, k] = comparison;
   const Int dim = own.rows().dim;
   if (other.rows().dim != dim || (models && (models->own.dim != dim || models->other.dim != dim))) {
     throw std::invalid_argument("the samples and models must have the same columns");
@@ -57,7 +57,7 @@ void check(const Comparison& comparison) {
   if (own.is_euclidean() == bool(models) || other.is_euclidean() == bool(models)) {
     throw std::invalid_argument("the indices must be Euclidean exactly when there are no models");
   }
-  if (k < 1 || k >= own.rows().count || k > other.rows().count - bool(twins)) {
+  if (k < 1 || k >= own.rows().count || k > other.rows().count - bool(duplicates)) {
     throw std::invalid_argument("k must be at least 1, and no more than the rows to search");
   }
 }

@@ -14,7 +14,8 @@ struct Comparison {
   const Index& own;
   const Index& other;
   const ModelPair* models;  // null for Euclidean distances
-  const Int* twins;  // per own row, the other sample's row to leave out, or kNoRow; may be null
+  const Int*
+      duplicates;  // per own row, the other sample's row to leave out, or kNoRow; may be null
   Int k;
 };
 

@@ -1,4 +1,4 @@
-"""Nearest-neighbour estimates of how far apart two samples' distributions are."""
+"""Divergences and mutual information from samples, and tests, monitors and selection on them."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -88,7 +88,7 @@ def neighbour_terms(
     rows: Indices,
     k: int,
     *,
-    twins: Indices | None = None,
+    duplicates: Indices | None = None,
     models: tuple[Model, Model] | None = None,
     regularization: float = 0.0,
     threads: int = 1,

@@ -30,8 +30,8 @@ def test_quadrature_of_the_true_risk_gives_the_kl():
 
 def test_a_selected_subset_keeps_its_divergence():
     y = np.random.default_rng(0).normal(size=(4000, 2))
-    twins = np.flatnonzero(y[:, 0] > 0)
-    terms = frisk_terms(y[twins], y, twins, rng=np.random.default_rng(1))
+    duplicates = np.flatnonzero(y[:, 0] > 0)
+    terms = frisk_terms(y[duplicates], y, duplicates, rng=np.random.default_rng(1))
     assert terms.mean() == pytest.approx(np.log(2), abs=0.08)
 
 

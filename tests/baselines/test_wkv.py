@@ -6,10 +6,10 @@ from scipy.special import digamma
 from nnklcpp._estimators.baselines.wkv import wkv_terms
 
 
-def brute_force(x, y, twins, cap=1024):
+def brute_force(x, y, duplicates, cap=1024):
     terms = []
     for i, (own, other) in enumerate(zip(cdist(x, x), cdist(x, y), strict=True)):
-        own, other = np.delete(own, i), other[np.arange(len(y)) != twins[i]]
+        own, other = np.delete(own, i), other[np.arange(len(y)) != duplicates[i]]
         radius = max(own.min(), other.min())
         a, b = (np.sort(d[d <= radius])[:cap] for d in (own, other))
         terms.append(
@@ -32,11 +32,13 @@ def test_matches_brute_force(n, m, shift):
 
 
 @pytest.mark.parametrize("m", [3, 4, 200])
-def test_twins_are_left_out(m):
+def test_duplicates_are_left_out(m):
     rng = np.random.default_rng(0)
     y = rng.normal(size=(m, 2))
-    x, twins = np.vstack([y[[2, 0]], rng.normal(size=(3, 2))]), np.array([2, 0, -1, -1, -1])
-    np.testing.assert_allclose(wkv_terms(x, y, twins), brute_force(x, y, twins), atol=1e-10)
+    x, duplicates = np.vstack([y[[2, 0]], rng.normal(size=(3, 2))]), np.array([2, 0, -1, -1, -1])
+    np.testing.assert_allclose(
+        wkv_terms(x, y, duplicates), brute_force(x, y, duplicates), atol=1e-10
+    )
 
 
 def test_matches_universal_divergence():

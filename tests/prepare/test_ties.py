@@ -236,7 +236,7 @@ def test_an_atom_that_y_lacks_gives_a_finite_value_and_a_warning():
 
 @pytest.mark.filterwarnings("ignore::nnklcpp._runtime.warnings.NNKLWarning")
 @pytest.mark.parametrize("n_samples", [1, 2, 3])
-def test_only_twins_are_ever_identical(n_samples):
+def test_only_duplicates_are_ever_identical(n_samples):
     rng = np.random.default_rng(n_samples)
     for _ in range(150):
         pool = rng.normal(size=(rng.choice([1, 2, 5, 50]), rng.integers(1, 4)))
@@ -249,9 +249,9 @@ def test_only_twins_are_ever_identical(n_samples):
             assert len(np.unique(rows, axis=0)) == len(rows) >= min(5, len(given))
         if n_samples > 1:
             equal = (data.arrays[0][:, None] == data.arrays[-1]).all(axis=2)
-            twins = data.samples[0].twins(data.samples[-1])
+            duplicates = data.samples[0].duplicates(data.samples[-1])
             expected = np.where(equal.any(axis=1), equal.argmax(axis=1), -1)
-            assert_array_equal(expected, -1 if twins is None else twins)
+            assert_array_equal(expected, -1 if duplicates is None else duplicates)
 
 
 def test_ties_can_be_refused_or_kept():
@@ -283,7 +283,7 @@ def test_jitter_is_independent_of_data_drawn_with_the_same_seed():
     assert abs(np.corrcoef(jitter, column)[0, 1]) < 0.1
 
 
-def test_float32_rows_are_twins_of_their_originals_only():
+def test_float32_rows_are_duplicates_of_their_originals_only():
     x, y = np.random.default_rng(0).normal(size=(2, 300, 2))
     assert_allclose(pointwise(x, x.astype(np.float32)), 0, atol=1e-12)
     assert prepared(x, y.astype(np.float32)).arrays[0] is x

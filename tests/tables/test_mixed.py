@@ -90,7 +90,7 @@ def test_units_do_not_matter(pair):
     assert kl(*scaled).value == pytest.approx(kl(*pair).value, abs=1e-6)
 
 
-def test_twins_and_copies(rng):
+def test_duplicates_and_copies(rng):
     x, y, _ = gaps(rng, 1500, 1500, dim=4, rates=(0.05, 0.05))
     x["id"], y["id"] = (pd.Categorical(rng.integers(500, size=1500)) for _ in range(2))
     assert abs(kl(x, x).value) < 0.02
@@ -203,3 +203,17 @@ def test_a_rare_flag_that_one_sample_lacks_by_chance_is_no_fault(rng, recwarn):
     y[:, 2] = np.arange(2000) < 600
     with pytest.warns(nk.SupportWarning, match="x is constant"):
         kl(x, y)
+
+
+@pytest.mark.parametrize("levels", [30, 300])
+def test_js_counts_a_category_of_many_levels(levels, rng):
+    p, q = np.full(levels, 1 / levels), np.tile([1, 8], levels // 2) / (4.5 * levels)
+    x, y = (frame(rng.normal(size=(2000, 1)), c=rng.choice(levels, 2000, p=a)) for a in (p, q))
+    truth = rel_entr([p, q], (p + q) / 2).sum() / 2
+    assert nk.js_divergence(x, y).value == pytest.approx(truth, abs=0.02)
+
+
+@pytest.mark.parametrize("function", [nk.kl_divergence, nk.js_divergence])
+def test_ratings_are_counted_and_not_spread_at_random(function, rng):
+    x, y = (rng.choice([1, 2, 5], 300, p=shares) for shares in (P, Q))
+    assert function(x, y, rng=1).value == function(x, y, rng=2).value > 0.03

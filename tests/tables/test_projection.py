@@ -57,7 +57,7 @@ def test_every_function_equals_itself_on_the_components(rng):
     assert np.array_equal(columns.unique, nk.compare_columns(a, b).unique)
 
 
-def test_twins_and_extreme_scales_survive(rng):
+def test_duplicates_and_extreme_scales_survive(rng):
     x, y, _ = embeddings(rng, 301, 301, 90)
     assert nk.kl_divergence(x[7:150], x, n_components=5).diagnostics["shared_rows"] == 143
     expected = nk.kl_divergence(x, y, n_components=5).value

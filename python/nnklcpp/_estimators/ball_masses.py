@@ -30,7 +30,7 @@ class BallMasses:
     own: Densities
     other: Densities
     log_jacobians: Floats
-    twins: Indices | None
+    duplicates: Indices | None
     k: int
 
     def __call__(self, rows: slice, *, threads: int, progress: bool) -> Floats:
@@ -41,7 +41,7 @@ class BallMasses:
         seconds = own.seconds_each + other.seconds_each
         for chunk in chunks(len(at), threads, seconds, progress=progress):
             values[chunk] += own.read(0, at[chunk]).log_density
-            values[chunk] -= other.read(1, at[chunk], self.twins).log_density
+            values[chunk] -= other.read(1, at[chunk], self.duplicates).log_density
         return values
 
     def spread(self) -> float:
@@ -55,4 +55,4 @@ def fit_ball_masses(x: Sample, y: Sample, k: int, threads: int) -> BallMasses:
     own, other = (fit_densities([s.points], None, [s.weights], threads) for s in (x, y))
     points, log_jacobians = other.transform(x.points)
     other = replace(other, points=[*other.points, points], folds=other.folds + own.folds)
-    return BallMasses(own, other, own.transform(x.points)[1] - log_jacobians, x.twins(y), k)
+    return BallMasses(own, other, own.transform(x.points)[1] - log_jacobians, x.duplicates(y), k)

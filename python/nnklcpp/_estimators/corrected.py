@@ -139,7 +139,7 @@ def corrected_ratios(prepared: Prepared, priors: Floats, settings: Settings) -> 
 def fit_corrected(prepared: Prepared, settings: Settings, *, thorough: bool = False) -> RatioFit:
     """Fit the log ratio of two samples. With `thorough`, the learners are always tried."""
     (x, y), threads = prepared.samples, settings.threads
-    ids = None if x.twins(y) is None else [np.asarray(x.units), np.asarray(y.units)]
+    ids = None if x.duplicates(y) is None else [np.asarray(x.units), np.asarray(y.units)]
     count, size = len(x.points), min(x.size, y.size)
     with progress_bar(3, "step", shown=settings.progress) as advance:
         densities = fit_densities(prepared.arrays, ids, [x.weights, y.weights], threads)

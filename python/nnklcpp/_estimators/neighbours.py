@@ -28,7 +28,9 @@ def neighbour_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     """log(p_x / p_y) by "nn", "nng", "nns" or "nngm"."""
     models, diagnostics = method_models(prepared, settings)
     x, y = prepared.samples
-    job = _NeighbourTerms(x, y, x.twins(y), models, settings.neighbours, settings.regularization)
+    job = _NeighbourTerms(
+        x, y, x.duplicates(y), models, settings.neighbours, settings.regularization
+    )
     return Estimate(map_rows(job, len(x.points), settings), diagnostics)
 
 
@@ -58,18 +60,18 @@ def neighbour_means(pairs: Pairs, settings: Settings) -> Floats:
 def neighbour_class_estimate(
     prepared: Prepared, priors: Floats, settings: Settings
 ) -> ClassEstimate:
-    """Eq. 32-34: each class against the mixture, in which its points are their own twins."""
+    """Eq. 32-34: each class against the mixture, in which its points are their own duplicates."""
     models, diagnostics = method_models(prepared, settings)
     mixture, places = pool_samples(prepared.samples, priors)
     mixture_model, terms = pool(models, priors) if models else None, []
     with progress_bar(sum(map(len, places)), "row", shown=settings.progress) as advance:
-        for label, (own, twins) in enumerate(zip(prepared.samples, places, strict=True)):
+        for label, (own, duplicates) in enumerate(zip(prepared.samples, places, strict=True)):
             pair = [models[label], mixture_model] if mixture_model else []
             job = _NeighbourTerms(
-                own, mixture, twins, pair, settings.neighbours, settings.regularization
+                own, mixture, duplicates, pair, settings.neighbours, settings.regularization
             )
-            terms.append(job(slice(0, len(twins)), threads=settings.threads, progress=False))
-            advance(len(twins))
+            terms.append(job(slice(0, len(duplicates)), threads=settings.threads, progress=False))
+            advance(len(duplicates))
     return ClassEstimate(terms, diagnostics)
 
 
@@ -87,7 +89,7 @@ def log_weight_ratio(x: Sample, y: Sample, threads: int) -> Floats | float:
         return 0.0
     k = min(_WEIGHT_NEIGHBOURS, len(x.points) - 1, len(y.points) - 1)
     weighted, plain = (
-        _NeighbourTerms(own, other, x.twins(y), [], k, 0.0)(
+        _NeighbourTerms(own, other, x.duplicates(y), [], k, 0.0)(
             slice(0, len(x.points)), threads=threads, progress=False
         )
         for own, other in ((x, y), (replace(x, weights=None), replace(y, weights=None)))
@@ -101,7 +103,7 @@ class _NeighbourTerms:
 
     x: Sample
     y: Sample
-    twins: Indices | None
+    duplicates: Indices | None
     models: Sequence[Model]
     k: int
     regularization: float
@@ -121,7 +123,7 @@ class _NeighbourTerms:
                 other,
                 order[chunk],
                 self.k,
-                twins=self.twins,
+                duplicates=self.duplicates,
                 models=pair,
                 regularization=self.regularization,
                 threads=threads,

@@ -77,8 +77,8 @@ def _fill_metrics(metrics: Floats, prepared: Prepared, settings: Settings) -> No
     own, other = fit_models(prepared, settings.method, settings.df, settings.rng)
     models = own.to_core(), other.to_core()
     searched = np.full(len(points), float(y.size))
-    if (twins := x.twins(y)) is not None:
-        searched[: len(twins)] -= twins >= 0
+    if (duplicates := x.duplicates(y)) is not None:
+        searched[: len(duplicates)] -= duplicates >= 0
     seconds = metric_seconds(len(columns))
     for chunk in chunks(len(points), settings.threads, seconds, progress=settings.progress):
         metrics[chunk, columns[:, None], columns] = _core.local_metrics(

@@ -143,13 +143,13 @@ class DensityReader:
         masses = components * (2e-9 * dim**2 + self._k * 5e-8 * (dim + 10))
         return search_seconds(count, dim, self._k) + masses
 
-    def read(self, at: int, rows: Indices, twins: Indices | None = None) -> Reading:
-        """The estimate at `rows` of sample `at`; `twins` is from `Sample.twins`."""
+    def read(self, at: int, rows: Indices, duplicates: Indices | None = None) -> Reading:
+        """The estimate at `rows` of sample `at`; `duplicates` is from `Sample.duplicates`."""
         from scipy.special import digamma
 
         densities, k = self._densities, self._k
         points, folds = densities.points[at][rows], densities.folds[at][rows]
-        left_out = rows if at == self._sample else None if twins is None else twins[rows]
+        left_out = rows if at == self._sample else None if duplicates is None else duplicates[rows]
         own, weights = densities.points[self._sample], densities.weights[self._sample]
         total, wanted = np.full(len(rows), float(len(own))), k
         if left_out is not None:

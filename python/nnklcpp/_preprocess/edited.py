@@ -54,11 +54,11 @@ def edited_records(x: Table, y: Table) -> list[Keys] | None:
     whole = hash_rows(pooled)
     own = np.unique(whole[:n], return_index=True)[1]
     other = n + np.unique(whole[n:], return_index=True)[1]
-    twins = _pairs(whole[np.append(own, other)])
+    duplicates = _pairs(whole[np.append(own, other)])
     best, most = None, max(_MIN_PAIRS, _MIN_SHARE * min(len(own), len(other)))
     for keys in _candidate_keys(pooled, n):
         within = _pairs(keys[own]) + _pairs(keys[other])
-        between = _pairs(keys[np.append(own, other)]) - within - twins
+        between = _pairs(keys[np.append(own, other)]) - within - duplicates
         chance = (within + 1) * 2 * len(own) * len(other) / (len(own) ** 2 + len(other) ** 2)
         # An earlier key has more columns, so a later one must do clearly better.
         if between > _OVER_CHANCE * chance and between - chance > most:

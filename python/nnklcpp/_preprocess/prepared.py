@@ -77,7 +77,7 @@ class Prepared:
         ]
 
     def units(self) -> list[Indices]:
-        """For each row of each table, a number that it shares with its copies and twins.
+        """For each row of each table, a number that it shares with its copies and duplicates.
 
         An atom's rows are separate observations, which pair off only between nested samples.
         """

@@ -48,7 +48,7 @@ class Sample:
         count = len(self.points)
         return np.full(count, 1 / count) if self.weights is None else self.weights / count
 
-    def twins(self, other: "Sample") -> Indices | None:
+    def duplicates(self, other: "Sample") -> Indices | None:
         """For each point, the point of `other` that is the same record, or -1; None if none is.
 
         Such a pair is at distance zero: leave it out of a search.
@@ -57,8 +57,8 @@ class Sample:
             return None
         point_of = np.full(max(self.units.max(), other.units.max()) + 1, -1)
         point_of[other.units] = np.arange(len(other.units))
-        twins = point_of[self.units]
-        return twins if twins.max() >= 0 else None
+        duplicates = point_of[self.units]
+        return duplicates if duplicates.max() >= 0 else None
 
     def once(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         """What `make` gives, such as an index or a model, kept for the sample's next comparison."""

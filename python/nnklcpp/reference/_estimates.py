@@ -64,10 +64,12 @@ def local_metrics(x: Any, y: Any, *, method: str = "nng", **options: Any) -> Flo
     dim, columns, (own, other) = prepared.width, prepared.columns, prepared.samples
     metrics = np.zeros((len(prepared.points()), dim, dim))
     if len(columns):
-        (models, _), twins = method_models(prepared, settings), own.twins(other)
+        (models, _), duplicates = method_models(prepared, settings), own.duplicates(other)
         for row, point in enumerate(prepared.points()):
-            has_twin = twins is not None and row < len(twins) and twins[row] >= 0
-            bias = bias_matrix(point, models, (own.size - 1, other.size - int(has_twin)))
+            has_duplicate = (
+                duplicates is not None and row < len(duplicates) and duplicates[row] >= 0
+            )
+            bias = bias_matrix(point, models, (own.size - 1, other.size - int(has_duplicate)))
             factor = metric_from_bias(bias, settings.regularization)
             metrics[row, columns[:, None], columns] = factor @ factor.T
     return prepared.expand(metrics)
@@ -83,14 +85,14 @@ def _in_numpy(measure: Measure, method: str) -> Measure:
 def _log_ratio(prepared: Prepared, settings: Settings) -> Estimate:
     (x, y), (models, _) = prepared.samples, method_models(prepared, settings)
     k, regularization = settings.neighbours, settings.regularization
-    return Estimate(neighbour_terms(x, y, x.twins(y), models, k, regularization), {})
+    return Estimate(neighbour_terms(x, y, x.duplicates(y), models, k, regularization), {})
 
 
 def _class_terms(prepared: Prepared, priors: Floats, settings: Settings) -> ClassEstimate:
     """Eq 34: Eq. 3 between each class and the mixture, from which a point leaves itself out."""
     mixture, places = pool_samples(prepared.samples, priors)
     (models, _), k, terms = method_models(prepared, settings), settings.neighbours, []
-    for label, (own, twins) in enumerate(zip(prepared.samples, places, strict=True)):
+    for label, (own, duplicates) in enumerate(zip(prepared.samples, places, strict=True)):
         pair = [models[label], pool(models, priors)] if models else []
-        terms.append(neighbour_terms(own, mixture, twins, pair, k, settings.regularization))
+        terms.append(neighbour_terms(own, mixture, duplicates, pair, k, settings.regularization))
     return ClassEstimate(terms, {})

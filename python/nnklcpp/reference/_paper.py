@@ -83,7 +83,7 @@ def searched(sample: Sample, leave_out: int) -> tuple[float, float]:
 def neighbour_terms(
     x: Sample,
     y: Sample,
-    twins: Indices | None,
+    duplicates: Indices | None,
     models: Sequence[Model],
     k: int,
     regularization: float,
@@ -92,9 +92,15 @@ def neighbour_terms(
     """log(u2 / u1) of Eq 3 at all points of x, or at some. Without models, A is the identity."""
     terms = []
     for row in range(len(x.points)) if rows is None else rows:
-        point, twin, factor = x.points[row], -1 if twins is None else int(twins[row]), None
+        point, duplicate, factor = (
+            x.points[row],
+            -1 if duplicates is None else int(duplicates[row]),
+            None,
+        )
         if models:
-            counts = searched(x, row)[1], searched(y, twin)[1]
+            counts = searched(x, row)[1], searched(y, duplicate)[1]
             factor = metric_from_bias(bias_matrix(point, models, counts), regularization)
-        terms.append(log_spacing(y, point, factor, twin, k) - log_spacing(x, point, factor, row, k))
+        terms.append(
+            log_spacing(y, point, factor, duplicate, k) - log_spacing(x, point, factor, row, k)
+        )
     return np.array(terms)

@@ -18,9 +18,9 @@ def baseline_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     (x, y), threads, rng = prepared.samples, settings.threads, make_generator(settings.rng)
     match settings.method:
         case "wkv":
-            terms = wkv_terms(x.points, y.points, x.twins(y), threads=threads)
+            terms = wkv_terms(x.points, y.points, x.duplicates(y), threads=threads)
         case "frisk":
-            terms = frisk_terms(x.points, y.points, x.twins(y), rng=rng, threads=threads)
+            terms = frisk_terms(x.points, y.points, x.duplicates(y), rng=rng, threads=threads)
         case "ratio":
             terms = ratio_terms(x.points, y.points)
         case _:

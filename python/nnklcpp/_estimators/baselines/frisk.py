@@ -16,7 +16,7 @@ from nnklcpp._runtime.types import Floats, Indices
 def frisk_terms(
     x: Floats,
     y: Floats,
-    twins: Indices | None = None,
+    duplicates: Indices | None = None,
     *,
     rng: np.random.Generator,
     threads: int = 1,
@@ -24,7 +24,7 @@ def frisk_terms(
 ) -> Floats:
     """Each row's own share of the integral, plus an equal part of the share of y's rows."""
     n, dim = x.shape
-    samples, leave_out = _training_rows(x, y, twins, rng)
+    samples, leave_out = _training_rows(x, y, duplicates, rng)
     in_x, in_y = joint_balls(np.vstack([x, y]), samples, leave_out, threads)
     ahead_x, ahead_y = _rows_ahead(in_x, in_y, dim), _rows_ahead(in_y, in_x, dim)
     terms = np.zeros(n)
@@ -76,7 +76,7 @@ def _rows_ahead(sample: Contents, other: Contents, dim: int) -> Floats:
 
 
 def _training_rows(
-    x: Floats, y: Floats, twins: Indices | None, rng: np.random.Generator
+    x: Floats, y: Floats, duplicates: Indices | None, rng: np.random.Generator
 ) -> tuple[tuple[Floats, Floats], tuple[Indices, Indices]]:
     """The rows that stand for each sample, and where each row of x, then y, is among them.
 
@@ -86,8 +86,8 @@ def _training_rows(
     n, m = len(x), len(y)
     record = np.arange(n + m)
     kept = [np.arange(n), np.arange(n, n + m)]
-    if twins is not None and np.any(shared := twins >= 0):
-        record[:n][shared] = n + twins[shared]
+    if duplicates is not None and np.any(shared := duplicates >= 0):
+        record[:n][shared] = n + duplicates[shared]
         half_of = np.empty(n + m, dtype=np.int64)
         # Taking x's records first and in turn halves them too.
         order = np.concatenate(

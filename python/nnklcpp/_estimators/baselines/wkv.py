@@ -7,9 +7,11 @@ from nnklcpp._estimators.baselines.balls import joint_balls
 from nnklcpp._runtime.types import Floats, Indices
 
 
-def wkv_terms(x: Floats, y: Floats, twins: Indices | None = None, *, threads: int = 1) -> Floats:
+def wkv_terms(
+    x: Floats, y: Floats, duplicates: Indices | None = None, *, threads: int = 1
+) -> Floats:
     """Compare the samples at nearly one radius, so that their smoothing biases nearly cancel."""
-    leave_out = np.arange(len(x)), np.full(len(x), -1) if twins is None else twins
+    leave_out = np.arange(len(x)), np.full(len(x), -1) if duplicates is None else duplicates
     own, other = joint_balls(x, (x, y), leave_out, threads)
     return (
         x.shape[1] / 2 * (np.log(other.squared_reach) - np.log(own.squared_reach))
