@@ -112,3 +112,10 @@ def test_a_projection_answers_at_unseen_rows(rng):
     seen, unseen = read_tables({"x": x, "y": y})
     [found] = fit_projection([seen], 3).apply([unseen])
     assert np.allclose(np.abs(found.rows), np.abs(PCA(3, svd_solver="full").fit(x).transform(y)))
+
+
+def test_a_constant_column_at_the_largest_float_changes_nothing():
+    x, y = np.random.default_rng(0).normal(size=(2, 200, 4))
+    wide = [np.column_stack([rows, np.full(200, 1.7e308)]) for rows in (x, y + 1)]
+    expected = nk.kl_divergence(x, y + 1, n_components=2).value
+    assert nk.kl_divergence(*wide, n_components=2).value == pytest.approx(expected, abs=1e-4)

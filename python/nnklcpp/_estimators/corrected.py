@@ -187,7 +187,8 @@ def _smooth_readings(smooth: SmoothRatio, threads: int) -> Floats:
     slope *= evidence**2 / (evidence**2 + _CHANCE_CHI_SQUARE**2)
     if min(smooth.densities.stacked.sizes) < rows_needed(smooth.scores.shape[1]):
         slope = 0.0  # A covariance then learns its rows by heart, which says nothing of the laws.
-    seen = smooth.logits - smooth.offset + slope * (smooth.seen_model(threads) - smooth.model)
+    del p
+    seen = slope * (smooth.seen_model(threads) - smooth.model) + smooth.logits - smooth.offset
     return np.array([np.concatenate(smooth.held_out), seen])
 
 

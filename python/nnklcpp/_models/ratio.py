@@ -85,11 +85,14 @@ class SmoothRatio:
         """The same had each record been left out, by one Newton step from the fit."""
         p = probabilities(self.logits)
         pull, curvature = self.weights * (self.labels - p), self.weights * p * (1 - p)
+        del p  # On millions of rows, these arrays set the call's peak memory.
         if self.ids is not None:
             pull[:] = np.bincount(self.ids, pull)[self.ids]
             curvature[:] = np.bincount(self.ids, curvature)[self.ids]
-        kept = np.maximum(1 - curvature * self.logit_variances, 0.05)  # positive but for rounding
-        return self._by_sample(self.logits - pull * self.logit_variances / kept)
+        curvature *= self.logit_variances
+        pull *= self.logit_variances
+        pull /= np.maximum(1 - curvature, 0.05, out=curvature)  # positive but for rounding
+        return self._by_sample(np.subtract(self.logits, pull, out=pull))
 
     def seen_model(self, threads: int = 1) -> Floats:
         """`model` by the next fold's mixtures, which were fitted to the row too."""

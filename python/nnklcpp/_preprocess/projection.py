@@ -20,6 +20,7 @@ from nnklcpp._tables.tables import Table
 _WIDE = 128  # columns; the narrowest of the usual embeddings
 # A component with less than this share of the first one's variance is rounding error.
 _NEGLIGIBLE = 1e-12
+_LARGEST = float(np.finfo(np.float64).max)
 # Up to this many columns, or rows, the components are exact.
 _MAX_EXACT = 1024
 _POWER_STEPS = 8
@@ -129,10 +130,11 @@ def fit_projection(tables: list[Table], n_components: int | str | None) -> Proje
 
 def fit_components(rows: Floats, count: int | str) -> Components:
     """At most `count` leading axes and at least one. "auto" keeps those that rise above noise."""
-    some = np.ma.masked_invalid(rows[:: -(-len(rows) // _MAX_EXACT)])
-    median = np.ma.median(some, axis=0).filled(0.0)
-    largest = np.abs(some - median).filled(0.0).max(axis=1)
-    typical = float(np.median(largest[largest > 0])) if largest.any() else 1.0
+    some = np.ma.masked_invalid(rows[:: -(-len(rows) // _MAX_EXACT)] / 4)  # so no sum overflows
+    middle = np.ma.median(some, axis=0).filled(0.0)
+    largest = np.abs(some - middle).filled(0.0).max(axis=1)
+    spread = float(np.median(largest[largest > 0])) if largest.any() else 0.25
+    median, typical = 4 * middle, min(4 * spread, _LARGEST)
     centred = _deviations(rows, median, typical)
     present = ~np.isnan(centred)
     np.nan_to_num(centred, copy=False)
