@@ -13,10 +13,17 @@
 template <>
 inline void Eigen::JacobiRotation<double>::makeGivens(const double& p, const double& q, double* r) {
   const double squared = p * p + q * q;
-  const double length = squared > 1e-280 ? std::sqrt(squared) : std::hypot(p, q);
-  m_c = length > 0 ? p / length : 1;
-  m_s = length > 0 ? -q / length : 0;
+  const bool is_tiny = !(squared > 1e-280);
+  const double length = is_tiny ? std::hypot(p, q) : std::sqrt(squared);
   if (r) *r = length;
+  if (is_tiny) [[unlikely]] {
+    m_c = length > 0 ? p / length : 1;
+    m_s = length > 0 ? -q / length : 0;
+    return;
+  }
+  // The divisions need not wait for the root.
+  m_c = p / squared * length;
+  m_s = -q / squared * length;
 }
 
 template <>
