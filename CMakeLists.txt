@@ -36,16 +36,15 @@ pybind11_add_module(_core
   cpp/bindings/bind_preprocess.cpp
   cpp/bindings/bind_search.cpp
   cpp/bindings/bind_selection.cpp
-  cpp/bindings/bind_windows.cpp
+  cpp/bindings/bind_changes.cpp
   cpp/bindings/gil.cpp
   cpp/bindings/module.cpp
   cpp/loops/breaks.cpp
-  cpp/loops/candidates.cpp
   cpp/loops/dependence.cpp
   cpp/loops/label_sums.cpp
   cpp/loops/neighbour_terms.cpp
+  cpp/loops/pair_means.cpp
   cpp/loops/small_pairs.cpp
-  cpp/loops/window_scores.cpp
   cpp/models/ball_mass.cpp
   cpp/models/densities.cpp
   cpp/models/features.cpp

@@ -1,8 +1,5 @@
-#include <cmath>
-#include <numeric>
-
 #include "bindings/fits.hpp"
-#include "loops/neighbour_terms.hpp"
+#include "loops/pair_means.hpp"
 #include "loops/small_pairs.hpp"
 #include "parallel.hpp"
 
@@ -66,62 +63,46 @@ Doubles many_log_ratios(const std::vector<ArrayPair>& pairs, const DensityOption
   return result;
 }
 
-// Each sample's index, and the samples' means and covariances.
-py::tuple survey(const std::vector<Doubles>& arrays, bool euclidean, int threads) {
-  require(!arrays.empty(), "there must be a sample");
-  const Int count = std::ssize(arrays), dim = as_rows(arrays[0]).dim;
-  std::vector<Rows> samples;
-  std::vector<HeldIndex> held;
-  for (const Doubles& array : arrays) {
-    const Rows rows = samples.emplace_back(as_rows(array));
-    require(rows.dim == dim && rows.count > 0, "the samples must have rows, and the same columns");
-    held.push_back({array, nullptr});
-  }
+SampleSequence as_sequence(const Doubles& array, const Ints& bound_array) {
+  const Rows rows = as_rows(array);
+  const auto bounds = as_row_numbers(bound_array, 0, rows.count + 1);
+  require(
+      !bounds.empty() && std::ranges::adjacent_find(bounds, std::greater_equal{}) == bounds.end(),
+      "bounds must rise");
+  return {rows, bounds};
+}
+
+py::tuple moments_of(const Doubles& rows, const Ints& bounds, int threads) {
+  const SampleSequence samples = as_sequence(rows, bounds);
+  const Int count = samples.count(), dim = samples.rows.dim;
   Doubles means({count, dim}), covariances({count, dim, dim});
   {
     const ReleasedGil released;
-    parallel_for(count, threads, [&](Int i) {
-      require_finite(samples[i]);
-      write_moments(samples[i], means.mutable_data(i), covariances.mutable_data(i));
-      held[i].index = make_index(samples[i], {.euclidean = euclidean, .checkpoint = {}});
-    });
+    sample_moments(samples, means.mutable_data(), covariances.mutable_data(), threads);
   }
-  return py::make_tuple(std::move(held), means, covariances);
+  return py::make_tuple(means, covariances);
 }
 
-struct PairWorkspace {
-  std::vector<Int> rows;
-  std::vector<double> terms;
-  TermsWorkspace inner;
-};
-
-// The estimate for each pair of sample numbers. `models` has one component a sample.
-Doubles pair_means(const std::vector<const HeldIndex*>& held, const Ints& pairs, Int k,
-                   const HeldModel* models, double regularization, int threads) {
-  require(std::ranges::count(held, nullptr) == 0, "an index is None");
-  require_shape(pairs, {pairs.size() / 2, 2}, "pairs");
-  const auto is_valid = [&](Int number) { return number >= 0 && number < std::ssize(held); };
-  require(std::all_of(pairs.data(), pairs.data() + pairs.size(), is_valid), "no such sample");
-  require(!models || (models->model.components == std::ssize(held) && models->model.precisions),
-          "models must have one Gaussian a sample");
-  Doubles result(pairs.shape(0));
+Doubles means_of_pairs(const Doubles& rows, const Ints& bounds, const Ints& pair_array, Int k,
+                       const HeldModel* held, double regularization, int threads) {
+  const SampleSequence samples = as_sequence(rows, bounds);
+  require_shape(pair_array, {pair_array.size() / 3, 3}, "pairs");
+  std::vector<SamplePair> pairs;
+  for (const Int* at = pair_array.data(); std::ssize(pairs) < pair_array.shape(0); at += 3) {
+    const auto [own, first, end] = pairs.emplace_back(SamplePair{at[0], at[1], at[2]});
+    require(
+        0 <= own && own < samples.count() && 0 <= first && first < end && end <= samples.count(),
+        "no such sample");
+  }
+  const Model* gaussians = held ? &held->model : nullptr;
+  require(!gaussians || (gaussians->components == samples.count() &&
+                         gaussians->dim == samples.rows.dim && gaussians->precisions),
+          "gaussians must have a component for each sample");
+  Doubles result(std::ssize(pairs));
   double* out = result.mutable_data();
   const ReleasedGil released;
-  parallel_for<PairWorkspace>(pairs.shape(0), threads, [&](Int pair, PairWorkspace& workspace) {
-    const Int x = *pairs.data(pair, 0), y = *pairs.data(pair, 1);
-    const Model own = models ? models->model.gaussian_component(x) : Model{};
-    const Model other = models ? models->model.gaussian_component(y) : Model{};
-    const ModelPair both{own, other, regularization};
-    const Comparison comparison{*held[x]->index, *held[y]->index, models ? &both : nullptr, nullptr,
-                                k};
-    check(comparison);
-    auto& [rows, terms, inner] = workspace;
-    rows.resize(comparison.own.rows().count);
-    terms.resize(rows.size());
-    for (Int i = 0; i < std::ssize(rows); ++i) rows[i] = comparison.own.row_at(i);
-    neighbour_terms(comparison, rows, terms.data(), inner);
-    out[pair] = std::accumulate(terms.begin(), terms.end(), 0.0) / std::ssize(terms);
-  });
+  require_finite(samples.rows);
+  pair_means(samples, pairs, {k, gaussians, regularization}, out, threads);
   return result;
 }
 
@@ -131,9 +112,9 @@ void bind_batch(py::module_& module) {
   module.def("prepare_pairs", &prepare_pairs, "pairs"_a, "seed"_a, "threads"_a = 1);
   module.def("smooth_log_ratios", &many_log_ratios, "pairs"_a, "densities"_a, "ratio"_a,
              "threads"_a = 1);
-  module.def("survey", &survey, "samples"_a, py::kw_only(), "euclidean"_a, "threads"_a = 1);
-  module.def("pair_means", &pair_means, "indices"_a, "pairs"_a, "k"_a, py::kw_only(),
-             "models"_a = nullptr, "regularization"_a = 0.0, "threads"_a = 1);
+  module.def("sample_moments", &moments_of, "rows"_a, "bounds"_a, "threads"_a = 1);
+  module.def("pair_means", &means_of_pairs, "rows"_a, "bounds"_a, "pairs"_a, "k"_a, py::kw_only(),
+             "gaussians"_a = nullptr, "regularization"_a = 0.0, "threads"_a = 1);
 }
 
 }  // namespace nnkl

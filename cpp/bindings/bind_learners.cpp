@@ -106,7 +106,7 @@ py::tuple residual_signs(const Singles& score_array, const Doubles& labels, cons
   const auto is_finite = [](float value) { return std::isfinite(value); };
   require(std::all_of(scores.data, scores[scores.count], is_finite), "scores must be finite");
   require(scores.count > 1, "there must be two rows");
-  const Regression fit{scores, labels.data(), weights.data(), logits.data()};
+  const FittedLogits fit{scores, labels.data(), weights.data(), logits.data()};
   ResidualSigns signs;
   {
     const ReleasedGil released;

@@ -1,46 +1,10 @@
-#include <numeric>
-#include <tuple>
-
 #include "bindings/bindings.hpp"
-#include "loops/candidates.hpp"
 #include "loops/votes.hpp"
 
 namespace nnkl {
 namespace {
 
-using Gaussians = std::tuple<Doubles, Doubles, Doubles>;
 using Counts = Array<std::int32_t>;
-
-Doubles information(const Doubles& chosen, const Doubles& candidate_array, const Ints& size_array,
-                    Int k, const std::optional<Gaussians>& gaussians, double regularization,
-                    int threads) {
-  const Rows candidates = as_rows(candidate_array);
-  const Int count = candidates.dim;
-  require(chosen.ndim() == 2 && chosen.shape(0) == count, "chosen has the wrong shape");
-  require(k >= 1 && k < count, "k must be at least 1, and less than the number of rows");
-  const auto sizes = as_row_numbers(size_array, 0, count + 1);
-  require(std::reduce(sizes.begin(), sizes.end()) == count, "class_sizes must add up to the rows");
-  require(std::ranges::min(sizes) > k, "each class needs more than k rows");
-
-  std::optional<CandidateModels> models;
-  if (gaussians) {
-    const auto& [log_weights, means, precisions] = *gaussians;
-    const Int components = candidates.count * std::ssize(sizes), dim = chosen.shape(1) + 1;
-    require_shape(log_weights, {components}, "log_weights");
-    require_shape(means, {components, dim}, "means");
-    require_shape(precisions, {components, dim, dim}, "precisions");
-    models = CandidateModels{log_weights.data(), means.data(), precisions.data(), regularization};
-  }
-  const SelectionStep step{
-      {chosen.data(), count, chosen.shape(1)}, candidates, sizes, models ? &*models : nullptr, k};
-  Doubles result(candidates.count);
-  double* out = result.mutable_data();
-  {
-    const ReleasedGil released;
-    candidate_information(step, out, threads);
-  }
-  return result;
-}
 
 std::pair<Counts, Counts> votes(const Doubles& chosen, const Singles& candidates,
                                 const Ints& classes, const Ints& row_array, Int k,
@@ -69,9 +33,6 @@ std::pair<Counts, Counts> votes(const Doubles& chosen, const Singles& candidates
 }  // namespace
 
 void bind_selection(py::module_& module) {
-  module.def("candidate_information", &information, "chosen"_a, "candidates"_a, "class_sizes"_a,
-             "k"_a, py::kw_only(), "gaussians"_a = py::none(), "regularization"_a = 0.0,
-             "threads"_a = 1);
   module.attr("VOTE_TILE") = kVoteTile;
   module.def("count_votes", &votes, "chosen"_a, "candidates"_a, "classes"_a, "rows"_a, "k"_a,
              py::kw_only(), "simd"_a = py::none(), "threads"_a = 1);

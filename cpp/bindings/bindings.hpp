@@ -80,6 +80,6 @@ void bind_permutation(py::module_& module);
 void bind_preprocess(py::module_& module);
 void bind_search(py::module_& module);
 void bind_selection(py::module_& module);
-void bind_windows(py::module_& module);
+void bind_changes(py::module_& module);
 
 }  // namespace nnkl

@@ -31,5 +31,5 @@ PYBIND11_MODULE(_core, module) {
   bind_selection(module);
   bind_estimate(module);
   bind_batch(module);
-  bind_windows(module);
+  bind_changes(module);
 }

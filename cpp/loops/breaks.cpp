@@ -60,13 +60,13 @@ struct Gram {
 };
 
 // What all series share at one coefficient.
-struct Design {
+struct BreakDesign {
   double memory;
   std::vector<Vector> basis;  // of the whitened mean, orthonormal
   std::vector<Gram> grams;
   double inflation;  // the restricted likelihood's determinants, as a factor on a sum of squares
 
-  Design(Int count, double coefficient, bool line) : memory(coefficient), grams(count) {
+  BreakDesign(Int count, double coefficient, bool line) : memory(coefficient), grams(count) {
     const double rest = 1 - memory;
     for (Int t = 0; t < count; ++t) {
       const double later = count - 1 - t, sum = later * (later + 1) / 2;
@@ -103,13 +103,13 @@ struct Best {
   double shock_share = 0;  // the shock's square, over the sum of squares without it
 };
 
-void score_series(const double* values, Int count, const std::vector<Design>& designs, bool line,
-                  const Breaks& out) {
+void score_series(const double* values, Int count, const std::vector<BreakDesign>& designs,
+                  bool line, const Breaks& out) {
   std::vector<Best> best(count);
   double plain = std::numeric_limits<double>::infinity();
   // A series that the mean fits exactly leaves only rounding errors, which must not count.
   const double floor = 1e-20 * std::inner_product(values, values + count, values, 1e-200);
-  for (const Design& design : designs) {
+  for (const BreakDesign& design : designs) {
     Vector residuals = whitened(values, count, design.memory);
     project_out(residuals, design.basis);
     const double total = dot(residuals, residuals) + floor;
@@ -149,7 +149,7 @@ void score_series(const double* values, Int count, const std::vector<Design>& de
 
 void find_breaks(Rows series, const BreakOptions& options, const Breaks& breaks) {
   const Int count = series.dim;
-  std::vector<Design> designs;
+  std::vector<BreakDesign> designs;
   for (int place = 0; place < kGridSize; ++place) {
     const double memory = std::sin(kGridEnd * place / (kGridSize - 1));
     designs.emplace_back(count, std::min(memory, options.max_memory), options.line);

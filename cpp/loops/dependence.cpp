@@ -20,7 +20,7 @@ constexpr double kLeastGrowth = 1.15;  // of the mean distance in ranks, from on
 constexpr double kFalseAlarms = 1e-4;  // a bound for each table; the real rate is far lower
 constexpr Int kFewestTurns = 10;
 
-struct Column {
+struct ColumnSeries {
   Rows rows;
   Int column;
 
@@ -30,7 +30,7 @@ struct Column {
 // A value's place among a few others stands in for its rank, without a sort.
 class CoarseRank {
  public:
-  CoarseRank(Column values, Int first, Int count) {
+  CoarseRank(ColumnSeries values, Int first, Int count) {
     // Steps of the golden ratio fall in with no period.
     double place = 0;
     for (double& pivot : pivots_) {
@@ -53,7 +53,7 @@ class CoarseRank {
 };
 
 // The first lag at which ranks are about as near as at any, in the middle of the table.
-Int nearest_lag(Column values) {
+Int nearest_lag(ColumnSeries values) {
   const Int lags = std::min(values.rows.count / 4, kLongestLag);
   const Int pairs = std::min(values.rows.count - lags, kSearchedPairs);
   const Int first = (values.rows.count - lags - pairs) / 2;
@@ -74,7 +74,7 @@ Int nearest_lag(Column values) {
 
 // Rows spread over the table, each with its values one lag later, several lags later and far away.
 template <class Visit>
-void visit_rows(Column values, Int lag, const Visit& visit) {
+void visit_rows(ColumnSeries values, Int lag, const Visit& visit) {
   const Int far = lag * std::min(kLagsAhead, values.rows.count / lag / 2);
   const Int count = values.rows.count - far, step = ceil_div(count, kTestedPairs) | 1;
   for (Int row = 0; row < count; row += step) {
@@ -83,7 +83,7 @@ void visit_rows(Column values, Int lag, const Visit& visit) {
 }
 
 // McNemar's test, which holds for any law, rare flags included.
-bool is_often_nearer(Column values, Int lag) {
+bool is_often_nearer(ColumnSeries values, Int lag) {
   Int nearer = 0, farther = 0, all = 0;
   visit_rows(values, lag, [&](double now, double next, double later, double distant) {
     const double gain = std::abs(later - now) - std::abs(next - now);
@@ -96,7 +96,7 @@ bool is_often_nearer(Column values, Int lag) {
 
 // A sorted column moves one way, also within groups. One that follows a sorted column does so over
 // several lags, or turns seldom, or is nearer by a negligible amount.
-bool follows_an_order(Column values, Int lag) {
+bool follows_an_order(ColumnSeries values, Int lag) {
   const CoarseRank rank(values, 0, values.rows.count);
   Int rises[2] = {}, falls[2] = {}, distances[2] = {}, turns = 0;
   bool was_rising = false;
@@ -120,7 +120,7 @@ bool follows_an_order(Column values, Int lag) {
 
 Int dependence_lag(Rows rows, Int column) {
   if (rows.count < 2 * kLagsAhead) return 0;
-  const Column values{rows, column};
+  const ColumnSeries values{rows, column};
   const auto depends = [&](Int lag) {
     return is_often_nearer(values, lag) && !follows_an_order(values, lag);
   };

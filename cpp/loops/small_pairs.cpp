@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fixed_dim.hpp"
 #include "loops/dependence.hpp"
 #include "models/residuals.hpp"
 #include "preprocess/cells.hpp"
@@ -11,22 +10,6 @@
 
 namespace nnkl {
 namespace {
-
-void moments(auto dim, Rows rows, double* __restrict mean, double* __restrict covariance) {
-  const double share = 1 / static_cast<double>(rows.count);
-  std::fill_n(mean, Int{dim}, 0.0);
-  for (Int i = 0; i < rows.count; ++i) {
-    for (Int j = 0; j < dim; ++j) mean[j] += share * rows[i][j];
-  }
-  std::fill_n(covariance, dim * dim, 0.0);
-  for (Int i = 0; i < rows.count; ++i) {
-    for (Int j = 0; j < dim; ++j) {
-      const double step = rows[i][j] - mean[j];
-      for (Int l = 0; l < dim; ++l) covariance[j * dim + l] += step * (rows[i][l] - mean[l]);
-    }
-  }
-  for (Int at = 0; at < dim * dim; ++at) covariance[at] *= share;
-}
 
 bool has_failed(const SmoothRatio& fit, const Densities& densities, Int dim) {
   std::vector<float> scores;
@@ -94,10 +77,6 @@ void smooth_log_ratios(Rows x, Rows y, const DensityOptions& density_options,
     out[2 * row] = log_ratio - ((row < x.count) - p) * variance / kept;
     out[2 * row + 1] = log_ratio + slope * (seen_model - fit.model[row]);
   }
-}
-
-void write_moments(Rows rows, double* mean, double* covariance) {
-  with_fixed_dim(rows.dim, [&](auto dim) { moments(dim, rows, mean, covariance); });
 }
 
 }  // namespace nnkl

@@ -20,7 +20,4 @@ std::optional<std::vector<double>> prepare_pair(Rows x, Rows y, std::uint64_t se
 void smooth_log_ratios(Rows x, Rows y, const DensityOptions& density_options,
                        const RatioOptions& ratio_options, double* out);
 
-// Writes the mean and the maximum-likelihood covariance.
-void write_moments(Rows rows, double* mean, double* covariance);
-
 }  // namespace nnkl

@@ -10,7 +10,7 @@
 namespace nnkl {
 namespace {
 
-struct Workspace {
+struct VoteWorkspace {
   std::vector<Visit> visits;
   AlignedFloats scratch;
 };
@@ -41,7 +41,7 @@ void count_votes(const Ballot& ballot, std::span<const Int> rows, std::int32_t* 
                  std::int32_t* own_class, const Kernels& kernels, int threads) {
   VoteKernel* count_tile = vote_kernel(kernels);
   const Int count = ballot.chosen.count;
-  parallel_for<Workspace>(std::ssize(rows), threads, [&](Int i, Workspace& workspace) {
+  parallel_for<VoteWorkspace>(std::ssize(rows), threads, [&](Int i, VoteWorkspace& workspace) {
     auto& [visits, scratch] = workspace;
     order_visits(ballot, rows[i], visits);
     scratch.resize((ballot.k + count) * kVoteTile);

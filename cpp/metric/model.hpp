@@ -19,10 +19,6 @@ struct Model {
   const double* squared_scales = nullptr;  // [component][column]
   const double* dfs = nullptr;             // [component][column]
 
-  Model gaussian_component(Int c) const {
-    return {1, dim, log_weights + c, means + c * dim, precisions + c * dim * dim};
-  }
-
   // Returns log p at the point, and writes the Hessian of p divided by p.
   double evaluate(const double* point, double* hessian, std::vector<double>& scratch) const;
 };

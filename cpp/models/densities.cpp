@@ -104,8 +104,8 @@ struct ChoiceRows {
 };
 
 // The rows in the whitened space of some column maps.
-struct Space {
-  Space(const ChoiceRows& rows, std::vector<ColumnMap> column_maps, int threads)
+struct WhitenedSpace {
+  WhitenedSpace(const ChoiceRows& rows, std::vector<ColumnMap> column_maps, int threads)
       : maps(std::move(column_maps)), points(rows.values.size()) {
     const Rows given = rows.with(rows.values).all.rows;
     std::vector<double> slopes(given.count);
@@ -158,16 +158,16 @@ Densities fit_densities(std::span<const GivenSample> samples, const Int* ids,
 
   const ChoiceRows rows(samples, starts, fit, options.choice_rows);
   const auto try_maps = [&](std::vector<ColumnMap> maps) {
-    Space space(rows, std::move(maps), threads);
+    WhitenedSpace space(rows, std::move(maps), threads);
     const Int most = space.is_normal ? 1 : options.max_components;
     space.choice = choose_mixtures(rows.with(space.points), most, options.mixture_cost, threads);
     return space;
   };
-  Space best = try_maps(fit.maps);
+  WhitenedSpace best = try_maps(fit.maps);
   if (options.curves && !best.is_normal) {
     std::vector<ColumnMap> maps = with_curves(fit.maps, samples, count, threads);
     if (std::ranges::any_of(maps, [](const ColumnMap& map) { return map.curve.bends(); })) {
-      Space curved = try_maps(std::move(maps));
+      WhitenedSpace curved = try_maps(std::move(maps));
       fit.is_warped = curved.fit() > best.fit();
       if (fit.is_warped) best = std::move(curved);
     }

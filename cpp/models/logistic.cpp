@@ -19,7 +19,7 @@ struct Tuning {
 };
 constexpr Tuning kFromAfar{6, 2}, kFromNearby{2, 6};
 
-struct Workspace {
+struct DesignWorkspace {
   Scratch<float> inputs, design, scaled;
 };
 
@@ -66,7 +66,7 @@ class Likelihood {
     // Pages that stay untouched are free, and once glibc has seen a block this large, it keeps a
     // small fit's memory for the next. Fetching it from the system again costs a tenth of a fit.
     stored_.take(std::max(tiles_ * stored_rows_ * length_, kCachedCells));
-    parallel_for<Workspace>(tiles_, threads, [&](Int tile, Workspace& own) {
+    parallel_for<DesignWorkspace>(tiles_, threads, [&](Int tile, DesignWorkspace& own) {
       float* inputs = is_cached_ ? own.inputs.take((design.basis.dim + 1) * length_) : stored(tile);
       gather(design, rows_in(tile), [&](Int i) { return row_of(tile, i); }, length_, inputs);
       if (is_cached_) expand(design.basis, inputs, length_, stored(tile));
@@ -86,7 +86,7 @@ class Likelihood {
   }
 
   Evaluation evaluate(const std::vector<double>& coefficients, Int step) {
-    const auto add_tile = [&](Int item, double* sums, Workspace& own) {
+    const auto add_tile = [&](Int item, double* sums, DesignWorkspace& own) {
       const Int first = item * step * length_;
       const float *tile = design_tile(item * step, own), *weights = &weights_[first];
       alignas(64) double logits[kLongest], odds[kLongest], losses[kLongest], residuals[kLongest];
@@ -111,19 +111,20 @@ class Likelihood {
       sums[size_] += fit, sums[size_ + 1] += change, sums[size_ + 2] += total;
     };
     const auto sums =
-        sum_in_order<Workspace>(ceil_div(tiles_, step), size_ + 3, threads_, add_tile);
+        sum_in_order<DesignWorkspace>(ceil_div(tiles_, step), size_ + 3, threads_, add_tile);
     return {{sums.begin(), sums.begin() + size_}, sums[size_], sums[size_ + 1] / sums[size_ + 2]};
   }
 
   // The Hessian at the last evaluation, with its sign changed.
   std::vector<double> information(Int step) const {
-    const auto add_tile = [&](Int item, double* sums, Workspace& own) {
+    const auto add_tile = [&](Int item, double* sums, DesignWorkspace& own) {
       const float* tile = design_tile(item * step, own);
       float* scaled = own.design.take(size_ * length_);  // in place, unless the tile is cached
       dense().scale(tile, size_, length_, &spreads_[item * step * length_], scaled);
       dense().float_dots(scaled, size_, scaled, size_, length_, sums);
     };
-    auto sums = sum_in_order<Workspace>(ceil_div(tiles_, step), size_ * size_, threads_, add_tile);
+    auto sums =
+        sum_in_order<DesignWorkspace>(ceil_div(tiles_, step), size_ * size_, threads_, add_tile);
     for (Int i = 0; i < size_; ++i) {
       for (Int j = 0; j < i; ++j) sums[j * size_ + i] = sums[i * size_ + j];
     }
@@ -136,7 +137,7 @@ class Likelihood {
     for (Int i = 0; i < size_; ++i) {
       for (Int j = 0; j <= i; ++j) factor[i * size_ + j] = static_cast<float>(v[i][j]);
     }
-    parallel_for<Workspace>(tiles_, threads_, [&](Int tile, Workspace& own) {
+    parallel_for<DesignWorkspace>(tiles_, threads_, [&](Int tile, DesignWorkspace& own) {
       alignas(64) float norms[kLongest];
       dense().float_squared_norms(factor.data(), size_, size_, design_tile(tile, own), length_,
                                   norms);
@@ -151,7 +152,7 @@ class Likelihood {
   Int rows_in(Int tile) const { return ceil_div(design_.count - tile, tiles_); }
   Int row_of(Int tile, Int place) const { return order_[tile + place * tiles_]; }
   float* stored(Int tile) const { return stored_.data() + tile * stored_rows_ * length_; }
-  const float* design_tile(Int tile, Workspace& own) const {
+  const float* design_tile(Int tile, DesignWorkspace& own) const {
     if (is_cached_) return stored(tile);
     return expand(design_.basis, stored(tile), length_, own.design.take(size_ * length_));
   }
@@ -241,7 +242,7 @@ std::vector<double> fit_logistic(const Design& design, const Outcomes& outcomes,
 
 void predict_logits(const Design& design, const double* coefficients, int threads, double* logits) {
   const Int tiles = ceil_div(design.count, kLongest), size = design.size();
-  parallel_for<Workspace>(tiles, threads, [&](Int item, Workspace& own) {
+  parallel_for<DesignWorkspace>(tiles, threads, [&](Int item, DesignWorkspace& own) {
     const Part part(item, tiles, design.count);
     const Int length = round_up(part.size, kFloats);
     float* inputs = own.inputs.take((design.basis.dim + 1) * length);
@@ -257,8 +258,8 @@ std::vector<double> score_products(const float* scores, Int count, Int dim, cons
                                    int threads) {
   const Design design{{dim, 0, 0, nullptr, nullptr}, scores, weights, count};
   const Int tiles = ceil_div(count, kLongest);
-  return sum_in_order<Workspace>(
-      tiles, dim * dim, threads, [&](Int item, double* sums, Workspace& own) {
+  return sum_in_order<DesignWorkspace>(
+      tiles, dim * dim, threads, [&](Int item, double* sums, DesignWorkspace& own) {
         const Part part(item, tiles, count);
         const Int length = round_up(part.size, kFloats);
         float *inputs = own.inputs.take((dim + 1) * length),

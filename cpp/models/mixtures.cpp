@@ -169,7 +169,7 @@ MixtureChoice choose_mixtures(const Stacked& stacked, Int most, double price, in
 
 void log_densities(std::span<const Mixtures> samples, Rows rows, const Int* folds, int threads,
                    double* out) {
-  struct Workspace {
+  struct DensityWorkspace {
     std::vector<Int> numbers;
     Scratch<double> tile, parts;
   };
@@ -177,7 +177,7 @@ void log_densities(std::span<const Mixtures> samples, Rows rows, const Int* fold
   for (const Mixtures& mixtures : samples) measurers.emplace_back(mixtures, rows.dim);
   const Int items = ceil_div(rows.count, (folds ? kFolds : 1) * kTileRows),
             used = folds ? 1 : kFolds;
-  parallel_for<Workspace>(items, threads, [&](Int item, Workspace& own) {
+  parallel_for<DensityWorkspace>(items, threads, [&](Int item, DensityWorkspace& own) {
     const Part part(item, items, rows.count);
     for_each_fold(folds, part, own.numbers, [&](Int first, std::span<const Int> numbers) {
       const Int count = std::ssize(numbers);

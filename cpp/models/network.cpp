@@ -18,7 +18,7 @@ const NetworkKernels& network_kernels() {
   return baseline::kNetworkKernels;
 }
 
-class Workspace {
+class BatchMemory {
  public:
   NetworkBatch batch;
 
@@ -65,7 +65,7 @@ Networks::Networks(const LabelledRows& rows, const NetworkOptions& options)
 }
 
 double Networks::advance(Int batches, int threads) {
-  parallel_for<Workspace>(rows_.fold_count, threads, [&](Int number, Workspace& work) {
+  parallel_for<BatchMemory>(rows_.fold_count, threads, [&](Int number, BatchMemory& work) {
     Fold& fold = folds_[number];
     const NetworkStep step{fold.parameters.data(),
                            fold.gradient.data(),
@@ -111,7 +111,7 @@ double Networks::advance(Int batches, int threads) {
 }
 
 void network_logits(const float* parameters, Scores scores, int threads, double* logits) {
-  parallel_tiles<Workspace>(scores.count, kBatch, threads, [&](Int first, Int size, auto& work) {
+  parallel_tiles<BatchMemory>(scores.count, kBatch, threads, [&](Int first, Int size, auto& work) {
     work.forward(parameters, scores, size, [&](Int at) { return first + at; });
     std::copy_n(work.batch.logits, size, logits + first);
   });

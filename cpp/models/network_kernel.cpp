@@ -17,7 +17,7 @@ typedef float Floats __attribute__((vector_size(4 * kLanes), aligned(4), may_ali
 using Count = std::int64_t;
 
 // A matrix of coefficients, or its transpose.
-struct Strided {
+struct Coefficients {
   const float* data;
   Count row_step, term_step;
 };
@@ -25,7 +25,8 @@ struct Strided {
 constexpr float kZeros[kHidden] = {}, kOne = 1;
 
 template <int Rows>
-void combine_rows(Strided by, Count terms, const float* vectors, const float* start, float* out) {
+void combine_rows(Coefficients by, Count terms, const float* vectors, const float* start,
+                  float* out) {
   Floats sums[Rows][kVectors];
   for (int row = 0; row < Rows; ++row) {
     for (int v = 0; v < kVectors; ++v) sums[row][v] = reinterpret_cast<const Floats*>(start)[v];
@@ -45,7 +46,7 @@ void combine_rows(Strided by, Count terms, const float* vectors, const float* st
 }
 
 // out[row] = start + the sum over terms of by[row][term] * vectors[term].
-void combine(Count rows, Strided by, Count terms, const float* vectors, const float* start,
+void combine(Count rows, Coefficients by, Count terms, const float* vectors, const float* start,
              float* out) {
   constexpr int kTogether = 8 / kVectors;  // eight sums in flight hide the latency of an addition
   for (; rows >= kTogether; rows -= kTogether) {

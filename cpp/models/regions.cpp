@@ -10,7 +10,7 @@ constexpr int kSteps = 6;
 constexpr double kRidge = 1e-3;  // on the components' variances, in whitened units
 
 // One tile during the E step.
-struct Shares {
+struct Responsibilities {
   Scratch<double> lifted, monomials, shares, spare;
   Int length = 0;
 };
@@ -21,28 +21,29 @@ std::vector<double> sum_over_shares(const Regions& regions, WeightedRows rows, I
                                     int threads, const Add& add) {
   const Int dim = rows.rows.dim, terms = monomial_count(dim), components = regions.components;
   const Int tiles = ceil_div(rows.rows.count, kTileRows);
-  return sum_in_order<Shares>(tiles, size, threads, [&](Int item, double* sums, Shares& tile) {
-    const Part part(item, tiles, rows.rows.count);
-    const Int length = tile.length = lift(rows.rows, part, tile.lifted);
-    double* monomials = tile.monomials.take(terms * length);
-    double* shares = tile.shares.take(kFolds * components * length);
-    dense().monomials(tile.lifted.data(), dim + 1, length, monomials);
-    if (components > 1) {
-      const double* coefficients = regions.coefficients.data();
-      dense().multiply(coefficients, kFolds * components, terms, monomials, length, shares);
-    }
-    double* training = components > 1 ? tile.spare.take(kFolds * length) : shares;
-    for (Int fold = 0; fold < kFolds; ++fold) {
-      double* own = std::copy_n(rows.weights + part.first, part.size, training + fold * length);
-      std::fill_n(own, length - part.size, 0);
-    }
-    for (Int i = 0; i < part.size; ++i) training[rows.folds[part.first + i] * length + i] = 0;
-    for (Int fold = 0; components > 1 && fold < kFolds; ++fold) {
-      dense().softmax(shares + fold * components * length, components, length,
-                      training + fold * length);
-    }
-    add(tile, sums);
-  });
+  return sum_in_order<Responsibilities>(
+      tiles, size, threads, [&](Int item, double* sums, Responsibilities& tile) {
+        const Part part(item, tiles, rows.rows.count);
+        const Int length = tile.length = lift(rows.rows, part, tile.lifted);
+        double* monomials = tile.monomials.take(terms * length);
+        double* shares = tile.shares.take(kFolds * components * length);
+        dense().monomials(tile.lifted.data(), dim + 1, length, monomials);
+        if (components > 1) {
+          const double* coefficients = regions.coefficients.data();
+          dense().multiply(coefficients, kFolds * components, terms, monomials, length, shares);
+        }
+        double* training = components > 1 ? tile.spare.take(kFolds * length) : shares;
+        for (Int fold = 0; fold < kFolds; ++fold) {
+          double* own = std::copy_n(rows.weights + part.first, part.size, training + fold * length);
+          std::fill_n(own, length - part.size, 0);
+        }
+        for (Int i = 0; i < part.size; ++i) training[rows.folds[part.first + i] * length + i] = 0;
+        for (Int fold = 0; components > 1 && fold < kFolds; ++fold) {
+          dense().softmax(shares + fold * components * length, components, length,
+                          training + fold * length);
+        }
+        add(tile, sums);
+      });
 }
 
 // The M step. With u = (1, row), u' E[u u']^-1 u is one plus the squared Mahalanobis distance.
@@ -72,14 +73,14 @@ Regions fit_regions(const std::vector<double>& sums, Int components, Int dim) {
   return regions;
 }
 
-struct Split {
+struct ColumnCut {
   Int column;
   double at;
 };
 
 // `sums` are those of 1 and then of the first four powers, each for all columns.
-Split best_split(const double* sums, Int dim) {
-  Split best{0, 0};
+ColumnCut best_split(const double* sums, Int dim) {
+  ColumnCut best{0, 0};
   double lowest = std::numeric_limits<double>::infinity();
   for (Int j = 0; j < dim; ++j) {
     const auto raw = [&](Int power) { return sums[1 + (power - 1) * dim + j] / (sums[0] + 1e-9); };
@@ -93,9 +94,9 @@ Split best_split(const double* sums, Int dim) {
   return best;
 }
 
-std::vector<Split> find_splits(const Regions& regions, WeightedRows rows, int threads) {
+std::vector<ColumnCut> find_splits(const Regions& regions, WeightedRows rows, int threads) {
   const Int dim = rows.rows.dim, all = kFolds * regions.components, size = 4 * dim + 1;
-  const auto add_powers = [&](Shares& tile, double* sums) {
+  const auto add_powers = [&](Responsibilities& tile, double* sums) {
     const Int block = dim * tile.length;
     double* powers = tile.spare.take(size * tile.length);
     double* higher = std::copy_n(tile.lifted.data(), tile.length + block, powers);
@@ -106,7 +107,7 @@ std::vector<Split> find_splits(const Regions& regions, WeightedRows rows, int th
     dense().dots(tile.shares.data(), all, powers, size, tile.length, sums);
   };
   const std::vector<double> sums = sum_over_shares(regions, rows, all * size, threads, add_powers);
-  std::vector<Split> splits(all);
+  std::vector<ColumnCut> splits(all);
   for (Int region = 0; region < all; ++region)
     splits[region] = best_split(&sums[region * size], dim);
   return splits;
@@ -116,8 +117,8 @@ std::vector<Split> find_splits(const Regions& regions, WeightedRows rows, int th
 
 Regions split_regions(const Regions& regions, WeightedRows rows, int threads) {
   const Int dim = rows.rows.dim, terms = monomial_count(dim), all = kFolds * regions.components;
-  const std::vector<Split> splits = find_splits(regions, rows, threads);
-  const auto add_halves = [&](Shares& tile, double* sums) {
+  const std::vector<ColumnCut> splits = find_splits(regions, rows, threads);
+  const auto add_halves = [&](Responsibilities& tile, double* sums) {
     const Int length = tile.length;
     double* halves = tile.spare.take(2 * all * length);
     for (Int region = 0; region < all; ++region) {
@@ -143,9 +144,10 @@ Regions split_regions(const Regions& regions, WeightedRows rows, int threads) {
 
 std::vector<double> region_sums(const Regions& regions, WeightedRows rows, int threads) {
   const Int terms = monomial_count(rows.rows.dim), all = kFolds * regions.components;
-  return sum_over_shares(regions, rows, all * terms, threads, [&](Shares& tile, double* sums) {
-    dense().dots(tile.shares.data(), all, tile.monomials.data(), terms, tile.length, sums);
-  });
+  return sum_over_shares(
+      regions, rows, all * terms, threads, [&](Responsibilities& tile, double* sums) {
+        dense().dots(tile.shares.data(), all, tile.monomials.data(), terms, tile.length, sums);
+      });
 }
 
 }  // namespace nnkl

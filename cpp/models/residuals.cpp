@@ -19,13 +19,13 @@ constexpr Int kSearchedRows = 8000;  // or an eighth of all, if that is more
 // Where nothing is missed, each sign passes its limit about once in a hundred times or less.
 constexpr double kAgreementLimit = 2, kChiSquareMargin = 3;
 
-struct Sums {
+struct ResidualSums {
   double residual = 0, variance = 0;
 
-  Sums operator+(Sums other) const {
+  ResidualSums operator+(ResidualSums other) const {
     return {residual + other.residual, variance + other.variance};
   }
-  Sums operator-(Sums other) const {
+  ResidualSums operator-(ResidualSums other) const {
     return {residual - other.residual, variance - other.variance};
   }
   double chi_square() const { return residual * residual / (variance + kRidge); }
@@ -43,13 +43,13 @@ std::vector<Neighbour> nearest_of_many(Scores scores, std::span<const Int> searc
   IndexOptions options;
   options.threads = threads;
   const auto index = make_index(rows, options);
-  struct Workspace {
+  struct NeighbourWorkspace {
     std::vector<Query> queries;
     SearchWorkspace search;
   };
   std::vector<Neighbour> nearest(queries * k);
-  parallel_tiles<Workspace>(
-      queries, tile_size(*index), threads, [&](Int first, Int size, Workspace& work) {
+  parallel_tiles<NeighbourWorkspace>(
+      queries, tile_size(*index), threads, [&](Int first, Int size, NeighbourWorkspace& work) {
         work.queries.clear();
         for (Int at = first; at < first + size; ++at) {
           const Int row = at * count / queries;
@@ -112,8 +112,8 @@ std::vector<Neighbour> nearest_of_few(Scores scores, Int queries, Int k) {
   return nearest;
 }
 
-double agreement(Scores scores, const std::vector<Sums>& terms, std::span<const Int> searched,
-                 Int queries, int threads) {
+double agreement(Scores scores, const std::vector<ResidualSums>& terms,
+                 std::span<const Int> searched, Int queries, int threads) {
   const Int count = std::ssize(searched), k = std::min<Int>(kNeighbours, count - 1);
   queries = std::min(queries, count);
   const std::vector<Neighbour> nearest =
@@ -125,7 +125,8 @@ double agreement(Scores scores, const std::vector<Sums>& terms, std::span<const 
     for (Int at = 0; at < queries; ++at) {
       const Neighbour neighbour = nearest[at * k + order];
       if (neighbour.squared == 0) continue;  // the same record in the other sample
-      const Sums own = terms[searched[at * count / queries]], near = terms[searched[neighbour.row]];
+      const ResidualSums own = terms[searched[at * count / queries]],
+                         near = terms[searched[neighbour.row]];
       total += weight * own.residual * near.residual;
       variance += weight * weight * own.variance * near.variance;
     }
@@ -148,15 +149,15 @@ std::vector<std::uint8_t> bin_columns(Scores scores, int threads) {
 }
 
 double best_quadrants(const std::uint8_t* down, const std::uint8_t* across,
-                      const std::vector<Sums>& terms) {
+                      const std::vector<ResidualSums>& terms) {
   constexpr Int kLast = kLevels - 1;
-  Sums table[kLevels][kLevels];  // becomes the sums over all bins up to these
+  ResidualSums table[kLevels][kLevels];  // becomes the sums over all bins up to these
   for (Int row = 0; row < std::ssize(terms); ++row) {
-    Sums& cell = table[down[row]][across[row]];
+    ResidualSums& cell = table[down[row]][across[row]];
     cell = cell + terms[row];
   }
   for (Int a = 0; a < kLevels; ++a) {
-    Sums running;
+    ResidualSums running;
     for (Int b = 0; b < kLevels; ++b) {
       running = running + table[a][b];
       table[a][b] = a ? running + table[a - 1][b] : running;
@@ -165,8 +166,9 @@ double best_quadrants(const std::uint8_t* down, const std::uint8_t* across,
   double best = 0;
   for (Int a = 0; a < kLast; ++a) {
     for (Int b = 0; b < kLast; ++b) {
-      const Sums low = table[a][b], right = table[a][kLast] - low, below = table[kLast][b] - low;
-      const Sums high = table[kLast][kLast] - table[a][kLast] - below;
+      const ResidualSums low = table[a][b], right = table[a][kLast] - low,
+                         below = table[kLast][b] - low;
+      const ResidualSums high = table[kLast][kLast] - table[a][kLast] - below;
       best = std::max(
           best, low.chi_square() + right.chi_square() + below.chi_square() + high.chi_square());
     }
@@ -175,13 +177,13 @@ double best_quadrants(const std::uint8_t* down, const std::uint8_t* across,
 }
 
 // All columns, or else those along which the labels differ most.
-std::vector<Int> telling_columns(const Regression& fit, const std::vector<std::uint8_t>& bins) {
+std::vector<Int> telling_columns(const FittedLogits& fit, const std::vector<std::uint8_t>& bins) {
   const auto [data, count, dim] = fit.scores;
   std::vector<Int> columns(dim);
   std::iota(columns.begin(), columns.end(), 0);
   if (dim <= kMostColumns) return columns;
   const double share = std::accumulate(fit.labels, fit.labels + count, 0.0) / double(count);
-  std::vector<Sums> terms(count);
+  std::vector<ResidualSums> terms(count);
   for (Int row = 0; row < count; ++row) terms[row] = {fit.labels[row] - share, share * (1 - share)};
   std::vector<double> strength(dim);
   for (const Int at : columns) {
@@ -192,7 +194,7 @@ std::vector<Int> telling_columns(const Regression& fit, const std::vector<std::u
   return columns;
 }
 
-void find_product(Scores scores, const std::vector<Sums>& terms, std::span<const Int> rows,
+void find_product(Scores scores, const std::vector<ResidualSums>& terms, std::span<const Int> rows,
                   const std::vector<Int>& columns, int threads, ResidualSigns& signs) {
   const Int dim = std::ssize(columns), count = round_up(std::ssize(rows), kLanes);
   // Signs, so that all products have the same variance.
@@ -230,7 +232,7 @@ void find_product(Scores scores, const std::vector<Sums>& terms, std::span<const
 
 }  // namespace
 
-ResidualSigns check_residuals(const Regression& fit, int threads) {
+ResidualSigns check_residuals(const FittedLogits& fit, int threads) {
   const Int count = fit.scores.count;
   threads = useful_threads(count * fit.scores.dim, threads);
   std::vector<Int> searched(std::min(count, std::max(kSearchedRows, count / 8)));
@@ -240,7 +242,7 @@ ResidualSigns check_residuals(const Regression& fit, int threads) {
   const Int queries =
       std::min(std::max<Int>(size * size / 2000, 50), static_cast<Int>(30 * std::sqrt(size)));
   for (Int at = 0; at < size; ++at) searched[at] = at * count / size;
-  std::vector<Sums> terms(count);
+  std::vector<ResidualSums> terms(count);
   for (Int row = 0; row < count; ++row) {
     const double p = 1 / (1 + std::exp(-fit.logits[row])), weight = fit.weights[row];
     terms[row] = {weight * (fit.labels[row] - p), weight * weight * p * (1 - p)};

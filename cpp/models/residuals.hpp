@@ -7,7 +7,7 @@
 
 namespace nnkl {
 
-struct Regression {
+struct FittedLogits {
   Scores scores;
   const double *labels, *weights, *logits;
 };
@@ -25,6 +25,6 @@ struct ResidualSigns {
 };
 
 // Many rows are thinned by position, so they should come in an order of their values.
-ResidualSigns check_residuals(const Regression& fit, int threads);
+ResidualSigns check_residuals(const FittedLogits& fit, int threads);
 
 }  // namespace nnkl

@@ -38,13 +38,13 @@ std::vector<WeightedRows> Stacked::samples() const {
 }
 
 std::vector<double> lifted_moments(WeightedRows rows, const double* centre, int threads) {
-  struct Workspace {
+  struct MomentWorkspace {
     std::vector<Int> numbers;
     Scratch<double> tile;
   };
   const Int size = rows.rows.dim + 1, folds = rows.folds ? kFolds : 1;
   const Int items = ceil_div(rows.rows.count, folds * kTileRows);
-  const auto add_part = [&](Int item, double* sums, Workspace& own) {
+  const auto add_part = [&](Int item, double* sums, MomentWorkspace& own) {
     const Part part(item, items, rows.rows.count);
     for_each_fold(rows.folds, part, own.numbers, [&](Int fold, std::span<const Int> numbers) {
       const Int count = std::ssize(numbers);
@@ -59,7 +59,7 @@ std::vector<double> lifted_moments(WeightedRows rows, const double* centre, int 
       dense().dots(tile, size, tile, size, length, sums + fold * size * size);
     });
   };
-  return sum_in_order<Workspace>(items, folds * size * size, threads, add_part);
+  return sum_in_order<MomentWorkspace>(items, folds * size * size, threads, add_part);
 }
 
 InverseFactor::InverseFactor(Int size) : size_(size), stride_(round_up(size, kDoubles)) {

@@ -88,8 +88,8 @@ const auto kQuantileEdges = [] {
 }();
 
 // Order statistics that are dense in the tails, and the share of the rows that each stands for.
-struct Summary {
-  explicit Summary(std::span<const double> sorted) {
+struct OrderStatistics {
+  explicit OrderStatistics(std::span<const double> sorted) {
     const Int count = std::ssize(sorted);
     Int last = 0;
     const auto add_up_to = [&](Int edge) {
@@ -150,9 +150,9 @@ ColumnMap fit_scaling(std::span<const double> sorted, bool clip_outliers) {
 }
 
 Curve fit_curve(const ColumnMap& scaling, std::span<const std::span<const double>> samples) {
-  std::vector<Summary> summaries(samples.begin(), samples.end());
+  std::vector<OrderStatistics> summaries(samples.begin(), samples.end());
   double lowest = kInfinity, highest = -kInfinity, count = 0;
-  for (Summary& summary : summaries) {
+  for (OrderStatistics& summary : summaries) {
     scale(scaling, summary.values.data(), std::ssize(summary.values), nullptr);
     lowest = std::min(lowest, summary.values.front());
     highest = std::max(highest, summary.values.back());

@@ -10,11 +10,13 @@ namespace {
 constexpr double kRidge = 4;  // in units of the Hessian: keeps a few rows from making a large step
 constexpr Int kTileRows = 256;
 
-struct Sums {
+struct GradientSums {
   double gradient = 0, hessian = 0;
 
-  void operator+=(Sums other) { gradient += other.gradient, hessian += other.hessian; }
-  Sums operator-(Sums other) const { return {gradient - other.gradient, hessian - other.hessian}; }
+  void operator+=(GradientSums other) { gradient += other.gradient, hessian += other.hessian; }
+  GradientSums operator-(GradientSums other) const {
+    return {gradient - other.gradient, hessian - other.hessian};
+  }
   double step() const { return gradient / (hessian + kRidge); }
   double chi_square() const { return gradient * step(); }
 };
@@ -26,13 +28,13 @@ struct Range {
 
 struct Branch {
   Range training, held_out;
-  Sums sums;
+  GradientSums sums;
   Int histogram = 0;
   Int child = 0;  // 0 for a leaf
   // The best split: bins up to `bin` go to the first child, which gets the sums `low`.
   Int column = 0, bin = 0;
   double gain = 0;
-  Sums low{};
+  GradientSums low{};
 };
 
 }  // namespace
@@ -45,7 +47,7 @@ class Boosting::Grower {
     training_ = fold.training, held_out_ = fold.held_out;
     terms_.resize(fold.logits.size());
     histograms_.resize(owner.options_.leaves * dim_ * levels_);
-    Sums total;
+    GradientSums total;
     for (const Int row : training_) {
       const double error = residual(fold.logits[row], owner.rows_.labels[row]);
       const double weight = owner.rows_.weights[row], size = std::abs(error);
@@ -68,14 +70,16 @@ class Boosting::Grower {
   }
 
  private:
-  Sums* histogram(const Branch& branch) { return &histograms_[branch.histogram * dim_ * levels_]; }
+  GradientSums* histogram(const Branch& branch) {
+    return &histograms_[branch.histogram * dim_ * levels_];
+  }
 
   void fill_histogram(const Branch& branch) {
     const Int dim = dim_, levels = levels_;
-    Sums* cells = histogram(branch);
-    std::fill_n(cells, dim * levels, Sums{});
+    GradientSums* cells = histogram(branch);
+    std::fill_n(cells, dim * levels, GradientSums{});
     for (Int at = branch.training.first; at < branch.training.last; ++at) {
-      const Sums term = terms_[training_[at]];
+      const GradientSums term = terms_[training_[at]];
       const std::uint8_t* bins = &owner_->bins_[training_[at] * dim];
 #pragma GCC unroll 4
       for (Int column = 0; column < dim; ++column) cells[column * levels + bins[column]] += term;
@@ -83,14 +87,14 @@ class Boosting::Grower {
   }
 
   void find_split(Branch& branch) {
-    const Sums total = branch.sums;
+    const GradientSums total = branch.sums;
     double best = total.chi_square();
     for (Int column = 0; column < dim_; ++column) {
-      const Sums* cells = histogram(branch) + column * levels_;
-      Sums low;
+      const GradientSums* cells = histogram(branch) + column * levels_;
+      GradientSums low;
       for (Int bin = 0; bin + 1 < levels_; ++bin) {
         low += cells[bin];
-        const Sums high = total - low;
+        const GradientSums high = total - low;
         const double below = low.hessian + kRidge, above = high.hessian + kRidge;
         const double top =
             low.gradient * low.gradient * above + high.gradient * high.gradient * below;
@@ -132,7 +136,7 @@ class Boosting::Grower {
     small.histogram = free_histogram, large.histogram = parent.histogram;
     if (free_histogram + 1 < owner_->options_.leaves) {
       fill_histogram(small);
-      Sums *rest = histogram(large), *part = histogram(small);
+      GradientSums *rest = histogram(large), *part = histogram(small);
       for (Int cell = 0; cell < dim_ * levels_; ++cell) rest[cell] = rest[cell] - part[cell];
       find_split(low);
       find_split(high);
@@ -172,7 +176,7 @@ class Boosting::Grower {
   const Boosting* owner_ = nullptr;
   Int dim_ = 0, levels_ = 0;
   std::vector<Int> training_, held_out_, spare_;
-  std::vector<Sums> terms_, histograms_;
+  std::vector<GradientSums> terms_, histograms_;
   std::vector<Branch> branches_;
 };
 
@@ -239,39 +243,40 @@ bool are_trees(std::span<const TreeNode> nodes, Int dim) {
 
 void tree_logits(std::span<const TreeNode> nodes, Scores scores, int threads, double* logits) {
   // A tile's rows are parted at each node, as in training, so that no branch depends on a row.
-  struct Part {
+  struct NodeRows {
     const TreeNode* node;
     Int first, last;
   };
-  struct Workspace {
-    std::vector<Part> parts;
+  struct LogitWorkspace {
+    std::vector<NodeRows> parts;
   };
-  parallel_tiles<Workspace>(scores.count, kTileRows, threads, [&](Int first, Int size, auto& work) {
-    Int rows[kTileRows], spare[kTileRows];
-    for (Int at = 0; at < size; ++at) rows[at] = first + at, logits[first + at] = 0;
-    for (Int root = 0; root < std::ssize(nodes); root += static_cast<Int>(nodes[root].size)) {
-      for (work.parts.push_back({&nodes[root], 0, size}); !work.parts.empty();) {
-        const Part part = work.parts.back();
-        const TreeNode node = *part.node;
-        work.parts.pop_back();
-        if (node.column < 0) {
-          for (Int at = part.first; at < part.last; ++at) logits[rows[at]] += node.value;
-          continue;
+  parallel_tiles<LogitWorkspace>(
+      scores.count, kTileRows, threads, [&](Int first, Int size, auto& work) {
+        Int rows[kTileRows], spare[kTileRows];
+        for (Int at = 0; at < size; ++at) rows[at] = first + at, logits[first + at] = 0;
+        for (Int root = 0; root < std::ssize(nodes); root += static_cast<Int>(nodes[root].size)) {
+          for (work.parts.push_back({&nodes[root], 0, size}); !work.parts.empty();) {
+            const NodeRows part = work.parts.back();
+            const TreeNode node = *part.node;
+            work.parts.pop_back();
+            if (node.column < 0) {
+              for (Int at = part.first; at < part.last; ++at) logits[rows[at]] += node.value;
+              continue;
+            }
+            const float* column = scores.data + static_cast<Int>(node.column);
+            Int low = part.first, high = 0;
+            for (Int at = part.first; at < part.last; ++at) {
+              const Int row = rows[at], is_high = column[row * scores.dim] >= node.value;
+              rows[low] = spare[high] = row;
+              low += 1 - is_high, high += is_high;
+            }
+            std::copy_n(spare, high, rows + low);
+            const TreeNode* child = part.node + static_cast<Int>(node.child);
+            if (low > part.first) work.parts.push_back({child, part.first, low});
+            if (high) work.parts.push_back({child + 1, low, part.last});
+          }
         }
-        const float* column = scores.data + static_cast<Int>(node.column);
-        Int low = part.first, high = 0;
-        for (Int at = part.first; at < part.last; ++at) {
-          const Int row = rows[at], is_high = column[row * scores.dim] >= node.value;
-          rows[low] = spare[high] = row;
-          low += 1 - is_high, high += is_high;
-        }
-        std::copy_n(spare, high, rows + low);
-        const TreeNode* child = part.node + static_cast<Int>(node.child);
-        if (low > part.first) work.parts.push_back({child, part.first, low});
-        if (high) work.parts.push_back({child + 1, low, part.last});
-      }
-    }
-  });
+      });
 }
 
 }  // namespace nnkl

@@ -66,14 +66,14 @@ bool inverse_root(std::vector<double> matrix, Int dim, double least, Whitening& 
 
 // The weighted mean of m m', where m holds the monomials up to degree two of matrix (1, row).
 std::vector<double> fourth_moments(WeightedRows sample, const std::vector<double>& matrix) {
-  struct Workspace {
+  struct MonomialWorkspace {
     Scratch<double> tile, white, monomials;
   };
   const Int size = sample.rows.dim + 1, terms = size * (size + 1) / 2;
   const Int tiles = ceil_div(sample.rows.count, kTileRows);
   const double total = sample.total();
-  return sum_in_order<Workspace>(
-      tiles, terms * terms, 1, [&](Int item, double* sums, Workspace& own) {
+  return sum_in_order<MonomialWorkspace>(
+      tiles, terms * terms, 1, [&](Int item, double* sums, MonomialWorkspace& own) {
         const Part part(item, tiles, sample.rows.count);
         const Int length = lift(sample.rows, part, own.tile);
         double *tile = own.tile.data(), *white = own.white.take(size * length);

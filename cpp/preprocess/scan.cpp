@@ -17,9 +17,9 @@ constexpr std::uint64_t kBeyondSingle = (1ULL << 29) - 1;  // the bits that a fl
 constexpr double kExtreme = 1e60;
 
 // The samples' rows, numbered one after another.
-class Stack {
+class JoinedRows {
  public:
-  explicit Stack(std::span<const Rows> parts) : samples(parts), dim(parts[0].dim) {
+  explicit JoinedRows(std::span<const Rows> parts) : samples(parts), dim(parts[0].dim) {
     for (const Rows& rows : parts) ends_.push_back(count += rows.count);
   }
 
@@ -45,7 +45,7 @@ struct ColumnFacts {
 };
 
 // Sorts a column into `entries` and merges its noise. Returns whether there was any.
-bool read_column(const Stack& stack, Int column, std::vector<Entry>& entries) {
+bool read_column(const JoinedRows& stack, Int column, std::vector<Entry>& entries) {
   entries.resize(stack.count);
   std::vector<char> is_single;
   Int row = 0;
@@ -66,19 +66,19 @@ bool read_column(const Stack& stack, Int column, std::vector<Entry>& entries) {
   return merge_noise(entries) || matched;
 }
 
-ColumnFacts describe_column(const Stack& stack, Int column, std::span<const Entry> sorted,
+ColumnFacts describe_column(const JoinedRows& stack, Int column, std::span<const Entry> sorted,
                             SampleScan& scan) {
-  struct Tally {
+  struct RunCount {
     double value = NAN;
     Int run = 0, pairs = 0;
   };
-  std::vector<Tally> tallies(stack.samples.size());
+  std::vector<RunCount> tallies(stack.samples.size());
   ColumnFacts facts;
   const double extreme_gap = sorted.back().value / kExtreme - sorted.front().value / kExtreme;
   double previous = NAN;
   for (const auto [value, row] : sorted) {
     const Int sample = stack.sample_of(row);
-    Tally& tally = tallies[sample];
+    RunCount& tally = tallies[sample];
     if (std::isnan(tally.value)) scan.low[sample * stack.dim + column] = value;
     tally.run = (tally.run + 1) * (value == tally.value);  // it pairs with each equal one before it
     tally.pairs += tally.run;
@@ -94,7 +94,7 @@ ColumnFacts describe_column(const Stack& stack, Int column, std::span<const Entr
 }
 
 // By open addressing.
-std::vector<Int> find_identical(const Stack& stack) {
+std::vector<Int> find_identical(const JoinedRows& stack) {
   std::vector<Int> slots(std::bit_ceil(static_cast<std::uint64_t>(2 * stack.count)), kNoRow);
   std::vector<Int> first(stack.count);
   bool any = false;
@@ -125,7 +125,7 @@ std::uint64_t hash_row(const double* row, Int dim) {
 }
 
 SampleScan scan_samples(std::span<const Rows> samples, int threads) {
-  const Stack stack(samples);
+  const JoinedRows stack(samples);
   SampleScan scan;
   scan.low.resize(samples.size() * stack.dim);
   scan.high.resize(scan.low.size());
@@ -152,7 +152,7 @@ SampleScan scan_samples(std::span<const Rows> samples, int threads) {
   }
   if (std::ssize(scan.repeating) == stack.dim) {
     const Rows merged{scan.merged.data(), stack.count, stack.dim};
-    scan.first_identical = find_identical(scan.merged.empty() ? stack : Stack({&merged, 1}));
+    scan.first_identical = find_identical(scan.merged.empty() ? stack : JoinedRows({&merged, 1}));
   }
   scan.is_regular = scan.merged.empty() && is_regular(samples, scan.low, scan.high);
   return scan;

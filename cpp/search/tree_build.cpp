@@ -12,7 +12,7 @@ namespace {
 // Ranges up to this size are sorted to the end by one thread, in its cache.
 constexpr Int kCachedRows = 1 << 15;
 
-struct Range {
+struct RowRange {
   Int first;
   Int count;
 };
@@ -51,7 +51,7 @@ class Splitter {
         leaf_size_(leaf_size),
         weights_(std::move(weights)) {}
 
-  std::pair<Range, Range> split(Range range, std::vector<Keyed>& keys) const {
+  std::pair<RowRange, RowRange> split(RowRange range, std::vector<Keyed>& keys) const {
     const Int column = widest_column(range), left = left_count(range.count);
     keys.resize(range.count);
     for (Int i = 0; i < range.count; ++i) keys[i] = {row(range.first + i)[column], i};
@@ -74,7 +74,7 @@ class Splitter {
     return {{range.first, left}, {range.first + left, range.count - left}};
   }
 
-  void split_to_leaves(Range range, std::vector<Keyed>& keys) const {
+  void split_to_leaves(RowRange range, std::vector<Keyed>& keys) const {
     if (range.count <= leaf_size_) return;
     const auto [left, right] = split(range, keys);
     split_to_leaves(left, keys);
@@ -92,7 +92,7 @@ class Splitter {
   }
 
   // By mean absolute deviation, which one outlier sways less than it does the range.
-  Int widest_column(Range range) const {
+  Int widest_column(RowRange range) const {
     const Int size = std::min<Int>(range.count, 64), stride = range.count / size;
     double mean[kTreeMaxDim] = {}, width[kTreeMaxDim] = {};
     for (Int i = 0; i < size; ++i) {
@@ -137,16 +137,16 @@ void Tree::sort_rows(const IndexOptions& options) {
 
   // Each round takes a bounded number of ranges, so that the checkpoints are never far apart.
   const Int round_size = 8 * std::max(options.threads, 1);
-  for (std::vector<Range> pending{{0, rows_.count}}; !pending.empty();) {
+  for (std::vector<RowRange> pending{{0, rows_.count}}; !pending.empty();) {
     const Int taken = std::min<Int>(std::ssize(pending), round_size);
-    const std::vector<Range> ranges(pending.end() - taken, pending.end());
-    std::vector<Range> halves(2 * taken, Range{0, 0});
+    const std::vector<RowRange> ranges(pending.end() - taken, pending.end());
+    std::vector<RowRange> halves(2 * taken, RowRange{0, 0});
     parallel_for<std::vector<Keyed>>(taken, options.threads, [&](Int i, std::vector<Keyed>& keys) {
       if (ranges[i].count <= kCachedRows) return splitter.split_to_leaves(ranges[i], keys);
       std::tie(halves[2 * i], halves[2 * i + 1]) = splitter.split(ranges[i], keys);
     });
     pending.resize(pending.size() - taken);
-    std::ranges::copy_if(halves, std::back_inserter(pending), &Range::count);
+    std::ranges::copy_if(halves, std::back_inserter(pending), &RowRange::count);
     if (options.checkpoint && !pending.empty()) options.checkpoint();
   }
 }

@@ -171,9 +171,7 @@ def log_ball_mass(
     squared_radii: Floats,
     threads: int = 1,
 ) -> Floats: ...
-def survey(
-    samples: list[Floats], *, euclidean: bool, threads: int = 1
-) -> tuple[list[Index], Floats, Floats]: ...
+def sample_moments(rows: Floats, bounds: Indices, threads: int = 1) -> tuple[Floats, Floats]: ...
 def smooth_log_ratios(
     pairs: list[tuple[Floats, Floats]], densities: tuple, ratio: tuple, threads: int = 1
 ) -> Floats: ...
@@ -181,11 +179,12 @@ def prepare_pairs(
     pairs: list[tuple[Floats, Floats]], seed: int, threads: int = 1
 ) -> list[tuple[Floats, Floats] | None]: ...
 def pair_means(
-    indices: list[Index],
+    rows: Floats,
+    bounds: Indices,
     pairs: Indices,
     k: int,
     *,
-    models: Model | None = None,
+    gaussians: Model | None = None,
     regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...
@@ -199,16 +198,6 @@ def count_votes(
     simd: str | None = None,
     threads: int = 1,
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...
-def candidate_information(
-    chosen: Floats,
-    candidates: Floats,
-    class_sizes: Indices,
-    k: int,
-    *,
-    gaussians: tuple[Floats, Floats, Floats] | None = None,
-    regularization: float = 0.0,
-    threads: int = 1,
-) -> Floats: ...
 def local_metrics(
     points: Floats,
     models: tuple[Model, Model],
@@ -220,12 +209,3 @@ def local_metrics(
 def breaks(
     series: Floats, *, line: bool, max_memory: float = 1.0
 ) -> tuple[Floats, Floats, Floats]: ...
-def window_scores(
-    windows: Floats,
-    k: int,
-    *,
-    symmetric: bool,
-    gaussians: tuple[Floats, Floats, Floats] | None = None,
-    regularization: float = 0.0,
-    threads: int = 1,
-) -> Floats: ...

@@ -26,19 +26,6 @@ def test_local_metrics_equal_the_reference(dim):
     np.testing.assert_allclose(fast, slow, rtol=1e-6, atol=1e-8)
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_a_survey_equals_numpy(threads):
-    x, y = pair(3)
-    samples = [x, y.round(1), x[:1]]
-    _, means, covariances = _core.survey(samples, euclidean=True, threads=threads)
-    np.testing.assert_allclose(means, [rows.mean(axis=0) for rows in samples], atol=1e-14)
-    np.testing.assert_allclose(
-        covariances,
-        [np.cov(s.T, bias=True) if len(s) > 1 else np.zeros((3, 3)) for s in samples],
-        atol=1e-13,
-    )
-
-
 @pytest.mark.parametrize("method", ["nn", "nng"])
 def test_pairs_in_bulk_equal_the_reference(method):
     pairs = [pair(dim, n, m) for dim in (1, 4, 9) for n, m in ((70, 53), (33, 129))]
@@ -48,23 +35,14 @@ def test_pairs_in_bulk_equal_the_reference(method):
 
 
 ROWS = np.arange(12.0).reshape(6, 2)
-INDEX = _core.Index(ROWS)
 MODEL = _core.Model.gaussian(np.zeros(1), np.zeros((1, 2)), np.eye(2)[None])
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: _core.survey([], euclidean=True),
-        lambda: _core.survey([ROWS, ROWS.T], euclidean=True),
-        lambda: _core.survey([ROWS, ROWS * np.inf], euclidean=True, threads=2),
         lambda: _core.prepare_pairs([(ROWS, ROWS.T)], 0),
         lambda: _core.prepare_pairs([(ROWS, ROWS * np.inf)], 0),
-        lambda: _core.pair_means([INDEX], np.array([[0, 1]]), 1),
-        lambda: _core.pair_means([INDEX], np.array([0, 0]), 1),
-        lambda: _core.pair_means([INDEX, None], np.array([[0, 1]]), 1),
-        lambda: _core.pair_means([INDEX, INDEX], np.array([[0, 1]] * 4), 6, threads=2),
-        lambda: _core.pair_means([INDEX, INDEX], np.array([[0, 1]]), 1, models=MODEL),
         lambda: _core.local_metrics(ROWS.T, (MODEL, MODEL), np.ones(2)),
         lambda: _core.local_metrics(ROWS, (MODEL, MODEL), np.ones(5)),
         lambda: _core.Index(ROWS, weights=np.ones(5)),

@@ -1,11 +1,11 @@
-"""The loops over candidate columns, against brute force and the reference."""
+"""The votes for candidate columns, against brute force."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
-from nnklcpp import _core, reference
+from nnklcpp import _core
 from nnklcpp._tasks.selection.votes import to_tiles
 
 
@@ -36,30 +36,6 @@ def test_instruction_sets_agree_where_rounding_decides(simd):
     assert_array_equal(*results)
 
 
-@pytest.mark.parametrize("n_chosen", [0, 3])
-@pytest.mark.parametrize(("method", "k"), [("nn", 1), ("nn", 11), ("nng", 1), ("nng", 3)])
-def test_candidate_information_equals_the_reference(n_chosen, method, k):
-    rng = np.random.default_rng(2)
-    sizes = np.array([12, 31, 17])
-    labels = np.repeat(np.arange(3), sizes)
-    x = rng.normal(size=(60, n_chosen + 5)) * (1 + labels[:, None])
-    sets = [x[:, [*range(n_chosen), column]] for column in range(n_chosen, x.shape[1])]
-    classes = [rows[labels == label] for rows in sets for label in range(3)]
-    precisions = np.linalg.inv([np.atleast_2d(np.cov(rows.T, bias=True)) for rows in classes])
-    means = np.array([rows.mean(axis=0) for rows in classes])
-    gaussians = np.linalg.slogdet(precisions / (2 * np.pi))[1] / 2, means, precisions
-    values = _core.candidate_information(
-        x[:, :n_chosen],
-        x[:, n_chosen:].T,
-        sizes,
-        k,
-        gaussians=gaussians if method == "nng" else None,
-        threads=2,
-    )
-    expected = [reference.mutual_information(rows, labels, method=method, k=k) for rows in sets]
-    assert_allclose(values, [result.value for result in expected], atol=1e-8)
-
-
 @pytest.mark.parametrize(
     "changes",
     [
@@ -80,26 +56,3 @@ def test_count_votes_refuses(changes):
     assert_array_equal(_core.count_votes(**sound), 4)
     with pytest.raises(ValueError, match=r"shape|range|k must"):
         _core.count_votes(**sound | changes)
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {"chosen": np.zeros((4, 0))},
-        {"candidates": np.arange(5.0)},
-        {"class_sizes": [2, 2]},
-        {"class_sizes": [1, 4]},
-        {"class_sizes": [7, -2]},
-        {"class_sizes": []},
-        {"k": 0},
-        {"k": 2},
-        {"gaussians": (np.zeros(1), np.zeros((2, 1)), np.ones((2, 1, 1)))},
-        {"gaussians": (np.zeros(2), np.zeros((2, 2)), np.ones((2, 1, 1)))},
-        {"gaussians": (np.zeros(2), np.zeros((2, 1)), np.ones((2, 1)))},
-    ],
-)
-def test_candidate_information_refuses(changes):
-    sound = dict(chosen=np.zeros((5, 0)), candidates=[[0, 1, 3, 7, 15]], class_sizes=[2, 3], k=1)
-    assert np.isfinite(_core.candidate_information(**sound))
-    with pytest.raises(ValueError, match=r"shape|matrix|range|k must|add up|more than k"):
-        _core.candidate_information(**sound | changes)

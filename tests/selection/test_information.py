@@ -67,7 +67,7 @@ def test_small_classes_get_shrinkage_and_one_warning_each():
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("_LONGEST_CANDIDATE_SECONDS", 0), ("_MODEL_VALUES", 1)]
+    ("name", "value"), [("_LONGEST_CANDIDATE_SECONDS", 0), ("_BATCH_VALUES", 1)]
 )
 def test_how_the_work_is_cut_changes_nothing(monkeypatch, name, value):
     x, labels = problem()

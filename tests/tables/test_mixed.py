@@ -7,7 +7,7 @@ from bench.table_cases import MIXED, frame, gaps, groups
 from scipy.special import rel_entr
 
 import nnklcpp as nk
-from nnklcpp._estimators.chain.counts import Levels, level_log_ratios
+from nnklcpp._estimators.chain.counts import RowLevels, level_log_ratios
 
 P, Q = (0.5, 0.3, 0.2), (0.2, 0.3, 0.5)
 
@@ -49,7 +49,7 @@ def test_rare_levels_add_no_bias_at_unequal_sizes(n, m, rng):
     units = np.split(np.arange(n + m), [n])
     means = [
         level_log_ratios(
-            [Levels(rng.integers(800, size=len(u)), u, np.ones(len(u))) for u in units]
+            [RowLevels(rng.integers(800, size=len(u)), u, np.ones(len(u))) for u in units]
         ).mean()
         for _ in range(50)
     ]

@@ -16,7 +16,7 @@ import numpy as np
 
 from nnklcpp._models.densities import DensityReader, fit_densities
 from nnklcpp._models.maps import Mapped, column_log_density, normalise_columns
-from nnklcpp._models.regression import Basis, Regression, curves_of, evidence, join, threshold
+from nnklcpp._models.regression import Regression, TermBasis, curves_of, evidence, join, threshold
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Singles
@@ -82,7 +82,12 @@ class InformationFit:
         return other if self._mean(gain) > np.sqrt(self._mean(gain**2) / self._size) else terms
 
     def _chain(
-        self, targets: list[Variable], x: Basis, x_rest: Basis, given: Basis, progress: int
+        self,
+        targets: list[Variable],
+        x: TermBasis,
+        x_rest: TermBasis,
+        given: TermBasis,
+        progress: int,
     ) -> Floats:
         terms = np.zeros(len(self._weights))
         for count, target in enumerate(targets):
@@ -92,7 +97,7 @@ class InformationFit:
         return terms
 
     def _step(
-        self, target: Floats, x: Basis, x_rest: Basis, known: Basis, may_blur: bool
+        self, target: Floats, x: TermBasis, x_rest: TermBasis, known: TermBasis, may_blur: bool
     ) -> Floats:
         """log p(target | x, known) - log p(target | known) at each row."""
         forms = self._forms(target)
@@ -135,7 +140,7 @@ class InformationFit:
         self.is_determined |= self._mean(gain) > (np.log(self._size) + 1) / 2
         return gain
 
-    def _fit(self, target: Floats, basis: Basis, start: _Law | None = None) -> _Law:
+    def _fit(self, target: Floats, basis: TermBasis, start: _Law | None = None) -> _Law:
         mean = self._with_lines(start.mean if start else self._empty, basis).grown(basis, target)
         location = mean.fitted(target)
         residuals = target - location + self._noise
@@ -149,7 +154,7 @@ class InformationFit:
         log_scale += np.log(self._mean((sizes * np.exp(-log_scale)) ** 2)) / 2
         return _Law(mean, spread, location, log_scale, residuals * np.exp(-log_scale))
 
-    def _is_linked(self, law: _Law, x_rest: Basis, known: Basis) -> bool:
+    def _is_linked(self, law: _Law, x_rest: TermBasis, known: TermBasis) -> bool:
         """Whether the residuals depend on what the conditions leave of x.
 
         With x itself, it would be enough that x stands in for something that the fit has missed.
@@ -160,7 +165,7 @@ class InformationFit:
         scores += [evidence(x_rest.linear * pull, factors) for pull in pulls[:2]]
         return bool(max(map(np.max, scores)) > threshold(3 * sum(map(np.size, scores))))
 
-    def _linear_gain(self, law: _Law, x_rest: Basis) -> Floats:
+    def _linear_gain(self, law: _Law, x_rest: TermBasis) -> Floats:
         terms = np.zeros(len(self._weights))
         for sign, fit in ((-1, law.mean), (1, self._with_lines(law.mean, x_rest))):
             residuals = law.residuals - fit.fitted(law.residuals)
@@ -176,7 +181,7 @@ class InformationFit:
             shape = _log_normal(law.residuals)
         return shape - law.log_scale - self._optimism(law.mean.size + law.spread.size - 1)
 
-    def _leftover(self, law: _Law, basis: Basis) -> Floats:
+    def _leftover(self, law: _Law, basis: TermBasis) -> Floats:
         """The pointwise information of the residuals and the one variable that they follow most."""
         fits = [fit for fit in (law.location, law.log_scale) if np.ptp(fit) > 1e-9]
         others, pulls = [*basis.linear, *map(self._scores, fits)], self._pulls(law.residuals)
@@ -195,7 +200,7 @@ class InformationFit:
         self.is_linear &= self._mean(terms) <= 0
         return terms if self._mean(terms) > 0 else np.zeros(len(rows))
 
-    def _variates(self, x: Basis, z: Basis, width: int) -> tuple[list[Variable], int]:
+    def _variates(self, x: TermBasis, z: TermBasis, width: int) -> tuple[list[Variable], int]:
         """Canonical variates of x, bent to follow z more closely, and the parameters they took."""
         lines = x._replace(linear=x.linear[:width]), z  # x's distance from the centre is left out
         own, other = (self._with_lines(self._empty, side).terms[1:] for side in lines)
@@ -213,7 +218,7 @@ class InformationFit:
         radius = x.linear[-1].astype(float)  # Without correlation, a common scale is likeliest.
         return variates or [Variable(radius, radius + self._noise)], size
 
-    def _residuals(self, columns: list[Variable], known: Basis) -> list[Variable]:
+    def _residuals(self, columns: list[Variable], known: TermBasis) -> list[Variable]:
         if not len(known.linear):
             return columns
         rests = []
@@ -224,28 +229,28 @@ class InformationFit:
             rests.append(column)
         return rests
 
-    def _basis(self, columns: list[Variable]) -> Basis:
+    def _basis(self, columns: list[Variable]) -> TermBasis:
         """Curves of numbers and of their distance from the centre, and indicators of levels."""
         nothing = np.empty((0, len(self._weights)), np.float32)
-        parts, squares = [Basis(nothing, nothing)], []
+        parts, squares = [TermBasis(nothing, nothing)], []
         for values, _, is_category in columns:
             levels, counts = np.unique(values, return_counts=True)
             common = counts >= (5 if is_category else max(5, _ATOM_SHARE * len(values)))
             levels = levels[common][np.argsort(-counts[common])[:_MAX_LEVELS], None]
             flags = self._standard(1.0 * (values == levels)).astype(np.float32)
             if is_category:
-                parts.append(Basis(flags, flags))
+                parts.append(TermBasis(flags, flags))
                 continue
             first, *raw = self._forms(values)
             curves = [curves_of(first), flags, *(curves_of(it.clip(-10, 10), 0) for it in raw)]
-            parts.append(Basis(curves[0][:1], np.vstack(curves)))
+            parts.append(TermBasis(curves[0][:1], np.vstack(curves)))
             squares.append(first**2)
         if len(squares) > 1:
             radial = curves_of(self._scores(np.sum(squares, axis=0)))
-            parts.append(Basis(radial[:1], radial))
+            parts.append(TermBasis(radial[:1], radial))
         return join(*parts)
 
-    def _with_lines(self, fit: Regression, basis: Basis) -> Regression:
+    def _with_lines(self, fit: Regression, basis: TermBasis) -> Regression:
         """Many weak lines add up, so all are fitted where the rows allow."""
         has_room = 0 < len(basis.linear) < (self._size - fit.size) / 2
         return fit.including(basis.linear) if has_room else fit

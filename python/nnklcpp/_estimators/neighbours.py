@@ -16,7 +16,7 @@ from nnklcpp._runtime.cluster import map_rows
 from nnklcpp._runtime.parallel import chunks, progress_bar
 from nnklcpp._runtime.search import query_seconds
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
-from nnklcpp._runtime.types import Floats, Indices, Pairs
+from nnklcpp._runtime.types import Floats, Indices, Mask, Pairs
 
 _WEIGHT_NEIGHBOURS = 5
 # The core's moments differ from NumPy's in the last digit. Beyond this condition number of the
@@ -34,27 +34,40 @@ def neighbour_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     return Estimate(map_rows(job, len(x.points), settings), diagnostics)
 
 
-def neighbour_means(pairs: Pairs, settings: Settings) -> Floats:
-    """KL by "nn" or "nng" for many small prepared pairs; NaN where a model needs more care."""
-    arrays = list({id(rows): rows for pair in pairs for rows in pair}.values())
-    number = {id(rows): at for at, rows in enumerate(arrays)}
-    numbers = np.array([[number[id(x)], number[id(y)]] for x, y in pairs])
-    is_local, threads, models = settings.method == "nng", settings.threads, None
-    indices, means, covariances = _core.survey(arrays, euclidean=not is_local, threads=threads)
-    is_sound = np.ones(len(arrays), dtype=bool)
-    if is_local:
-        fit = gaussians(means, covariances, np.array([float(len(rows)) for rows in arrays]))
+def pair_means(
+    rows: Floats, sizes: Indices, pairs: Indices, settings: Settings
+) -> tuple[Floats, Mask]:
+    """KL by "nn" or "nng" for many small problems, and which samples have a well-conditioned model.
+
+    `rows` holds prepared samples of the `sizes`, one after another. A row of `pairs` names a
+    sample, and the first and the end of those that it is compared with, pooled.
+    """
+    bounds, is_sound, models = np.append(0, sizes.cumsum()), np.ones(len(sizes), dtype=bool), None
+    if settings.method == "nng":
+        means, covariances = _core.sample_moments(rows, bounds, settings.threads)
+        fit = gaussians(means, covariances, sizes)
         condition = np.einsum("cii,cjj->c", covariances, fit.precisions) / means.shape[1]  # roughly
         is_sound, models = (fit.shrinkage == 0) & (condition < _MAX_CONDITION), fit.to_core()
     values = _core.pair_means(
-        indices,
-        numbers,
+        rows,
+        bounds,
+        pairs,
         settings.neighbours,
-        models=models,
+        gaussians=models,
         regularization=settings.regularization,
-        threads=threads,
+        threads=settings.threads,
     )
-    return np.where(is_sound[numbers].all(axis=1) & np.isfinite(values), values, np.nan)
+    return values, is_sound
+
+
+def neighbour_means(pairs: Pairs, settings: Settings) -> Floats:
+    """The same for a batch's prepared pairs; NaN where a model needs more care."""
+    arrays = list({id(rows): rows for pair in pairs for rows in pair}.values())
+    number = {id(rows): at for at, rows in enumerate(arrays)}
+    x, y = np.array([[number[id(rows)] for rows in pair] for pair in pairs]).T
+    sizes, numbers = np.array(list(map(len, arrays))), np.column_stack([x, y, y + 1])
+    values, is_sound = pair_means(np.concatenate(arrays), sizes, numbers, settings)
+    return np.where(is_sound[x] & is_sound[y] & np.isfinite(values), values, np.nan)
 
 
 def neighbour_class_estimate(

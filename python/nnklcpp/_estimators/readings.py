@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from nnklcpp._estimators.chain.counts import Levels, level_log_ratios, level_posteriors
+from nnklcpp._estimators.chain.counts import RowLevels, level_log_ratios, level_posteriors
 from nnklcpp._estimators.chain.rule import Quantity
 from nnklcpp._estimators.methods import Method
 from nnklcpp._preprocess import Prepared
@@ -41,17 +41,17 @@ def _of_first_sample(
     return ClassEstimate([terms], diagnostics)
 
 
-def _count_log_ratio(levels: list[Levels], priors: Floats) -> list[Floats]:
+def _count_log_ratio(levels: list[RowLevels], priors: Floats) -> list[Floats]:
     return [level_log_ratios(levels)]
 
 
-def _count_class_terms(levels: list[Levels], priors: Floats) -> list[Floats]:
+def _count_class_terms(levels: list[RowLevels], priors: Floats) -> list[Floats]:
     # Held-out rows fall short of the truth by as much as seen rows overshoot it.
     pairs = zip(level_posteriors(levels, priors), priors, strict=True)
     return [np.log(posterior / prior).mean(axis=1) for posterior, prior in pairs]
 
 
-def _count_fitted_ratio(levels: list[Levels], priors: Floats) -> list[Floats]:
+def _count_fitted_ratio(levels: list[RowLevels], priors: Floats) -> list[Floats]:
     sides = zip((1, -1), level_posteriors(levels, priors), priors, strict=True)
     return [
         sign * np.log(own / np.maximum(1 - own, 1e-15) * (1 - prior) / prior)

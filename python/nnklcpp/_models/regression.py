@@ -20,15 +20,15 @@ _MARGIN = 5.0  # of a squared score, beyond the largest that chance is expected 
 _NEGLIGIBLE = 1e-7  # mean square of a term that only repeats others
 
 
-class Basis(NamedTuple):
+class TermBasis(NamedTuple):
     """The terms on offer, before any products."""
 
     linear: Singles
     curves: Singles
 
 
-def join(*bases: Basis) -> Basis:
-    return Basis(*map(np.concatenate, zip(*bases, strict=True)))
+def join(*bases: TermBasis) -> TermBasis:
+    return TermBasis(*map(np.concatenate, zip(*bases, strict=True)))
 
 
 def curves_of(values: Floats | Singles, orders: int = 12) -> Singles:
@@ -71,14 +71,14 @@ class Regression:
         new.size += int(kept.sum())
         return new
 
-    def grown(self, basis: Basis, target: Floats) -> Self:
+    def grown(self, basis: TermBasis, target: Floats) -> Self:
         """A copy with the terms that the target calls for."""
         new, (linear, curves) = copy(self), basis
         for turn in range(_ROUNDS if len(linear) else 0):
             residuals = target - new.fitted(target)
             if (
                 turn < 2
-                and (index := self._index(Basis(linear, curves), target, residuals)) is not None
+                and (index := self._index(TermBasis(linear, curves), target, residuals)) is not None
             ):
                 curves, new.size = np.vstack([curves, curves_of(index)]), new.size + len(linear)
             families = [(new._parents, curves), (linear, linear)]
@@ -119,7 +119,7 @@ class Regression:
             self.is_linear = False
         return self.size > size
 
-    def _index(self, basis: Basis, target: Floats, residuals: Floats) -> Singles | None:
+    def _index(self, basis: TermBasis, target: Floats, residuals: Floats) -> Singles | None:
         """A sum of many variables along which the residuals bend, by projection pursuit."""
         linear = basis.linear
         if not 2 < len(linear) < len(target) / 20:

@@ -10,7 +10,7 @@ from nnklcpp._runtime.types import Floats, Indices
 _PSEUDO_COUNTS = np.geomspace(1e7, 1e-3, 41)
 
 
-class Levels(NamedTuple):
+class RowLevels(NamedTuple):
     """One sample's rows. Those of one unit are copies of a record, and are left out together."""
 
     levels: Indices
@@ -18,7 +18,7 @@ class Levels(NamedTuple):
     weights: Floats
 
 
-def level_log_ratios(samples: list[Levels]) -> Floats:
+def level_log_ratios(samples: list[RowLevels]) -> Floats:
     """log(p_x / p_y) of each x row's level, seen from the other rows.
 
     With a and b other rows of the level in x and y, psi(a + 1) - psi(b + 1) is a nearly unbiased
@@ -46,7 +46,7 @@ def level_log_ratios(samples: list[Levels]) -> Floats:
     return logs[0] - logs[1] - np.interp(total, np.append(0, orders), null_means)
 
 
-def level_posteriors(samples: list[Levels], priors: Floats) -> list[Floats]:
+def level_posteriors(samples: list[RowLevels], priors: Floats) -> list[Floats]:
     """P(own sample | level) at each sample's rows, as (rows, 2): without the row, and with it.
 
     Counts are smoothed towards the priors, as far as predicts the left-out rows best.
@@ -78,6 +78,6 @@ def level_posteriors(samples: list[Levels], priors: Floats) -> list[Floats]:
     return np.split((own + pseudo_count * prior) / (total + pseudo_count), np.cumsum(sizes)[:-1])
 
 
-def _extent(samples: list[Levels]) -> tuple[int, int]:
+def _extent(samples: list[RowLevels]) -> tuple[int, int]:
     """How many levels and units there are."""
     return max(s.levels.max() for s in samples) + 1, max(s.units.max() for s in samples) + 1

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnklcpp._estimators.chain.counts import Levels
+from nnklcpp._estimators.chain.counts import RowLevels
 from nnklcpp._estimators.chain.split import split_mixed
 from nnklcpp._preprocess import Prepared
 from nnklcpp._preprocess.scaling import check_finite
@@ -32,7 +32,7 @@ class Quantity(NamedTuple):
         How many of the first samples have terms, or None for all.
     """
 
-    of_levels: Callable[[list[Levels], Floats], list[Floats]]
+    of_levels: Callable[[list[RowLevels], Floats], list[Floats]]
     of_points: Callable[[Prepared, Floats, Settings], ClassEstimate]
     is_additive: bool
     shape: tuple[int, ...] = ()
@@ -64,7 +64,7 @@ def chain_terms(
     )
 
 
-def few_cells(prepared: Prepared) -> list[Levels] | None:
+def few_cells(prepared: Prepared) -> list[RowLevels] | None:
     """The tables' rows as levels, if so few are distinct that counting them loses nothing."""
     if prepared.cells is None:
         return None
@@ -74,10 +74,10 @@ def few_cells(prepared: Prepared) -> list[Levels] | None:
     return _row_levels(prepared, prepared.cells) if is_few else None
 
 
-def _row_levels(prepared: Prepared, levels: list[Indices]) -> list[Levels]:
+def _row_levels(prepared: Prepared, levels: list[Indices]) -> list[RowLevels]:
     """Levels of the tables' rows, with those rows' units and weights."""
     weights = [np.ones(len(t.rows)) if t.weights is None else t.weights for t in prepared.tables]
-    return list(map(Levels, levels, prepared.units(), weights))
+    return list(map(RowLevels, levels, prepared.units(), weights))
 
 
 def _point_terms(
@@ -107,7 +107,9 @@ def _point_terms(
     counted, parts = split_mixed(prepared, settings.min_rows, quantity.is_additive)
     for points, levels in counted:
         chosen = zip(levels, units, masses, points, strict=True)
-        each = [Levels(level, np.asarray(unit)[at], mass[at]) for level, unit, mass, at in chosen]
+        each = [
+            RowLevels(level, np.asarray(unit)[at], mass[at]) for level, unit, mass, at in chosen
+        ]
         add(points, quantity.of_levels(each, priors_among(points)))
     diagnostics: dict[str, Any] = {}
     kept: list[NNKLWarning] = []

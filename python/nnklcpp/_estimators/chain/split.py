@@ -27,7 +27,7 @@ class Counted(NamedTuple):
     levels: list[Indices]
 
 
-class Part(NamedTuple):
+class Stratum(NamedTuple):
     """Some points of each sample, and the points' columns that are left to estimate there."""
 
     points: list[Indices]
@@ -36,7 +36,7 @@ class Part(NamedTuple):
 
 def split_mixed(
     prepared: Prepared, min_rows: int, is_additive: bool
-) -> tuple[list[Counted], list[Part]]:
+) -> tuple[list[Counted], list[Stratum]]:
     """What to count and what to estimate. Independent factors are set apart if `is_additive`."""
     tables = list(map(_at_points, prepared.tables, prepared.samples))
     place = {column: at for at, column in enumerate(prepared.columns.tolist())}
@@ -69,7 +69,7 @@ def split_mixed(
         searched = [j for f, j in enumerate(factors) if all(f not in group for group in groups)]
         known = [j for j in numeric if not all(table.is_missing(j).all() for table in tables)]
         if columns := {*known, *(pattern if j in numeric else j for j in searched)}:
-            parts.append(Part(points, sorted(place[j] for j in columns)))
+            parts.append(Stratum(points, sorted(place[j] for j in columns)))
     return counted, parts
 
 

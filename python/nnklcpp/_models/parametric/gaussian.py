@@ -4,19 +4,19 @@ import numpy as np
 
 from nnklcpp._models.parametric.densities import GaussianMixture
 from nnklcpp._preprocess.scaling import OUT_OF_RANGE
-from nnklcpp._runtime.types import Floats
+from nnklcpp._runtime.types import Floats, Indices
 
 # A correlation matrix with a smaller eigenvalue has an inverse of mostly rounding noise.
 _SINGULAR = 1e-12
 _NARROWEST = 1e-145  # a smaller deviation has a precision that may overflow
 
 
-def has_few_rows(n_rows: float | Floats, dim: int) -> bool | np.ndarray:
+def has_few_rows(n_rows: float | Floats | Indices, dim: int) -> bool | np.ndarray:
     """Whether a covariance from this many rows is too noisy to invert as it is."""
     return n_rows < 1.5 * dim + 2
 
 
-def gaussians(means: Floats, covariances: Floats, n_rows: Floats) -> GaussianMixture:
+def gaussians(means: Floats, covariances: Floats, n_rows: Floats | Indices) -> GaussianMixture:
     """One component of weight 1 for each of a stack of moments, whose variances are positive.
 
     A covariance that is singular, or nearly, is shrunk towards its diagonal as if that were D more
@@ -33,12 +33,3 @@ def gaussians(means: Floats, covariances: Floats, n_rows: Floats) -> GaussianMix
     factors = vectors / np.sqrt(values)[:, None] / deviations[:, :, None]
     log_weights = -0.5 * np.log(2 * np.pi * values * deviations**2).sum(axis=1)
     return GaussianMixture(log_weights, means, factors @ factors.swapaxes(1, 2), shrinkage)
-
-
-def fit_gaussians(stack: Floats) -> GaussianMixture:
-    """One component for each sample of a stack, whose rows and columns are the last two axes."""
-    samples = stack.reshape(-1, *stack.shape[-2:])
-    count, n_rows, _ = samples.shape
-    means = np.ones(n_rows) @ samples / n_rows
-    centred = samples - means[:, None]
-    return gaussians(means, centred.swapaxes(1, 2) @ centred / n_rows, np.full(count, n_rows))

@@ -70,7 +70,7 @@ def run_batch(
     else:
         chunks = in_chunks(pairs, count, sum(settings.client.nthreads().values()) or 1)
         outcomes = evaluate_remotely(chunks, job, settings.client)
-    tally = _Tally(with_intervals=settings.confidence_level is not None)
+    tally = _Gathered(with_intervals=settings.confidence_level is not None)
     with closing(outcomes), progress_bar(count, "pair", shown=settings.progress) as advance:
         for outcome in outcomes:
             tally.add(outcome)
@@ -95,7 +95,7 @@ def run_batch(
     )
 
 
-class _Tally:
+class _Gathered:
     def __init__(self, *, with_intervals: bool) -> None:
         self.values = array("d")
         self.ends = array("d") if with_intervals else None

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from nnklcpp import _core
+from nnklcpp._estimators.neighbours import pair_means
 from nnklcpp._measures.driver import estimate
 from nnklcpp._measures.measures import KL
-from nnklcpp._models.parametric.gaussian import fit_gaussians
+from nnklcpp._models.parametric.gaussian import gaussians
 from nnklcpp._preprocess.scaling import check_finite
 from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.search import query_seconds
@@ -46,9 +47,9 @@ def score_pairs(
         return scores
     seconds = _pair_seconds(series.window, series.dim, settings)
     score, threads = _score_in_core, settings.threads
-    if settings.method == "gaussian":
-        score = _score_gaussians
-    elif settings.method not in ("nn", "nng") or seconds > _MAX_BULK_SECONDS:
+    if settings.method != "gaussian" and (
+        settings.method not in ("nn", "nng") or seconds > _MAX_BULK_SECONDS
+    ):
         score, threads, seconds = _score_one_by_one, 1, 1.0
     batch = threads * max(1, _BATCH_VALUES // (2 * series.window * series.dim * threads))
     rows = series.rows
@@ -60,29 +61,19 @@ def score_pairs(
 
 
 def _score_in_core(pairs: Floats, symmetric: bool, settings: Settings) -> Floats:
-    parameters = None
-    if settings.method == "nng":
-        models = fit_gaussians(pairs)
-        parameters = models.log_weights, models.means, models.precisions
-    return _core.window_scores(
-        pairs,
-        settings.neighbours,
-        symmetric=symmetric,
-        gaussians=parameters,
-        regularization=settings.regularization,
-        threads=settings.threads,
-    )
-
-
-def _score_gaussians(pairs: Floats, symmetric: bool, settings: Settings) -> Floats:
-    """Eq. 2, as the fitted log density ratio's mean over a window."""
-    count, _, _, dim = pairs.shape
-    models = fit_gaussians(pairs)
-    # The axes are pair, model, window, row and column.
-    centred = pairs[:, None] - models.means.reshape(count, 2, 1, 1, dim)
-    squared = (centred @ models.precisions.reshape(count, 2, 1, dim, dim) * centred).sum(axis=4)
-    fit = models.log_weights.reshape(count, 2, 1) - squared.mean(axis=3) / 2
-    return fit[:, 0, 0] - fit[:, 1, 0] + symmetric * (fit[:, 1, 1] - fit[:, 0, 1])
+    count, _, window, dim = pairs.shape
+    own, sizes = np.arange(0, 2 * count, 2 - symmetric), np.full(2 * count, window)
+    other, rows = own ^ 1, pairs.reshape(-1, dim)
+    if settings.method != "gaussian":
+        values, _ = pair_means(rows, sizes, np.column_stack([own, other, other + 1]), settings)
+        return values.reshape(count, -1).sum(axis=1)
+    means, covariances = _core.sample_moments(rows, np.append(0, sizes.cumsum()), settings.threads)
+    fit, gaps = gaussians(means, covariances, sizes), means[own] - means[other]
+    # Eq. 2, as the fitted log density ratio's mean over a window.
+    values = np.einsum("cij,cij->c", fit.precisions[other] - fit.precisions[own], covariances[own])
+    values += np.einsum("ci,cij,cj->c", gaps, fit.precisions[other], gaps)
+    values = values / 2 + fit.log_weights[own] - fit.log_weights[other]
+    return values.reshape(count, -1).sum(axis=1)
 
 
 def _score_one_by_one(pairs: Floats, symmetric: bool, settings: Settings) -> Floats:

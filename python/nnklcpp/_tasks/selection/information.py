@@ -4,19 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnklcpp import _core
+from nnklcpp._estimators.neighbours import pair_means
 from nnklcpp._measures.joint import estimate_information
-from nnklcpp._models.parametric.gaussian import gaussians
 from nnklcpp._preprocess import prepare_columns
 from nnklcpp._preprocess.scaling import check_finite
 from nnklcpp._runtime.search import query_seconds
 from nnklcpp._runtime.types import Floats
 from nnklcpp._runtime.warnings import collect_warnings
-from nnklcpp._tasks.selection.search import Choices, ForwardSearch, Labelled
+from nnklcpp._tasks.selection.search import Choices, ForwardSearch
 
 # The core cannot be stopped within a candidate, so longer ones are split by rows instead.
 _LONGEST_CANDIDATE_SECONDS = 1.0
-_MODEL_VALUES = 1 << 17  # in the covariances of the candidates that are fitted together
+_BATCH_VALUES = 1 << 17  # in the rows and covariances of the candidates that are taken together
 
 
 def by_information(search: ForwardSearch) -> Choices:
@@ -48,38 +47,17 @@ def information(search: ForwardSearch, columns: list[int]) -> float:
 
 
 def _values_in_core(search: ForwardSearch, seconds_each: float) -> Floats:
-    data, settings, values = search.data, search.settings, np.empty(len(search.offered))
-    base = data.table.rows.take(search.chosen, axis=1)
-    most = _MODEL_VALUES // (len(data.names) * (base.shape[1] + 1) ** 2 + len(base))
+    """Each candidate's classes, against their pool."""
+    rows, sizes, settings = search.data.table.rows, search.data.sizes, search.settings
+    values, dim = np.empty(len(search.offered)), len(search.chosen) + 1
+    most = _BATCH_VALUES // (dim * (len(rows) + len(sizes) * dim))
     for part in search.chunks(len(values), seconds_each, max(settings.threads, most)):
-        candidates = np.ascontiguousarray(data.table.rows.T[search.offered[part]])
-        values[part] = _core.candidate_information(
-            base,
-            candidates,
-            data.sizes,
-            settings.neighbours,
-            gaussians=_fit(data, base, candidates) if settings.method == "nng" else None,
-            regularization=settings.regularization,
-            threads=settings.threads,
-        )
+        candidates = search.offered[part]
+        stack = np.empty((len(candidates), len(rows), dim))
+        stack[..., :-1], stack[..., -1] = rows[:, search.chosen], rows.T[candidates]
+        own = np.arange(len(candidates) * len(sizes))
+        first = own - own % len(sizes)
+        pairs = np.column_stack([own, first, first + len(sizes)])
+        means, _ = pair_means(stack.reshape(-1, dim), sizes[own - first], pairs, settings)
+        values[part] = (means.reshape(-1, len(sizes)) * sizes).sum(axis=1) / len(rows)
     return values
-
-
-def _fit(data: Labelled, base: Floats, candidates: Floats) -> tuple[Floats, Floats, Floats]:
-    """A Gaussian for each candidate and class; they differ in the last column only."""
-    sizes, dim = data.sizes, base.shape[1] + 1
-    means = np.empty((len(candidates), len(sizes), dim))
-    scatters = np.empty((*means.shape, dim))
-    classes = zip(data.by_class(base), data.by_class(candidates.T), strict=True)
-    for code, (old, new) in enumerate(classes):
-        mean, scatter = means[:, code], scatters[:, code]
-        mean[:, :-1], mean[:, -1] = old.mean(axis=0), new.mean(axis=0)
-        old, new = old - mean[0, :-1], new.T - mean[:, -1:]
-        scatter[:, :-1, :-1] = old.T @ old
-        # Unlike BLAS, einsum gives a candidate the same bits whichever others are in its chunk.
-        scatter[:, -1, :-1] = scatter[:, :-1, -1] = np.einsum("cn,nj->cj", new, old)
-        scatter[:, -1, -1] = np.einsum("cn,cn->c", new, new)
-    n_rows = np.tile(sizes, len(candidates)).astype(float)
-    covariances = scatters.reshape(-1, dim, dim) / n_rows[:, None, None]
-    fit = gaussians(means.reshape(-1, dim), covariances, n_rows)
-    return fit.log_weights, fit.means, fit.precisions

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnklcpp._models.regression import Basis, Regression, curves_of, evidence
+from nnklcpp._models.regression import Regression, TermBasis, curves_of, evidence
 from nnklcpp._runtime.types import Floats
 from nnklcpp._tasks.selection.search import Labelled
 
@@ -89,7 +89,7 @@ class CurveModel:
         known, linear = len(self._fit.terms), self._columns[self._chosen[:_MAX_PARTNERS]]
         self._fit = self._fit.including(self._columns[[column]])
         if len(self._chosen) <= _MAX_PARTNERS:
-            basis = Basis(linear, np.vstack([curves_of(each) for each in linear]))
+            basis = TermBasis(linear, np.vstack([curves_of(each) for each in linear]))
             self._fit = self._fit.grown(basis, self._target)
         added = self._fit.terms[known:].astype(np.float32)
         self._unexplained -= np.square(self._columns @ added.T).sum(axis=1)
