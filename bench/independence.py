@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from bench.common import print_table
-from bench.null_cases import autoregressive, copied, ensemble, mixed, normal
+from bench.null_cases import Null, autoregressive, copied, ensemble, mixed, normal
 from bench.two_sample import ALPHA, RESAMPLES, run_parts, seeded
 from scipy.spatial.distance import pdist, squareform
 
@@ -14,20 +15,52 @@ import nnklcpp as nk
 Generator = np.random.Generator
 ROWS = 150
 
-# Each null has a way to draw x and z, and a `block`.
-NULLS: dict[str, tuple[Callable, int | str | None]] = {
-    "normal, 100 rows, 3 and 2 columns": (lambda r: np.hsplit(normal(r, 100), [3]), None),
-    "Cauchy, 30 rows": (lambda r: r.standard_cauchy((2, 30)), None),
-    "two 20% flags, 50 rows": (lambda r: r.random((2, 50)) < 0.2, None),
-    "a rating and a count, 50 rows": (lambda r: (r.integers(5, size=50), r.poisson(2, 50)), None),
-    "a mixed table and labels, 80 rows": (lambda r: (mixed(r, 80), r.choice([*"abc"], 80)), None),
-    "20% of rows copied": (lambda r: np.hsplit(copied(r, 120), [3]), None),
-    'AR(0.95), 300 rows, "auto"': (lambda r: autoregressive(r, 300, 2).T, "auto"),
-    "two ensembles of 16 walkers, block=1000": (
-        lambda r: np.hsplit(np.c_[ensemble(r, 40, dim=2), ensemble(r, 40, dim=2)], 2),
-        1000,
+
+def unweighted(draw: Callable, block: int | str | None = None) -> Null:
+    return lambda rng: dict(zip("xz", draw(rng), strict=True), block=block)
+
+
+def tilted(rng: Generator, decimals: int = 12, dim: int = 1) -> dict[str, Any]:
+    """Correlated pairs of columns, with the weights that make them independent."""
+    x, noise = rng.normal(size=(2, 300, dim))
+    z = 0.6 * x + 1.2 * noise
+    weights = np.exp((noise**2 - z**2).sum(axis=1) / 2)
+    return {"x": x.round(decimals), "z": z.round(decimals), "weights": weights}
+
+
+def with_random_weights(draw: Callable) -> Null:
+    def null(rng: Generator) -> dict[str, Any]:
+        x, z = draw(rng)
+        return {"x": x, "z": z, "weights": rng.lognormal(0, 0.7, len(x))}
+
+    return null
+
+
+NULLS: dict[str, Null] = {
+    "normal, 100 rows, 3 and 2 columns": unweighted(lambda r: np.hsplit(normal(r, 100), [3])),
+    "Cauchy, 30 rows": unweighted(lambda r: r.standard_cauchy((2, 30))),
+    "two 20% flags, 50 rows": unweighted(lambda r: r.random((2, 50)) < 0.2),
+    "a rating and a count, 50 rows": unweighted(
+        lambda r: (r.integers(5, size=50), r.poisson(2, 50))
     ),
-    "AR(0.95), 300 rows, no block": (lambda r: autoregressive(r, 300, 2).T, None),
+    "a mixed table and labels, 80 rows": unweighted(
+        lambda r: (mixed(r, 80), r.choice([*"abc"], 80))
+    ),
+    "20% of rows copied": unweighted(lambda r: np.hsplit(copied(r, 120), [3])),
+    'AR(0.95), 300 rows, "auto"': unweighted(lambda r: autoregressive(r, 300, 2).T, "auto"),
+    "two ensembles of 16 walkers, 40 steps, block=1000": unweighted(
+        lambda r: (ensemble(r, 40, dim=2), ensemble(r, 40, dim=2)), 1000
+    ),
+    "AR(0.95), 300 rows, no block": unweighted(lambda r: autoregressive(r, 300, 2).T),
+    "weights that undo a link, 300 rows": tilted,
+    "the same, 3 columns a side": partial(tilted, dim=3),
+    "the same, 1 column of whole numbers": partial(tilted, decimals=0),
+    "log-normal weights, a mixed table and labels, 150 rows": with_random_weights(
+        lambda r: (mixed(r, 150), r.choice([*"abc"], 150))
+    ),
+    "log-normal weights, two 5% flags, 300 rows": with_random_weights(
+        lambda r: r.random((2, 300)) < 0.05
+    ),
 }
 # Each link makes a pair from u, which is uniform on (-1, 1), and two normal noises.
 LINKS: dict[str, Callable] = {
@@ -67,9 +100,9 @@ def p_values(x: np.ndarray, z: np.ndarray, rng: Generator) -> list[float]:
 
 def level(pairs: int) -> None:
     def rejected(name: str) -> str:
-        (draw, block), rng = NULLS[name], seeded(name)
-        test = partial(nk.independence_test, n_resamples=39, block=block, nan_policy="category")
-        return f"{np.mean([test(*draw(rng)).pvalue <= ALPHA for _ in range(pairs)]):.1%}"
+        draw, rng = NULLS[name], seeded(name)
+        test = partial(nk.independence_test, n_resamples=39, nan_policy="category")
+        return f"{np.mean([test(**draw(rng)).pvalue <= ALPHA for _ in range(pairs)]):.1%}"
 
     rows = ([name, rejected(name)] for name in NULLS)
     print_table(f"Level: of {pairs:,} draws, those rejected at 5%", ["Null", "Rejected"], rows)

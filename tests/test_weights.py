@@ -134,3 +134,47 @@ def test_a_baseline_follows_counts_that_carry_the_law(rng):
     x = rows[rng.choice(6000, 3000, p=weights / weights.sum())]
     value = nk.kl_divergence(x, rng.normal(0.7, size=(3000, 2)), method="wkv").value
     assert value == pytest.approx(0.49, abs=0.1)
+
+
+@pytest.mark.parametrize("method", ["auto", "nng"])
+def test_a_weighted_batch_equals_its_single_calls(method, rng):
+    (x, wx), (y, wy) = tilted(rng, 300), tilted(rng, 200)
+    weights = [(wx, None), None, (wx, wy), (None, pd.Series(wy))]
+    batch = nk.kl_divergence_batch([(x, y)] * 4, weights=iter(weights), method=method)
+    singles = [nk.kl_divergence(x, y, weights=own, method=method).value for own in weights]
+    assert len(set(singles)) == 4
+    np.testing.assert_allclose(batch.values, singles, atol=1e-9)
+
+
+def test_bad_weights_in_a_batch(rng):
+    (x, wx), y = tilted(rng, 300), rng.normal(size=(200, 2))
+    for form in (list, iter):
+        for count in (1, 3):
+            with pytest.raises(ValueError, match="weights and pairs differ in length"):
+                nk.kl_divergence_batch(form([(x, y)] * 2), weights=form([(wx, None)] * count))
+    weights = [(-wx, None), (wx, None), (None, wx), wx]
+    batch = nk.kl_divergence_batch([(x, y)] * 4, weights=weights, on_error="collect")
+    assert sorted(batch.errors) == [0, 2, 3]
+    assert batch.values[1] == pytest.approx(nk.kl_divergence(x, y, weights=(wx, None)).value)
+
+
+def test_pairwise_weights_in_order_or_by_key(rng):
+    rows, weights = tilted(rng, 600)
+    frame = pd.DataFrame(rows, columns=["u", "v"]).assign(key=np.tile([*"ba"], 300), w=weights)
+    samples, of_a, of_b = frame.groupby("key")[["u", "v"]], weights[1::2], weights[::2]
+    expected = nk.kl_divergence(rows[1::2], rows[::2], weights=(of_a, of_b)).value
+    for given in ([of_a, of_b], {"b": of_b, "a": of_a}, frame.groupby("key")["w"]):
+        assert nk.pairwise_divergence(samples, weights=given)[0, 1] == pytest.approx(expected)
+    with pytest.raises(ValueError, match=r"no entry for samples\['b'\]"):
+        nk.pairwise_divergence(samples, weights={"a": of_a})
+
+
+def test_the_reference_honours_weights_or_refuses_them(rng):
+    (x, weights), labels = tilted(rng, 300), rng.integers(2, size=300)
+    fast, slow = (
+        module.mutual_information(x, labels, method="nng", weights=weights).value
+        for module in (nk, nk.reference)
+    )
+    assert slow == pytest.approx(fast, abs=1e-7)
+    with pytest.raises(TypeError, match="weights"):
+        nk.reference.local_metrics(x, x + 1, weights=(weights, None))

@@ -1,3 +1,4 @@
+import math
 import pickle
 
 import matplotlib.pyplot as plt
@@ -152,3 +153,10 @@ def test_weights_and_blocks_reach_shares_and_p_values(option, rng):
     assert result.marginal == pytest.approx([0, 0.5], abs=0.12)
     assert result.unique == pytest.approx([0, 0.5], abs=0.12)
     assert (result.pvalues <= 0.01).tolist() == [False, True]
+
+
+def test_a_bounded_measure_has_its_closed_form_and_no_unit(rng):
+    x, y = rng.normal(size=(2, 2000, 2))
+    result = compare(x, y + np.array([0, 1]), measure="tv")
+    assert result.marginal == pytest.approx([0, math.erf(8**-0.5)], abs=0.05)
+    assert "nats" not in repr(result) + result.plot().get_xlabel()

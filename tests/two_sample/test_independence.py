@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from bench.independence import LINKS, NULLS
+from bench.independence import LINKS, NULLS, tilted
 from bench.null_cases import autoregressive
 from scipy import stats
 
@@ -16,11 +16,13 @@ import nnklcpp as nk
         "a rating and a count, 50 rows",
         "20% of rows copied",
         'AR(0.95), 300 rows, "auto"',
+        "weights that undo a link, 300 rows",
+        "the same, 1 column of whole numbers",
     ],
 )
 def test_null_p_values_are_uniform(name):
-    (draw, block), rng = NULLS[name], np.random.default_rng(0)
-    p = [nk.independence_test(*draw(rng), n_resamples=19, block=block).pvalue for _ in range(200)]
+    draw, rng = NULLS[name], np.random.default_rng(0)
+    p = [nk.independence_test(**draw(rng), n_resamples=19).pvalue for _ in range(200)]
     assert stats.binomtest(np.sum(np.less_equal(p, 0.1)), 200, 0.1).pvalue > 0.005
     assert np.mean(p) == pytest.approx(0.525, abs=0.07)
 
@@ -60,6 +62,26 @@ def test_labels_gaps_and_threads():
     result = pickle.loads(pickle.dumps(result))
     assert result.pvalue == 0.01
     np.testing.assert_array_equal(result.null_distribution, expected.null_distribution)
+
+
+def test_weights_decide_which_law_is_tested():
+    x, z, undoing = tilted(np.random.default_rng(0)).values()
+    plain = nk.independence_test(x, z, n_resamples=99)
+    equal = nk.independence_test(x, z, weights=np.full(300, 0.2), n_resamples=99)
+    assert plain.pvalue == 0.01
+    np.testing.assert_array_equal(equal.null_distribution, plain.null_distribution)
+    x, z = np.random.default_rng(1).normal(size=(2, 300))
+    linking = np.where(x * z > 0, 3, 1)
+    assert nk.independence_test(x, z, weights=linking, n_resamples=99).pvalue == 0.01
+    one, three = (nk.independence_test(x, z, weights=undoing, n_jobs=n) for n in (1, 3))
+    np.testing.assert_allclose(one.null_distribution, three.null_distribution, atol=1e-4)
+
+
+def test_weighted_rare_flags_that_meet_once_are_no_evidence():
+    rng = np.random.default_rng(0)
+    draw = NULLS["log-normal weights, two 5% flags, 300 rows"]
+    p = [nk.independence_test(**draw(rng), n_resamples=39).pvalue for _ in range(100)]
+    assert np.mean(np.less_equal(p, 0.05)) <= 0.08
 
 
 def test_degenerate_input():

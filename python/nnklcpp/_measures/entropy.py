@@ -179,7 +179,7 @@ def _terms(
     if known is None:
         return ClassEstimate([0 - log_density], prepared.diagnostics | diagnostics)
     diagnostics |= {"entropy": -float(np.average(log_density, weights=tables[0].weights))}
-    known = known if tables[0].kept is None else known[tables[0].kept]
+    known = known[tables[0].input_rows]
     return ClassEstimate([log_density - known], prepared.diagnostics | diagnostics)
 
 

@@ -4,19 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from nnklcpp._estimators.methods import read_settings, shared_options
 from nnklcpp._estimators.pooled.corrected import MAX_CLASSES
-from nnklcpp._measures.joint import estimate_information, estimate_joint
+from nnklcpp._measures.joint import class_information, estimate_joint
 from nnklcpp._measures.measures import JS
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._preprocess.projection import project
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.types import Seed
-from nnklcpp._tables.labels import are_classes, read_classes, read_label_column
+from nnklcpp._tables.labels import are_classes, read_label_column
 from nnklcpp._tables.reading import read_table
-from nnklcpp._tables.weights import with_weights
 
 
 def mutual_information(
@@ -105,13 +102,7 @@ def mutual_information(
     z = list(z) if isinstance(z, Iterator) else z
     most = MAX_CLASSES if settings.method == "corrected" else float("inf")
     if given is None and (labels is not None or are_classes(z, most)):
-        table, codes, classes = read_classes(x, z, nan_policy, settings.min_rows)
-        [weighted] = with_weights([table], weights)
-        if len(weighted.rows) < len(codes):  # Rows of weight 0 may take a class with them.
-            left = table.expand(codes.astype(float))[weighted.kept]
-            present, codes = np.unique(left, return_inverse=True)
-            classes = [classes[int(code)] for code in present]
-        return estimate_information(weighted, codes, classes, settings)
+        return class_information(x, z, weights, settings)
     first, facts = project([read_table(x, "x", nan_policy)], settings.n_components)
     if labels is None:
         second, _ = project([read_table(z, "z", nan_policy)], settings.n_components)

@@ -92,9 +92,7 @@ def _units(tables: list[Table], settings: Settings) -> list[Indices]:
 
 def _term_variance(terms: list[Floats], tables: list[Table], units: list[Indices]) -> float:
     """The variance that the sum of the terms' means would have if the fit were given."""
-    masses = [
-        (np.ones(len(t.rows)) if t.weights is None else t.weights) / len(t.rows) for t in tables
-    ]
+    masses = [t.row_weights / len(t.rows) for t in tables]
     pulls = [mass * (own - mass @ own) for own, mass in zip(terms, masses, strict=False)]
     by_unit = np.bincount(np.concatenate(units[: len(terms)]), np.concatenate(pulls))
     noise = [np.square(np.bincount(*each)).sum() for each in zip(units, masses, strict=True)]

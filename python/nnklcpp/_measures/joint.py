@@ -27,6 +27,7 @@ from nnklcpp._runtime.warnings import (
     warn,
 )
 from nnklcpp._tables.convert import Levels
+from nnklcpp._tables.labels import read_classes
 from nnklcpp._tables.tables import Table, normalised
 from nnklcpp._tables.weights import effective_size, with_weights
 
@@ -37,6 +38,19 @@ _ROWS_PER_COLUMN = 5
 _FEW_VALUES = 16  # up to which a numeric column is estimated as classes are
 _SLIGHT = 0.01  # nats
 _ROWS_AT_ONCE = 50_000  # bounds the memory of the fits, and the wait for Ctrl-C
+
+
+def class_information(
+    x: Any, labels: Any, weights: Any, settings: Settings, measure: Measure = JS
+) -> DivergenceResult:
+    """The information between the user's rows and their class labels."""
+    table, codes, classes = read_classes(x, labels, settings.nan_policy, settings.min_rows)
+    [weighted] = with_weights([table], weights)
+    if len(weighted.rows) < len(codes):  # Rows of weight 0 may take a class with them.
+        left = table.expand(codes.astype(float))[weighted.kept]
+        present, codes = np.unique(left, return_inverse=True)
+        classes = [classes[int(code)] for code in present]
+    return estimate_information(weighted, codes, classes, settings, measure)
 
 
 def estimate_information(
@@ -102,7 +116,7 @@ def _terms(
     check_sizes([whole.select([0])], settings)
     table, records = _without_copies(whole, settings)
     n_rows, width = table.rows.shape
-    weights = np.ones(n_rows) if table.weights is None else table.weights
+    weights = table.row_weights
     if (size := effective_size(weights)) < _ROWS_PER_COLUMN * width:
         warn(
             UnreliableEstimateWarning(

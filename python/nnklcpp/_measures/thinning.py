@@ -63,7 +63,7 @@ def thinned_terms(
             with collect_warnings():
                 found = first if subsample is subsamples[0] else terms(subsample, quiet)
             for at, own in enumerate(found.terms):
-                rows = np.searchsorted(_input_rows(tables[at]), _input_rows(subsample[at]))
+                rows = np.searchsorted(tables[at].input_rows, subsample[at].input_rows)
                 sums[at][rows] += own
                 counts[at][rows] += 1
             advance(1)
@@ -88,7 +88,3 @@ def _thinned(table: Table, blocks: Blocks, phases: Indices, start: float) -> Tab
         return table
     name = f"{table.argument}, thinned to 1 row in {blocks.steps},"
     return table.subset(phases == int(start * blocks.steps + 1e-9), name)
-
-
-def _input_rows(table: Table) -> Indices:
-    return np.arange(len(table.rows)) if table.kept is None else table.kept

@@ -1,6 +1,5 @@
 """Turn arrays, lists, frames and series into float64 matrices, with NaN for missing values."""
 
-from collections.abc import Hashable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -111,8 +110,10 @@ def comparable(names: Any) -> Names:
     return tuple(np.nan if is_missing(name) else name for name in names)
 
 
-def split_groups(grouped: Any) -> dict[Hashable, Any]:
-    """The groups of a pandas or polars groupby, without the columns that hold their keys."""
+def split_groups(grouped: Any) -> Any:
+    """A pandas or polars groupby as a dict, without the columns of its keys; else the argument."""
+    if not type(grouped).__name__.endswith("GroupBy"):
+        return grouped
     groups = {key: group for key, group in grouped if len(group)}
     if hasattr(grouped, "exclusions"):  # pandas
         keys = list(grouped.exclusions)

@@ -56,6 +56,16 @@ class Table:
         """Whether some entries of `rows` are codes, not measurements."""
         return bool(self.levels or self.stand_ins)
 
+    @property
+    def row_weights(self) -> Floats:
+        """`weights`, or ones."""
+        return np.ones(len(self.rows)) if self.weights is None else self.weights
+
+    @property
+    def input_rows(self) -> Indices:
+        """The position of each of `rows` in the user's input."""
+        return np.arange(len(self.rows)) if self.kept is None else self.kept
+
     @lazy
     def summary(self) -> Summary:
         """Facts about the rows, worked out once however many comparisons they enter."""
@@ -77,7 +87,7 @@ class Table:
 
     def subset(self, chosen: Mask, argument: str | None = None) -> "Table":
         """The chosen rows, such as one class, which remember their place in the user's input."""
-        kept = np.flatnonzero(chosen) if self.kept is None else self.kept[chosen]
+        kept = self.input_rows[chosen]
         weights = None if self.weights is None else normalised(self.weights[chosen])
         argument = argument or self.argument
         return replace(self, rows=self.rows[chosen], kept=kept, argument=argument, weights=weights)

@@ -29,28 +29,30 @@ def resample(weights: Floats, count: int) -> Indices:
 
 
 def with_weights(tables: list[Table], weights: Any) -> list[Table]:
-    """Attach the option `weights`: an array for one table, and a pair for two.
-
-    Rows of weight 0 are left out, as omitted rows are.
-    """
-    if weights is None:
-        return tables
+    """Attach the option `weights`: an array for one table, and a pair for two."""
     if len(tables) == 1:
-        return [_weighted(tables[0], weights, "weights")]
+        return [weighted(tables[0], weights, "weights")]
+    parts = zip(tables, pair_of_weights(weights), ("weights[0]", "weights[1]"), strict=True)
+    return [weighted(*part) for part in parts]
+
+
+def pair_of_weights(weights: Any) -> Any:
+    if weights is None:
+        return None, None
     is_sequence = isinstance(weights, Sequence) or np.ndim(weights) == 2
-    if not (is_sequence and len(weights) == len(tables)):
+    if not (is_sequence and len(weights) == 2):
         size = f"length {len(weights)}" if is_sequence else f"shape {np.shape(weights)}"
         raise ValueError(
             "weights must be a pair (weights of x, weights of y), in which either may be None; "
             f"got {type(weights).__name__} of {size}"
         )
-    return [
-        table if own is None else _weighted(table, own, f"weights[{at}]")
-        for at, (table, own) in enumerate(zip(tables, weights, strict=True))
-    ]
+    return weights
 
 
-def _weighted(table: Table, data: Any, argument: str) -> Table:
+def weighted(table: Table, data: Any, argument: str) -> Table:
+    """The table with one sample's weights, if any. Rows of weight 0 are left out."""
+    if data is None:
+        return table
     matrix = to_matrix(data, argument)
     if matrix.levels or matrix.times:
         raise TypeError(f"{argument} holds categories, text or dates; pass one number for each row")
@@ -59,7 +61,7 @@ def _weighted(table: Table, data: Any, argument: str) -> Table:
             f"{argument} has shape {np.shape(data)}, but {table.argument} has {table.n_input} "
             "rows; pass one weight for each row"
         )
-    weights = matrix.rows[slice(None) if table.kept is None else table.kept, 0]
+    weights = matrix.rows[table.input_rows, 0]
     if len(faulty := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         raise ValueError(
             f"{argument} is {weights[faulty[0]]} at row {table.input_row(faulty[0])} "

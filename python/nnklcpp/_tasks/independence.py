@@ -1,5 +1,6 @@
 """`independence_test`: the two-sample test's sums, with one variable as the other's labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,10 +18,13 @@ from nnklcpp._runtime.types import Floats, Indices, Seed, Singles
 from nnklcpp._runtime.warnings import DroppedColumnsWarning, collect_warnings, warn
 from nnklcpp._tables.reading import read_table
 from nnklcpp._tables.tables import Table
+from nnklcpp._tables.weights import with_weights
 from nnklcpp._tasks.two_sample.graph import Graph, build_graph, label_sums
 from nnklcpp._tasks.two_sample.permutation import (
     MAX_RESAMPLES,
+    Labels,
     break_ties,
+    cut_into_runs,
     p_values,
     resample,
     standardised,
@@ -32,6 +36,7 @@ COMPONENTS = ("monotone", "smooth", "one_pair", "neighbours_in_x", "neighbours_i
 _HEAD_STARTS = np.array([1.0, 0, 0, 0, 0])  # for the commonest kind of link
 _FEWEST_ROWS = 4
 _FEATURES, _ORDERS = 12, (2, 4)  # wanted for a variable; the fewest and most for a column
+_Draw = Callable[[slice], tuple[Singles, Singles]]
 
 
 @public
@@ -70,6 +75,7 @@ def independence_test(
     x: Any,
     z: Any,
     *,
+    weights: Any = None,
     n_resamples: int = 999,
     block: int | str | None = None,
     n_components: int | str | None = None,
@@ -88,6 +94,9 @@ def independence_test(
     ----------
     x, z : array_like or data frame, of shapes (n, D) and (n, E)
         Paired by position. Columns may be numbers or categories.
+    weights : array_like of shape (n,), optional
+        How much each row counts in the joint law. Rows then get random signs in place of a
+        permutation, and the level is approximate.
     block : int or "auto", optional
         For rows in time order: rows closer than this may depend on each other. z is then shifted
         around in time instead of permuted, which keeps the memory of both.
@@ -133,25 +142,27 @@ def independence_test(
         warn_if_wide(max(tables, key=lambda table: table.rows.shape[1]))
     else:
         tables = [project([table], check_components(n_components))[0][0] for table in tables]
-    pool, lag = _pool_pairs(tables, ties, rng), _shared_memory(tables, block)
+    [joint] = with_weights([side_by_side([(table, 0) for table in tables])], weights)
+    pool, lag = _pool_pairs(joint, ties, rng), _shared_memory(tables, block)
     varies = np.flatnonzero([len(own.bounds) > 2 for own in pool.ranks])
     groups = np.split(varies, [varies.searchsorted(tables[0].rows.shape[1])])
     if not all(map(len, groups)):
         return IndependenceResult(0.0, 1.0, np.zeros(n_resamples), dict.fromkeys(COMPONENTS, 0.0))
     # In a series, a copy is a step in time.
-    rows = pool.node_of if lag or (ties == "auto" and _repeat_by_chance(pool)) else slice(None)
-    sides = [_side(pool, rows, columns, lag, threads) for columns in groups]
-    count, generator = len(sides[0].features), pool.generator
+    is_merged = not (lag or (ties == "auto" and _repeat_by_chance(pool)))
+    rows, labels = np.arange(len(pool.first_row)) if is_merged else pool.node_of, None
+    count, generator = len(rows), pool.generator
+    if joint.weights is not None:
+        taper, unit_of, *_ = cut_into_runs(joint, block if lag else None)
+        masses = taper * joint.weights / (taper @ joint.weights)
+        if is_merged:
+            masses, unit_of = np.bincount(pool.node_of, masses).astype(float), rows
+        labels = Labels(masses * count, masses, unit_of)
+    sides = [_side(pool, rows, labels, columns, lag, threads) for columns in groups]
+    draw = _signed(sides, labels, generator) if labels else _permuted(sides, lag > 0, generator)
 
     def components(numbers: slice) -> Floats:
-        pairings = np.tile(np.arange(count), (numbers.stop - numbers.start, 1))
-        if lag:
-            pairings = (pairings + generator.integers(count, size=(len(pairings), 1))) % count
-        else:
-            pairings = generator.permuted(pairings, axis=1)
-        if numbers.start == 0:
-            pairings[0] = np.arange(count)
-        return _components(sides[0], sides[1], pairings, threads)
+        return _components(sides[0], sides[1], *draw(numbers), threads)
 
     width = max(len(side.orders) for side in sides)
     size = count * width, width + sides[0].graph.neighbours.shape[1]
@@ -167,8 +178,7 @@ def independence_test(
     )
 
 
-def _pool_pairs(tables: list[Table], ties: str, rng: Seed) -> Pool:
-    joint = side_by_side([(table, 0) for table in tables])
+def _pool_pairs(joint: Table, ties: str, rng: Seed) -> Pool:
     if len(joint.rows) < _FEWEST_ROWS:
         raise ValueError(
             f"x and z have {len(joint.rows)} complete rows; pass at least {_FEWEST_ROWS}"
@@ -205,25 +215,73 @@ def _repeat_by_chance(pool: Pool) -> bool:
     return bool(count - nodes < chance * count**2)
 
 
-def _side(pool: Pool, rows: Indices | slice, columns: Indices, lag: int, threads: int) -> _Side:
-    scores = pool.scores(np.full(len(pool.first_row), 1 / len(pool.first_row)), columns)
-    scores = scores[rows]
-    masses = np.full(len(scores), 1 / len(scores))
+def _side(
+    pool: Pool, rows: Indices, labels: Labels | None, columns: Indices, lag: int, threads: int
+) -> _Side:
+    law, masses = (np.full(count, 1 / count) for count in (len(pool.first_row), len(rows)))
+    if labels is not None:
+        law, masses = np.bincount(rows, labels.masses).astype(float), labels.masses
+    scores = pool.scores(law, columns)[rows]
     graph = build_graph(scores, masses, None, threads)
     if lag:
         graph.unlink_close_in_time(np.arange(len(scores)), np.full(len(scores), lag))
     orders = np.arange(1, 1 + np.clip(_FEATURES // len(columns), *_ORDERS))
     waves = [np.cos(np.pi * order * own) for order in orders[1:] for own in ndtr(scores.T)]
+    scores = labels.bounded(scores) if labels else scores
     return _Side(graph, unit_features([*scores.T, *waves], masses), orders.repeat(len(columns)))
 
 
-def _components(x: _Side, z: _Side, pairings: Indices, threads: int) -> Floats:
-    """A row of `COMPONENTS` for each row of `pairings`, which gives x's rows their rows of z."""
-    count, nodes = pairings.shape
-    inverse = np.empty_like(pairings)
-    np.put_along_axis(inverse, pairings, np.arange(nodes), axis=1)
-    at_x = z.features.take(pairings.T, axis=0).reshape(nodes, -1)
-    at_z = x.features.take(inverse.T, axis=0).reshape(nodes, -1)
+def _permuted(sides: list[_Side], is_series: bool, generator: np.random.Generator) -> _Draw:
+    """Pair the rows at random, or shift a series around in time."""
+    rows = np.arange(len(sides[0].features))
+
+    def draw(numbers: slice) -> tuple[Singles, Singles]:
+        pairings = np.tile(rows, (numbers.stop - numbers.start, 1))
+        if is_series:
+            shifts = generator.integers(len(rows), size=(len(pairings), 1))
+            return _paired(sides, (pairings + shifts) % len(rows), numbers)
+        return _paired(sides, generator.permuted(pairings, axis=1), numbers)
+
+    return draw
+
+
+def _signed(sides: list[_Side], labels: Labels, generator: np.random.Generator) -> _Draw:
+    """Weighted rows are not exchangeable: they keep their pairs and get random signs.
+
+    Signs cannot tell of rare values that have yet to meet, so each resample also swaps one pair,
+    drawn by how extreme its rows are.
+    """
+    swapper = np.random.default_rng(generator.integers(1 << 63))
+    totals = [np.square(side.features, dtype=float).sum(axis=1).cumsum() for side in sides]
+
+    def draw(numbers: slice) -> tuple[Singles, Singles]:
+        resamples = np.arange(numbers.stop - numbers.start)
+        pairings = np.tile(np.arange(len(labels.masses)), (len(resamples), 1))
+        shares = swapper.random((len(resamples), 2)).T
+        x, z = (own.searchsorted(own[-1] * at) for own, at in zip(totals, shares, strict=True))
+        pairings[resamples, x], pairings[resamples, z] = z, x
+        both, signed = _paired(sides, pairings, numbers), labels.signed(numbers, generator).T
+        for own in both:
+            own *= signed[..., None]
+            own -= labels.masses[:, None, None] * own.sum(axis=0)
+        return both
+
+    return draw
+
+
+def _paired(sides: list[_Side], pairings: Indices, numbers: slice) -> tuple[Singles, Singles]:
+    """z's features at x's rows, and x's at z's. Resample 0 keeps the observed pairs."""
+    rows, inverse = np.arange(pairings.shape[1]), np.empty_like(pairings)
+    if numbers.start == 0:
+        pairings[0] = rows
+    np.put_along_axis(inverse, pairings, rows, axis=1)
+    return sides[1].features.take(pairings.T, 0), sides[0].features.take(inverse.T, 0)
+
+
+def _components(x: _Side, z: _Side, at_x: Singles, at_z: Singles, threads: int) -> Floats:
+    """A row of `COMPONENTS` for each resample."""
+    nodes, count, _ = at_x.shape
+    at_x, at_z = at_x.reshape(nodes, -1), at_z.reshape(nodes, -1)
     sums = label_sums(at_x, threads, features=x.features)[:, 1:]
     squares, orders = sums.reshape(count, -1) ** 2, np.outer(z.orders, x.orders).ravel()
     return np.column_stack(

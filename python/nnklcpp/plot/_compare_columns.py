@@ -51,6 +51,7 @@ def compare_columns(
     ax.axvline(0, color="black", lw=0.8)
     ax.set_yticks(places, ["* " * int(is_changed[j]) + as_text(result.names[j]) for j in shown])
     ax.set_ylim(len(shown) - 0.4, -0.6)
-    ax.set_xlabel(f"{result.measure.upper()} divergence in nats (* adjusted p ≤ {alpha:g})")
+    unit = result._unit and f" in{result._unit}"
+    ax.set_xlabel(f"{result.measure.upper()} divergence{unit} (* adjusted p ≤ {alpha:g})")
     ax.legend(loc="lower right")
     return ax

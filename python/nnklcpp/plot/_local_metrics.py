@@ -59,7 +59,7 @@ def local_metrics(x: Any, y: Any, *, n_ellipses: int = 40, ax: Any = None, **opt
             'select numeric columns, and pass nan_policy="omit"'
         )
     metrics = _metrics.local_metrics(x, y, **options)
-    metrics = metrics if own.kept is None else metrics[own.kept]
+    metrics = metrics[own.input_rows]
     extent = np.ptp(np.vstack([own.rows, other.rows]), axis=0)
 
     ax = axes_or_new(ax)

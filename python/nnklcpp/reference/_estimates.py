@@ -11,14 +11,13 @@ from nnklcpp._estimators.neighbours import method_models
 from nnklcpp._estimators.pooled.masses import pool_samples
 from nnklcpp._measures.divergence import compare
 from nnklcpp._measures.driver import Measure
-from nnklcpp._measures.joint import estimate_information
+from nnklcpp._measures.joint import class_information
 from nnklcpp._measures.measures import JS, KL, read_measure
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._models.parametric import MODEL_METHODS, pool
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
 from nnklcpp._runtime.types import Floats
-from nnklcpp._tables.labels import read_classes
 from nnklcpp._tables.reading import read_tables
 from nnklcpp.reference._paper import bias_matrix, metric_from_bias, neighbour_terms
 
@@ -53,12 +52,13 @@ def mutual_information(
 ) -> DivergenceResult:
     """`nnklcpp.mutual_information` with class labels, for the same methods as `kl_divergence`."""
     settings = read_settings(method=method, allowed=_ALLOWED, **options)
-    labelled = read_classes(x, labels, settings.nan_policy, settings.min_rows)
-    return estimate_information(*labelled, settings, _in_numpy(JS, method))
+    return class_information(x, labels, options.get("weights"), settings, _in_numpy(JS, method))
 
 
 def local_metrics(x: Any, y: Any, *, method: str = "nng", **options: Any) -> Floats:
     """`nnklcpp.local_metrics` for "nng", "nns" and "nngm", with its options."""
+    if unknown := options.keys() & {"weights", "block"}:
+        raise TypeError(f"local_metrics() got an unexpected keyword argument {min(unknown)!r}")
     settings = read_settings(method=method, allowed=MODEL_METHODS, **options)
     prepared = prepare_for(read_tables({"x": x, "y": y}, settings.nan_policy), settings)
     dim, columns, (own, other) = prepared.width, prepared.columns, prepared.samples

@@ -28,7 +28,7 @@ def dependence(tables: list[Table], factors: list[list[Indices]], numeric: list[
     statistic, freedom, n_rows = np.zeros(1), np.zeros(1), 0
     most = max(1, min(_MAX_LEVELS, _MAX_LEVELS_IN_ALL // len(factors)))
     for sample, table in enumerate(tables):
-        weights = np.ones(len(table.rows)) if table.weights is None else table.weights
+        weights = table.row_weights
         rows = resample(weights, min(round(effective_size(weights)), _MAX_ROWS))
         codes = [_lumped(factor[sample][rows], most) for factor in factors]
         bins = [_bins(table.rows[rows, j], table.is_missing(j)[rows]) for j in numeric]

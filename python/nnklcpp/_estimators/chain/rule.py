@@ -76,7 +76,7 @@ def few_cells(prepared: Prepared) -> list[RowLevels] | None:
 
 def _row_levels(prepared: Prepared, levels: list[Indices]) -> list[RowLevels]:
     """Levels of the tables' rows, with those rows' units and weights."""
-    weights = [np.ones(len(t.rows)) if t.weights is None else t.weights for t in prepared.tables]
+    weights = [table.row_weights for table in prepared.tables]
     return list(map(RowLevels, levels, prepared.units(), weights))
 
 

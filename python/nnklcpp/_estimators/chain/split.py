@@ -145,7 +145,7 @@ def _choose_strata(
 
 def _sizes(table: Table, levels: Indices, n_levels: int) -> Floats:
     """The effective number of rows in each level."""
-    weights = np.ones(len(levels)) if table.weights is None else table.weights
+    weights = table.row_weights
     sums, squares = (np.bincount(levels, weights**power, n_levels) for power in (1, 2))
     return sums**2 / np.maximum(squares, 1e-300)
 

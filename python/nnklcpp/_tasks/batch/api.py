@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
+from itertools import chain, repeat, starmap
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ def kl_divergence_batch(
     order: float | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    weights: Any = None,
     block: int | str | None = None,
     confidence_level: float | None = None,
     n_components: int | str | None = None,
@@ -56,6 +58,8 @@ def kl_divergence_batch(
         Whether a bad pair ends the call, or gets NaN and an entry in ``result.errors``.
     client : dask.distributed.Client, optional
         Run on this cluster. `n_jobs` then counts the threads of each task, by default one.
+    weights : iterable, optional
+        For each pair, what `kl_divergence` takes: (weights of x, weights of y), or None.
     priors, order
         As in `divergence`.
     method, k, regularization, df, block, confidence_level, n_components, ties, nan_policy
@@ -94,7 +98,8 @@ def kl_divergence_batch(
     job = _read_job(locals())
     _check_collection(pairs, "pairs", "(x, y) pairs")
     count = len(pairs) if isinstance(pairs, Sized) else None
-    return run_batch(map(SampleReader(nan_policy).read_pair, pairs), job, count, "pair {}".format)
+    read = starmap(SampleReader(nan_policy).read_pair, _beside_weights(pairs, weights, "pairs"))
+    return run_batch(read, job, count, "pair {}".format)
 
 
 def pairwise_divergence(
@@ -109,6 +114,7 @@ def pairwise_divergence(
     order: float | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    weights: Any = None,
     block: int | str | None = None,
     n_components: int | str | None = None,
     ties: str = "auto",
@@ -124,6 +130,9 @@ def pairwise_divergence(
     samples : iterable or mapping
         Samples with the same columns. Of a mapping, the values are taken, in its order. Of a
         frame's ``groupby``, the groups are taken without the key, in the order of the keys.
+    weights : iterable or mapping, optional
+        For each sample, the weights of its rows, or None. Of a mapping or a ``groupby``, those with
+        the sample's key.
     measure, on_error, client, priors, order, rng
         As in `kl_divergence_batch`. With ``on_error="collect"``, a warning tells of failed pairs.
     method, k, regularization, df, block, n_components, ties, nan_policy, n_jobs, progress
@@ -155,16 +164,18 @@ def pairwise_divergence(
     [2, 2, 0]
     """
     job = _read_job(locals())._replace(names_samples=True)
-    if type(samples).__name__.endswith("GroupBy"):
-        samples = split_groups(samples)
-    keyed = samples.items() if isinstance(samples, Mapping) else None
-    if keyed is None:
+    samples, weights = split_groups(samples), split_groups(weights)
+    if not isinstance(samples, Mapping):
         _check_collection(samples, "samples", "samples")
         _refuse_a_table(samples)
     keys, read = [], []
-    for key, data in keyed if keyed is not None else enumerate(samples):
+    keyed = samples.items() if isinstance(samples, Mapping) else enumerate(samples)
+    by_key = weights if isinstance(weights, Mapping) else None
+    for (key, data), own in _beside_weights(keyed, None if by_key else weights, "samples"):
+        if by_key and key not in by_key:
+            raise ValueError(f"weights has no entry for samples[{key!r}]; pass None for equal ones")
         keys.append(key)
-        read.append(_read_sample(data, f"samples[{key!r}]", job))
+        read.append(_read_sample(data, by_key[key] if by_key else own, f"samples[{key!r}]", job))
     wanted = ~np.eye(len(read), dtype=bool)
     rows, columns = np.nonzero(np.triu(wanted) if job.measure.is_symmetric else wanted)
 
@@ -212,12 +223,27 @@ def _refuse_a_table(samples: Any) -> None:
         )
 
 
-def _read_sample(data: Any, argument: str, job: Job) -> KnownSample | Exception:
+def _beside_weights(items: Iterable[Any], weights: Any, argument: str) -> Iterator[tuple[Any, Any]]:
+    if weights is None:
+        yield from zip(items, repeat(None))
+        return
+    _check_collection(weights, "weights", f"one entry for each of the {argument}")
+    if not (isinstance(items, Sized) and isinstance(weights, Sized) and len(items) != len(weights)):
+        end = object()
+        for item, own in zip(chain(items, [end]), chain(weights, [end]), strict=True):
+            if item is own is end:
+                return
+            if item is end or own is end:
+                break
+            yield item, own
+    raise ValueError(f"weights and {argument} differ in length; pass one entry for each, or None")
+
+
+def _read_sample(data: Any, weights: Any, argument: str, job: Job) -> KnownSample | Exception:
     try:
+        table = read_table(data, argument, job.settings.nan_policy).detached()
         # Counted as recurring from the start, so that a cluster gets it once.
-        return KnownSample(
-            read_table(data, argument, job.settings.nan_policy).detached(), [], uses=1
-        )
+        return KnownSample(table, [], uses=1).with_weights(weights)
     except (ValueError, TypeError) as error:
         if job.stop_at_error:
             raise

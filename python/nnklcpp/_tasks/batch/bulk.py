@@ -17,7 +17,7 @@ from nnklcpp._preprocess.edited import may_be_edited
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats
 from nnklcpp._tables.tables import Table
-from nnklcpp._tasks.batch.reading import Pair
+from nnklcpp._tasks.batch.reading import KnownSample, Pair
 
 # Beyond these, Python's share of the time is small, and a Ctrl-C would have to wait.
 _MAX_COLUMNS, _MAX_ROWS = 32, 3000
@@ -31,9 +31,9 @@ def bulk_values(pairs: list[Pair], measure: Measure, settings: Settings) -> Floa
         return values
     by_shapes: dict[tuple[int, ...], list[tuple[int, Table, Table]]] = defaultdict(list)
     for at, pair in enumerate(pairs):
-        if isinstance(pair, tuple) and not (pair[0].warnings or pair[1].warnings):
+        if isinstance(pair, tuple) and _is_plain(pair[0]) and _is_plain(pair[1]):
             x, y = pair[0].table, pair[1].table
-            if x.names == y.names and _is_numbers(x) and _is_numbers(y):
+            if x.names == y.names:
                 by_shapes[*x.rows.shape, *y.rows.shape].append((at, x, y))
     seed = core_seed(deepcopy(settings.rng))
     for (n, dim, m, y_dim), members in by_shapes.items():
@@ -52,5 +52,7 @@ def bulk_values(pairs: list[Pair], measure: Measure, settings: Settings) -> Floa
     return values
 
 
-def _is_numbers(table: Table) -> bool:
-    return not (table.is_mixed or table.times) and table.kept is None
+def _is_plain(sample: KnownSample) -> bool:
+    table = sample.table
+    is_whole = table.kept is None and sample.weights is None
+    return is_whole and not (sample.warnings or table.is_mixed or table.times)

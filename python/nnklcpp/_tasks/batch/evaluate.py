@@ -12,6 +12,7 @@ from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats
 from nnklcpp._runtime.warnings import NNKLWarning, collect_warnings
 from nnklcpp._tables.reading import match_columns
+from nnklcpp._tables.weights import weighted
 from nnklcpp._tasks.batch.bulk import bulk_values
 from nnklcpp._tasks.batch.reading import Pair
 
@@ -57,7 +58,11 @@ def _evaluate_pair(pair: Pair, at: int, job: Job, outcome: Outcome) -> None:
         tables = [table.renamed(name) for table, name in zip(tables, "xy", strict=True)]
     try:
         with collect_warnings() as warnings:
-            result = estimate(job.measure, match_columns(tables), settings)
+            tables = [
+                weighted(table, sample.weights, f"the weight of {table.argument}")
+                for table, sample in zip(match_columns(tables), pair, strict=True)
+            ]
+            result = estimate(job.measure, tables, settings)
     except Exception as error:  # whatever it is, the other pairs must not be lost
         outcome.errors[at] = _without_frames(error)
         return

@@ -2,7 +2,8 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from nnklcpp._runtime.warnings import NNKLWarning, collect_warnings
 from nnklcpp._tables.reading import read_table
 from nnklcpp._tables.tables import Table
+from nnklcpp._tables.weights import pair_of_weights
 
 _MAX_PAIRS = 512
 CHUNK_VALUES = 1 << 17
@@ -26,9 +28,13 @@ class KnownSample:
     table: Table
     warnings: list[NNKLWarning]  # from reading it
     uses: int = 0
+    weights: Any = None  # as the user gave them
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return KnownSample, (self.table, self.warnings, self.uses)
+        return KnownSample, (self.table, self.warnings, self.uses, self.weights)
+
+    def with_weights(self, weights: Any) -> "KnownSample":
+        return self if weights is None else replace(self, weights=deepcopy(weights))
 
 
 # Two samples, or the reason why they could not be read.
@@ -47,10 +53,10 @@ class SampleReader:
         self._recent: OrderedDict[Hashable, KnownSample] = OrderedDict()
         self._bytes = 0
 
-    def read_pair(self, pair: Any) -> Pair:
+    def read_pair(self, pair: Any, weights: Any = None) -> Pair:
         try:
-            x, y = _unpack(pair)
-            return self._read(x, "x"), self._read(y, "y")
+            (x, y), (of_x, of_y) = _unpack(pair), pair_of_weights(weights)
+            return self._read(x, "x").with_weights(of_x), self._read(y, "y").with_weights(of_y)
         except (ValueError, TypeError) as error:
             return error
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._estimators.methods import check_sizes, read_settings
+from nnklcpp._estimators.methods import check_sizes, read_settings, shared_options
 from nnklcpp._measures.measures import read_measure
 from nnklcpp._preprocess.projection import project
-from nnklcpp._runtime.options import check_choice, check_integer
+from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.types import Floats, Indices, Seed
 from nnklcpp._runtime.warnings import collect_warnings
@@ -21,7 +21,6 @@ from nnklcpp._tasks.two_sample.api import permutation_test
 from nnklcpp._tasks.two_sample.permutation import MAX_RESAMPLES, make_labels, node_shares
 from nnklcpp._tasks.two_sample.pool import pool_rows
 
-MEASURES = ("kl", "js")
 _LEVEL = 0.05  # above which a column is ranked among those without evidence
 
 
@@ -31,6 +30,8 @@ def compare_columns(
     y: Any,
     *,
     measure: str = "kl",
+    order: float | None = None,
+    priors: str | None = None,
     method: str = "auto",
     k: int | None = None,
     regularization: float | None = None,
@@ -55,8 +56,8 @@ def compare_columns(
     x, y : array_like or data frame, of shapes (n, D) and (m, D)
         One observation a row. They may be versions of the same records, such as a table before and
         after a change to some of its columns.
-    measure : {"kl", "js"}
-        KL(p_x || p_y), or the Jensen-Shannon divergence.
+    measure, order, priors
+        Which divergence, as in `divergence`.
     weights, n_resamples, block
         As in `two_sample_test`. The divergences honour `weights` and `block` too.
     n_components : int or "auto", optional
@@ -94,22 +95,8 @@ def compare_columns(
     >>> int(result.ranking[0]), np.flatnonzero(result.pvalues < 0.01).tolist()
     (2, [2])
     """
-    chosen = read_measure(check_choice(measure, "measure", MEASURES))
-    settings = read_settings(
-        needs=chosen.needs,
-        method=method,
-        k=k,
-        regularization=regularization,
-        df=df,
-        n_components=n_components,
-        ties=ties,
-        nan_policy=nan_policy,
-        n_jobs=n_jobs,
-        rng=rng,
-        progress=progress,
-        weights=weights,
-        block=block,
-    )
+    chosen = read_measure(measure, priors, order)
+    settings = read_settings(needs=chosen.needs, **shared_options(locals()))
     n_resamples = check_integer(n_resamples, "n_resamples", maximum=MAX_RESAMPLES)
     tables = with_weights(read_tables({"x": x, "y": y}, nan_policy), weights)
     tables, _ = project(tables, settings.n_components)

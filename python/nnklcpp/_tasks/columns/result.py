@@ -22,7 +22,7 @@ class ColumnComparison:
     names : list
         The column names, or positions for arrays. The next three arrays follow this order.
     marginal : ndarray
-        Each column's own divergence, in nats.
+        Each column's own divergence.
     unique : ndarray
         The joint divergence less the divergence without the column. It also shows a change in how
         the column goes with the others. Columns that repeat each other have none.
@@ -57,6 +57,10 @@ class ColumnComparison:
             return self._ranking
         return np.argsort(-(self.marginal + self.unique), kind="stable")
 
+    @property
+    def _unit(self) -> str:
+        return "" if self.measure in ("hellinger", "tv") else " nats"
+
     def to_frame(self) -> Any:
         """The ranked table as a pandas data frame."""
         import pandas as pd
@@ -75,7 +79,7 @@ class ColumnComparison:
         shown = self.ranking[:_MAX_PRINTED]
         width = max(len("column"), *(len(str(self.names[j])) for j in shown))
         lines = [
-            f"{self.measure.upper()} of all columns: {self.joint:z.3f} nats "
+            f"{self.measure.upper()} of all columns: {self.joint:z.3f}{self._unit} "
             f"(p = {self.joint_pvalue:.3g}, method={self.method!r})",
             f"{'column':{width}}  marginal    unique   p-value",
         ]

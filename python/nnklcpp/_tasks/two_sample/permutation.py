@@ -59,25 +59,32 @@ class Labels:
 
         Take the numbers in order; where the slices are cut then makes no difference.
         """
-        count = numbers.stop - numbers.start
         if self.unit_of is None:
-            seeds = generator.integers(1 << 63, size=count)
+            seeds = generator.integers(1 << 63, size=numbers.stop - numbers.start)
             labels = _core.shuffled(self.observed, seeds, threads=threads)
         else:
-            is_flipped = generator.random((count, self.unit_of.max() + 1)) < 0.5
-            labels = (1 - 2 * is_flipped.astype(np.float32)).take(self.unit_of, axis=1)
-            # Centring, below, takes this share of the variance.
-            leverage = 1 / effective_size(np.bincount(self.unit_of, self.masses).astype(float))
-            labels *= (self.observed / max(1 - leverage, 0.5) ** 0.5).astype(np.float32)
+            labels = self.signed(numbers, generator)
             labels -= labels.sum(axis=1, keepdims=True) * self.masses.astype(np.float32)
         if numbers.start == 0:
             labels[0] = self.observed
         return np.ascontiguousarray(labels.T)
 
+    def signed(self, numbers: slice, generator: np.random.Generator) -> Singles:
+        """A row of labels with their units' random signs for each number, yet to be centred."""
+        assert self.unit_of is not None
+        is_flipped = generator.random((numbers.stop - numbers.start, self.unit_of.max() + 1)) < 0.5
+        labels = (1 - 2 * is_flipped.astype(np.float32)).take(self.unit_of, axis=1)
+        # Centring takes this share of the variance.
+        leverage = 1 / effective_size(np.bincount(self.unit_of, self.masses).astype(float))
+        labels *= (self.observed / max(1 - leverage, 0.5) ** 0.5).astype(np.float32)
+        if numbers.start == 0:
+            labels[0] = self.observed
+        return labels
+
 
 def make_labels(pool: Pool, tables: list[Table], block: Block) -> Labels:
     """Choose how labels are drawn. Copies of a record go with the run of the first of them."""
-    runs = [_cut_into_runs(table, block) for table in tables]
+    runs = [cut_into_runs(table, block) for table in tables]
     shares = node_shares(pool, tables, [taper for taper, *_ in runs])
     observed, nodes = shares[0] - shares[1], len(pool.first_row)
     if all(lag == 0 for *_, lag in runs):
@@ -107,9 +114,7 @@ def node_shares(pool: Pool, tables: list[Table], factors: list[Floats] | None = 
     """Each sample's law on the nodes, shaped (2, nodes), with a factor for each row's weight."""
     shares = np.empty((2, len(pool.first_row)))
     for at, nodes in enumerate(np.split(pool.node_of, [len(tables[0].rows)])):
-        weights = np.ones(len(nodes)) if factors is None else factors[at]
-        if (own := tables[at].weights) is not None:
-            weights = weights * own
+        weights = tables[at].row_weights * (1.0 if factors is None else factors[at])
         shares[at] = np.bincount(nodes, weights / weights.sum(), shares.shape[1])
     return shares
 
@@ -160,7 +165,7 @@ def p_values(observed: Floats, resampled: Floats) -> Floats:
     return (1 + np.sum(resampled >= observed - slack, axis=0)) / (1 + len(resampled))
 
 
-def _cut_into_runs(table: Table, block: Block) -> tuple[Floats, Indices, Indices, int]:
+def cut_into_runs(table: Table, block: Block) -> tuple[Floats, Indices, Indices, int]:
     """Each row's weight in its run, its run and its time; and the lag, 0 for independent rows."""
     blocks, rows = find_blocks(table, block), np.arange(len(table.rows))
     if blocks.length == 1:
