@@ -116,10 +116,10 @@ def test_mixtures_follow_em_in_numpy(rng, monkeypatch):
         counts = shares.sum(axis=1)
         assert_allclose(mixtures.means[fold], shares @ points / counts[:, None], atol=1e-6)
         assert_allclose(np.exp(mixtures.log_weights[fold]), (counts + 0.5) / (counts.sum() + 1))
-    unseen, log_jacobian = densities.transform(rows * 3)
+    unseen, _ = densities.transform(rows * 3)
     expected = np.array([oracle.log_density(mixtures, fold, unseen) for fold in range(FOLDS)])
     assert_allclose(mixtures.log_density(unseen, folds), expected[folds, np.arange(701)])
-    assert_allclose(densities.log_density(rows * 3)[0], expected.mean(axis=0) + log_jacobian)
+    assert_allclose(_core.log_densities([mixtures], unseen, None, 1)[0], expected.mean(axis=0))
 
 
 def test_shared_records_share_a_fold(rng):

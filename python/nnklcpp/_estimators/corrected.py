@@ -11,6 +11,7 @@ from math import log, nan
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from nnklcpp import _core
 from nnklcpp._estimators.ball_masses import fit_ball_masses
@@ -18,7 +19,6 @@ from nnklcpp._models.densities import fit_densities
 from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import FOLDS, subsample
 from nnklcpp._models.learners import LEARNERS, Learner, fit_learners
-from nnklcpp._models.logistic import probabilities
 from nnklcpp._models.ratio import SmoothRatio, fit_ratio
 from nnklcpp._models.stacking import fit_binary_stack
 from nnklcpp._preprocess import Prepared, Sample
@@ -182,7 +182,7 @@ def _smooth_readings(smooth: SmoothRatio, threads: int) -> Floats:
     """The log ratio at the pooled rows, as (held out or seen, rows)."""
     # The mixtures' log ratio enters the regression held out, but they too were fitted to the rows.
     # They gain much by that, so a slope that chance could give must not count.
-    p, slope = probabilities(smooth.logits), smooth.model_slope
+    p, slope = expit(smooth.logits), smooth.model_slope
     evidence = float((smooth.weights * p * (1 - p)) @ (slope * smooth.model) ** 2)
     slope *= evidence**2 / (evidence**2 + _CHANCE_CHI_SQUARE**2)
     if min(smooth.densities.stacked.sizes) < rows_needed(smooth.scores.shape[1]):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import lgamma
 
 import numpy as np
+from scipy.special import digamma
 
 from nnklcpp._models.bends import straighten
 from nnklcpp._models.densities import Densities, DensityReader, fit_densities
@@ -38,8 +39,6 @@ _MAX_FITTED_COLUMNS = 64
 
 def plain_log_density(rows: Floats, settings: Settings, weights: Floats | None = None) -> Estimate:
     """Kozachenko and Leonenko's estimate, averaged over the neighbour orders 1 to k."""
-    from scipy.special import digamma
-
     (count, dim), k = rows.shape, settings.neighbours
     own, threads = np.arange(count), settings.threads
     squared = nearest(rows, rows, k, leave_out=own, weights=weights, threads=threads)[0]

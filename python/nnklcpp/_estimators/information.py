@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import digamma, ndtri
 
 from nnklcpp._models.densities import DensityReader, fit_densities
 from nnklcpp._models.maps import Mapped, column_log_density, normalise_columns
@@ -257,8 +258,6 @@ class InformationFit:
 
     def _optimism(self, size: int) -> float:
         """What fitting adds to a mean log likelihood; exact for normal errors."""
-        from scipy.special import digamma
-
         return float(np.log(self._size / 2) - digamma(max(self._size - size, 1) / 2)) / 2
 
     def _pulls(self, residuals: Floats) -> Floats:
@@ -271,8 +270,6 @@ class InformationFit:
         return [raw] if self._mean((raw - scores) ** 2) < 8 / self._size else [scores, raw]
 
     def _scores(self, values: Floats) -> Floats:
-        from scipy.special import ndtri
-
         place = np.unique(values, return_inverse=True)[1]
         masses, least = np.bincount(place, self._weights), 0.3
         ranks = np.clip(masses.cumsum() - masses / 2, least, len(values) - least)

@@ -27,7 +27,6 @@ from nnklcpp._runtime.types import Floats, Seed
 from nnklcpp._runtime.warnings import (
     DroppedColumnsWarning,
     SupportWarning,
-    UnreliableEstimateWarning,
     collect_warnings,
     warn,
 )
@@ -73,6 +72,25 @@ def entropy(
     -------
     DivergenceResult
         `pointwise` estimates -log p at each row.
+
+    Raises
+    ------
+    TypeError
+        If a column holds categories.
+    ValueError
+        If an option is invalid, or there are too few rows or missing values.
+
+    Warns
+    -----
+    DroppedColumnsWarning, SupportWarning
+        If the law has no density: a column is constant or derived, or one value is frequent.
+    UnreliableEstimateWarning
+        If rows are few or depend on each other.
+
+    References
+    ----------
+    Kozachenko and Leonenko, "Sample Estimate of the Entropy of a Random Vector", Problems of
+    Information Transmission 23, 1987.
 
     Examples
     --------
@@ -122,6 +140,16 @@ def kl_to_density(
     DivergenceResult
         `pointwise` estimates log(p_x / q) at each row. ``diagnostics["entropy"]`` is x's.
 
+    Raises
+    ------
+    TypeError, ValueError
+        As `entropy` does, and if `logpdf` does not return n finite values.
+
+    Warns
+    -----
+    NNKLWarning
+        As `entropy` does, and if the estimate is clearly negative.
+
     Examples
     --------
     Unit Gaussians whose means are 1 apart have a divergence of 0.5.
@@ -141,11 +169,9 @@ def kl_to_density(
     noise = np.nanstd(result.pointwise.clip(-1e3, 1e3)) / np.sqrt(len(table.rows))
     if result.value < -_IMPOSSIBLE - 4 * noise:
         warn(
-            UnreliableEstimateWarning(
-                f"the estimate is {result.value:.3g}, but a divergence is never negative: either "
-                "logpdf is not normalised, or it was fitted to these rows, or it has finer "
-                "structure than this many rows can show"
-            )
+            f"the estimate is {result.value:.3g}, but a divergence is never negative: either "
+            "logpdf is not normalised, or it was fitted to these rows, or it has finer "
+            "structure than this many rows can show; check its constant, and use held-out rows"
         )
     return result
 
@@ -209,20 +235,22 @@ def _warn_of_faults(prepared: Prepared, claim: str) -> None:
     consequence = f"so x has no density and the true {claim} infinite"
     if facts["dropped_columns"]:
         warn(
-            DroppedColumnsWarning(
-                f"dropped {table.describe_columns(facts['dropped_columns'])}: constant, or an "
-                f"exact linear function of earlier columns, {consequence}; the entropy is taken "
-                "over the other columns"
-            )
+            f"dropped {table.describe_columns(facts['dropped_columns'])}: constant, or an "
+            f"exact linear function of earlier columns, {consequence}; the entropy is taken "
+            "over the other columns",
+            DroppedColumnsWarning,
         )
     if facts["atoms"]:
         inverse, first = np.asarray(prepared.samples[0].inverse), len(prepared.samples[0].points)
         counts = np.bincount(inverse)[first:]
         row = np.argmax(inverse == first + counts.argmax())
         fault = f"row {table.input_row(int(row))} of x occurs {counts.max()} times"
-        warn(SupportWarning(f"{fault}, {consequence}"))
+        warn(
+            f'{fault}, {consequence}; leave those rows out, or pass ties="merge" for copies',
+            SupportWarning,
+        )
     elif spiked := [j for j in facts["spread_columns"] if has_spikes(table.rows[:, j])]:
         fault = f"one value is far more frequent than the rest in {table.describe_columns(spiked)}"
-        warn(SupportWarning(f"{fault}, {consequence}"))
+        warn(f"{fault}, {consequence}; leave those rows out", SupportWarning)
     if len(prepared.columns):
         warn_of_unreliable_rows(prepared)

@@ -17,6 +17,7 @@ from math import hypot, sqrt
 from typing import NoReturn
 
 import numpy as np
+from scipy.special import stdtrit
 
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._preprocess import prepare
@@ -24,7 +25,7 @@ from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, collect_warnings, warn
+from nnklcpp._runtime.warnings import collect_warnings, warn
 from nnklcpp._tables.tables import Table
 
 Estimator = Callable[[list[Table], Settings], DivergenceResult]
@@ -50,8 +51,6 @@ def add_interval(
     `estimator` made it from `tables`, as the sum of the means of the first samples' `terms`. Halves
     keep the samples' relative sizes, so noise in those sizes comes in as `extra_variance`.
     """
-    from scipy.special import stdtrit
-
     assert settings.confidence_level is not None
     splits = _DEFAULT_SPLITS if settings.method == "corrected" else _SPLITS
     with collect_warnings():  # the whole estimate has given those that matter
@@ -67,11 +66,9 @@ def add_interval(
     below, above = (hypot(margin, _BIAS_PER_DRIFT * max(way * drift, 0)) for way in (-1, 1))
     if (score := result.diagnostics.get("unexplained_score", 0)) > _MISSED_SCORE:
         warn(
-            UnreliableEstimateWarning(
-                f"the samples differ in a way that the fit has not captured (neighbours' residuals "
-                f"agree by {score:.0f} standard deviations), so the truth may lie above the "
-                "interval; trust only its lower end, or pass more rows or fewer columns"
-            )
+            f"the samples differ in a way that the fit has not captured (neighbours' residuals "
+            f"agree by {score:.0f} standard deviations), so the truth may lie above the "
+            "interval; trust only its lower end, or pass more rows or fewer columns"
         )
     return replace(
         result,

@@ -17,12 +17,10 @@ from nnklcpp._preprocess import prepare, prepare_columns
 from nnklcpp._preprocess.scaling import check_finite, rescale
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.parallel import progress_bar
-from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import (
     DroppedColumnsWarning,
-    UnreliableEstimateWarning,
     collect_warnings,
     warn,
 )
@@ -107,7 +105,15 @@ def side_by_side(parts: list[Delayed]) -> Table:
     return joint.subset(np.isnan(rows).sum(axis=1) == 0)
 
 
-@one_blas_thread()
+def warn_of_constants(table: Table, columns: list[int]) -> None:
+    if columns:
+        dropped = table.describe_columns(columns)
+        warn(
+            f"dropped {dropped}: the same value in every row tells nothing; leave it out",
+            DroppedColumnsWarning,
+        )
+
+
 def _terms(
     groups: list[Indices], tables: list[Table], _: Floats, settings: Settings
 ) -> ClassEstimate:
@@ -119,15 +125,12 @@ def _terms(
     weights = table.row_weights
     if (size := effective_size(weights)) < _ROWS_PER_COLUMN * width:
         warn(
-            UnreliableEstimateWarning(
-                f"{table.argument} has only {size:.0f} rows for {width} columns, so that weak "
-                "dependence goes unseen; pass more rows or fewer columns"
-            )
+            f"{table.argument} has only {size:.0f} rows for {width} columns, so that weak "
+            "dependence goes unseen; pass more rows or fewer columns"
         )
     counts = np.array([len(np.unique(column)) for column in table.rows.T])
-    if len(constant := np.flatnonzero(counts == 1)):
-        dropped = table.describe_columns(constant)
-        warn(DroppedColumnsWarning(f"dropped {dropped}: the same value in every row tells nothing"))
+    constant = np.flatnonzero(counts == 1).tolist()
+    warn_of_constants(table, constant)
     is_discrete = (counts <= min(_FEW_VALUES, n_rows / 10)) | np.isin(
         range(width), list(table.levels)
     )
@@ -149,7 +152,7 @@ def _terms(
         terms += _numeric_terms(table, [x, z, given], weights, settings)
     facts = {
         "omitted_rows": [whole.n_input - len(records)],
-        "dropped_columns": constant.tolist(),
+        "dropped_columns": constant,
         "merged_copies": [len(records) - n_rows],
     }
     return ClassEstimate([check_finite(terms)[records]], facts)
@@ -157,11 +160,8 @@ def _terms(
 
 def _without_copies(table: Table, settings: Settings) -> tuple[Table, Indices]:
     """One weighted row for each record, and the record of each row."""
-    with collect_warnings() as caught:
+    with collect_warnings(DroppedColumnsWarning):  # A column may well repeat one of the other side.
         prepared = prepare([table], ties=settings.ties, min_rows=settings.min_rows, per_column=True)
-    for warning in caught:  # A column that repeats one of the other side is no column to drop.
-        if not isinstance(warning, DroppedColumnsWarning):
-            warn(warning)
     _, first, records = np.unique(prepared.units()[0], return_index=True, return_inverse=True)
     weights = normalised(np.bincount(records, table.weights).astype(float))
     return replace(
@@ -200,10 +200,8 @@ def _numeric_terms(
             terms[rows] = fit.terms(*variables)
     if fit.is_determined:
         warn(
-            UnreliableEstimateWarning(
-                f"in {table.argument}, one variable is all but a function of the others, so the "
-                "true information may be infinite, and the value only means 'large'; leave out "
-                "columns that were computed from each other"
-            )
+            f"in {table.argument}, one variable is all but a function of the others, so the "
+            "true information may be infinite, and the value only means 'large'; leave out "
+            "columns that were computed from each other"
         )
     return terms

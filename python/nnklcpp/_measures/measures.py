@@ -18,7 +18,7 @@ from nnklcpp._preprocess.edited import warn_if_edited
 from nnklcpp._runtime.options import check_choice, check_real
 from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats, Pairs
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import effective_size
 
@@ -87,10 +87,8 @@ def _f_terms(
 def _warn_if_few_rows_decide(terms: Floats) -> None:
     if terms.max() > _WILD_TERM and effective_size(terms / terms.max()) < _FEW_ROWS:
         warn(
-            UnreliableEstimateWarning(
-                "a few rows make up most of the estimate, so the true value may be far larger, or "
-                "infinite; pass a lower order"
-            )
+            "a few rows make up most of the estimate, so the true value may be far larger, or "
+            "infinite; pass a lower order"
         )
 
 

@@ -34,7 +34,7 @@ def local_metrics(
 
     Parameters
     ----------
-    x, y : array_like or data frame
+    x, y : array_like or data frame, of shapes (n, D) and (m, D)
         The two samples.
     method : {"nng", "nns", "nngm", "nn"}
         The models that the metrics are built from; "nn" has none, and gives the identity.
@@ -47,6 +47,20 @@ def local_metrics(
         In the columns and units of x, each with determinant 1. Dropped columns hold zeros, and
         omitted rows NaN. With `n_components` the axes are the components. A category column
         stands for its spread codes, and missing values kept as a category add a last axis.
+
+    Raises
+    ------
+    TypeError, ValueError
+        As `kl_divergence` does, and if the result would not fit in memory.
+
+    Warns
+    -----
+    NNKLWarning
+        If columns are dropped, or rows are few or depend on each other.
+
+    References
+    ----------
+    Noh et al., AISTATS 2014, section 2.
 
     Examples
     --------

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import digamma
 
 from nnklcpp import _core
 from nnklcpp._models.folds import slices_of
@@ -76,11 +77,6 @@ class Densities:
     mixtures: list[Mixtures]
     diagnostics: dict[str, Any]
 
-    def log_density(self, rows: Floats, threads: int = 1) -> Floats:
-        """Each sample's model at unseen rows, averaged over the folds: (samples, rows)."""
-        points, log_jacobian = self.transform(rows, threads)
-        return _core.log_densities(self.mixtures, points, None, threads) + log_jacobian
-
 
 def fit_densities(
     samples: Sequence[Floats],
@@ -145,8 +141,6 @@ class DensityReader:
 
     def read(self, at: int, rows: Indices, duplicates: Indices | None = None) -> Reading:
         """The estimate at `rows` of sample `at`; `duplicates` is from `Sample.duplicates`."""
-        from scipy.special import digamma
-
         densities, k = self._densities, self._k
         points, folds = densities.points[at][rows], densities.folds[at][rows]
         left_out = rows if at == self._sample else None if duplicates is None else duplicates[rows]

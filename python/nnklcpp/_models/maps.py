@@ -7,6 +7,7 @@ from math import lgamma
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import digamma, gammaincinv, ndtri
 
 from nnklcpp._models.folds import kish_weights
 from nnklcpp._models.warp import fit_whitening
@@ -37,8 +38,6 @@ def column_log_density(column: Floats, weights: Floats | None = None) -> Floats:
     The probability between order statistics that are m apart is Beta(m, n + 1 - m), whatever the
     law. Windows narrow towards the ends, where the density changes fastest.
     """
-    from scipy.special import digamma
-
     values, place = np.unique(column, return_inverse=True)
     ranks = np.arange(len(values))
     reach = np.clip(np.minimum(ranks, ranks[::-1]) // 3, 1, _WINDOW)
@@ -81,8 +80,6 @@ def normalise_columns(mapped: Mapped, generator: np.random.Generator) -> Mapped:
     Ranks go to a sorted normal sample. Normal quantiles would be a lattice, on which neighbours
     are farther apart than in any sample.
     """
-    from scipy.special import ndtri
-
     (rows, log_jacobian, weights), scores = mapped, np.empty_like(mapped.rows)
     for at, column in enumerate(rows.T):
         scores[:, at] = ndtri(_uniform_scores(column, weights, generator))
@@ -93,8 +90,6 @@ def normalise_columns(mapped: Mapped, generator: np.random.Generator) -> Mapped:
 
 def normalise_radii(mapped: Mapped, generator: np.random.Generator) -> Mapped:
     """Give the distances from the centre their normal law, which undoes any elliptical one."""
-    from scipy.special import gammaincinv
-
     (z, log_jacobian, weights), (count, dim) = whiten(mapped), mapped.rows.shape
     shares = np.ones(count) if weights is None else weights
     for _ in range(_TYLER_STEPS):  # Tyler's scatter matrix, which no tail can sway

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from nnklcpp import _core
 from nnklcpp._models.densities import Densities
 from nnklcpp._models.features import Features, Scores
 from nnklcpp._models.folds import FOLDS
-from nnklcpp._models.logistic import probabilities
 from nnklcpp._runtime.types import Floats, Indices
 
 
@@ -83,7 +83,7 @@ class SmoothRatio:
     @property
     def held_out(self) -> list[Floats]:
         """The same had each record been left out, by one Newton step from the fit."""
-        p = probabilities(self.logits)
+        p = expit(self.logits)
         pull, curvature = self.weights * (self.labels - p), self.weights * p * (1 - p)
         del p  # On millions of rows, these arrays set the call's peak memory.
         if self.ids is not None:

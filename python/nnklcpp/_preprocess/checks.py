@@ -4,7 +4,7 @@ import numpy as np
 
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._runtime.warnings import SupportWarning, UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import SupportWarning, warn
 
 _FEW_ROWS = 20
 NEGLIGIBLE_PRIOR = 0.1  # the rarest classes, up to this much in all, may be short of rows
@@ -28,10 +28,8 @@ def warn_of_unreliable_rows(prepared: Prepared, among: Indices | None = None) ->
             columns = "columns" if dim > 1 else "column"
             kind = "rows" if count == len(table.rows) else "distinct rows"
             warn(
-                UnreliableEstimateWarning(
-                    f"{table.argument} has only {count} {kind} for {dim} {columns}, "
-                    f"so the estimate is unreliable and rests on shrinkage; pass at least {needed}"
-                )
+                f"{table.argument} has only {count} {kind} for {dim} {columns}, "
+                f"so the estimate is unreliable and rests on shrinkage; pass at least {needed}"
             )
             return
 
@@ -51,8 +49,8 @@ def warn_of_poor_overlap(prepared: Prepared, at_x: Floats, at_y: Floats) -> None
     if share := float(share_beyond(at_x, at_y)):
         x, y = (table.argument for table in prepared.tables)
         warn(
-            SupportWarning(
-                f"{x} and {y} barely overlap: {share:.0%} of {x} lies where {y} has "
-                "no rows, so the estimate extrapolates and the true KL may be infinite"
-            )
+            f"{x} and {y} barely overlap: {share:.0%} of {x} lies where {y} has "
+            "no rows, so the estimate extrapolates and the true KL may be infinite; use "
+            "js_divergence, which is bounded",
+            SupportWarning,
         )

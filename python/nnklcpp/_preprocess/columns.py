@@ -68,7 +68,10 @@ def _drop(tables: list[Table], columns: Indices, dropped: Mask, reason: str) -> 
     if not dropped.any():
         return tables
     named = tables[0].describe_columns(columns[dropped])
-    warn(DroppedColumnsWarning(f"dropped {named}: {reason} tells nothing about how samples differ"))
+    warn(
+        f"dropped {named}: {reason} tells nothing about how samples differ; leave it out",
+        DroppedColumnsWarning,
+    )
     return [replace(table, rows=table.rows.compress(~dropped, axis=1)) for table in tables]
 
 

@@ -10,7 +10,7 @@ from nnklcpp import _core
 from nnklcpp._preprocess.mixed import shuffle_codes
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.tables import Table
 
 Block = int | str | None
@@ -93,10 +93,8 @@ def warn_if_dependent(
             elif (period := math.gcd(*lags.tolist())) > 1:
                 where += f", like {period} interleaved chains"
             warn(
-                UnreliableEstimateWarning(
-                    f"the rows of {table.argument} are autocorrelated ({where}), which {effect}; "
-                    'pass block="auto", or the number of rows over which the dependence fades'
-                )
+                f"the rows of {table.argument} are autocorrelated ({where}), which {effect}; "
+                'pass block="auto", or the number of rows over which the dependence fades'
             )
             return
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nnklcpp._preprocess.screen import hash_rows
 from nnklcpp._runtime.types import Floats
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.tables import Table
 
 Keys = NDArray[np.uint64]
@@ -38,11 +38,9 @@ def warn_if_edited(tables: list[Table], estimate: float) -> None:
     x, y = tables
     if may_be_edited(x, y, estimate) and edited_records(x, y) is not None:
         warn(
-            UnreliableEstimateWarning(
-                f"{x.argument} and {y.argument} hold the same records with some columns changed, "
-                "which makes the estimate too low; pass different records in each, or use "
-                "compare_columns, which allows for this"
-            )
+            f"{x.argument} and {y.argument} hold the same records with some columns changed, "
+            "which makes the estimate too low; pass different records in each, or use "
+            "compare_columns, which allows for this"
         )
 
 

@@ -7,6 +7,7 @@ rows, puts filled rows among the complete ones, where they do not blur the colum
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from nnklcpp._runtime.types import Floats, Indices, Mask
 
@@ -56,14 +57,10 @@ def _gaps(missing: Mask) -> dict[int, Indices]:
 
 
 def _normal_scores(values: Floats) -> Floats:
-    from scipy.special import ndtri
-
     return ndtri((values.argsort(axis=0).argsort(axis=0) + 0.5) / len(values))
 
 
 def _quantiles(ordered: Floats, scores: Floats) -> Floats:
-    from scipy.special import ndtr
-
     return np.interp(ndtr(scores), np.linspace(0, 1, len(ordered)), ordered)
 
 

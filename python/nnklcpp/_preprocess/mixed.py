@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from nnklcpp._preprocess.filling import fill_missing
 from nnklcpp._preprocess.scaling import robust_standardiser
@@ -32,8 +33,6 @@ class Slices(NamedTuple):
 
     def place(self, level_of: Indices, uniform: Floats) -> Floats:
         """Coordinates within the levels' slices. Level -1, of which nothing is known, has all."""
-        from scipy.special import ndtri
-
         total = self.width.sum()
         start, width = np.append(self.start, 0)[level_of], np.append(self.width, total)[level_of]
         return self.unit * ndtri((start + width * uniform + 0.01) / (total + 0.02))

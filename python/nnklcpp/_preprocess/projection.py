@@ -13,7 +13,7 @@ from nnklcpp._preprocess.scaling import SAFE_EXPONENT
 from nnklcpp._preprocess.screen import hash_rows, merge_noise
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.types import Floats
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.convert import row_blocks
 from nnklcpp._tables.tables import Table
 
@@ -35,10 +35,8 @@ def warn_if_wide(table: Table) -> None:
     """Point to `n_components` where neighbours would be lost among the columns."""
     if (dim := table.rows.shape[1]) >= _WIDE:
         warn(
-            UnreliableEstimateWarning(
-                f"{table.argument} has {dim} columns, among which noise can drown a difference; "
-                'reduce the dimension, such as by n_components="auto"'
-            )
+            f"{table.argument} has {dim} columns, among which noise can drown a difference; "
+            'reduce the dimension, such as by n_components="auto"'
         )
 
 

@@ -28,8 +28,11 @@ def check_overlap(prepared: Prepared, reduced: Reduced) -> None:
     if finding is None and (len(prepared.atoms) or prepared.is_forced):
         finding = _find_lone_atom(prepared)
     if finding is not None:
-        consequence = "so the true KL may be infinite, although the estimate is not"
-        warn(SupportWarning(f"{finding}, {consequence}"))
+        warn(
+            f"{finding}, so the true KL may be infinite, although the estimate is not; "
+            "use js_divergence, which is bounded",
+            SupportWarning,
+        )
 
 
 def _find_gap(reduced: Reduced) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 from nnklcpp._preprocess.records import OFTEN, Records, come_in_runs, group_counts
 from nnklcpp._preprocess.screen import split_like, tied_columns
 from nnklcpp._runtime.types import Indices
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.tables import Table
 
 TIE_POLICIES = ("auto", "count", "merge", "raise")
@@ -44,10 +44,8 @@ def warn_of_reading(tables: list[Table], records: Records, ties: str) -> None:
     """Warn if identical rows could not be read as asked, or if a guess decides the answer."""
     if ties == "merge" and records.is_forced:
         warn(
-            UnreliableEstimateWarning(
-                'ties="merge" would leave too few distinct rows, so identical rows were counted as '
-                'separate observations; pass more distinct rows, or ties="count"'
-            )
+            'ties="merge" would leave too few distinct rows, so identical rows were counted as '
+            'separate observations; pass more distinct rows, or ties="count"'
         )
     if ties != "auto" or records.nested:
         return
@@ -65,12 +63,10 @@ def warn_of_reading(tables: list[Table], records: Records, ties: str) -> None:
             else "separate observations"
         )
         warn(
-            UnreliableEstimateWarning(
-                f"{count[own].sum():,} of the {len(groups):,} rows of {table.argument} repeat only "
-                f"{own.sum():,} distinct rows, which were taken for {guess}, and the result "
-                'depends on that; pass ties="count" if each row is an observation of its own, or '
-                'ties="merge" if identical rows are copies'
-            )
+            f"{count[own].sum():,} of the {len(groups):,} rows of {table.argument} repeat only "
+            f"{own.sum():,} distinct rows, which were taken for {guess}, and the result "
+            'depends on that; pass ties="count" if each row is an observation of its own, or '
+            'ties="merge" if identical rows are copies'
         )
         return
 

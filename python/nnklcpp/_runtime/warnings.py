@@ -38,8 +38,11 @@ _NOT_THE_USERS = PACKAGE_FOLDER, contextlib.__file__  # which has the frames of 
 _collected: ContextVar[list[NNKLWarning] | None] = ContextVar("collected", default=None)
 
 
-def warn(warning: NNKLWarning) -> None:
+def warn(
+    message: str | NNKLWarning, category: type[NNKLWarning] = UnreliableEstimateWarning
+) -> None:
     """Emit a warning that points at the user's line, unless it is being collected."""
+    warning = category(message) if isinstance(message, str) else message
     collected = _collected.get()
     if collected is not None:
         collected.append(warning)
@@ -52,11 +55,14 @@ def warn(warning: NNKLWarning) -> None:
 
 
 @contextmanager
-def collect_warnings() -> Iterator[list[NNKLWarning]]:
-    """Hold back this thread's warnings, for loops that would repeat them."""
+def collect_warnings(category: type[NNKLWarning] = NNKLWarning) -> Iterator[list[NNKLWarning]]:
+    """Hold back this thread's warnings. Those of other categories are emitted at the end."""
     collected: list[NNKLWarning] = []
     token = _collected.set(collected)
     try:
         yield collected
     finally:
         _collected.reset(token)
+    for warning in collected:
+        if not isinstance(warning, category):
+            warn(warning)

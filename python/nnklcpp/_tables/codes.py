@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnklcpp._runtime.types import Floats, Mask
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.tables import Table
 from nnklcpp._tables.text import respellings, show_respellings
 
@@ -31,10 +31,8 @@ def share_codes(tables: list[Table]) -> list[Table]:
         levels[column] = tuple(dict.fromkeys(label for labels in own for label in labels))
         if pairs := respellings(levels[column]):
             warn(
-                UnreliableEstimateWarning(
-                    f"in {tables[0].describe_columns([column])}, {show_respellings(pairs)}, but "
-                    "count as different levels; spell them alike if they mean the same"
-                )
+                f"in {tables[0].describe_columns([column])}, {show_respellings(pairs)}, but "
+                "count as different levels; spell them alike if they mean the same"
             )
         code_of = {label: code for code, label in enumerate(levels[column])}
         for matrix, labels in zip(rows, own, strict=True):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnklcpp._runtime.types import Floats
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.columns import DURATIONS
 from nnklcpp._tables.tables import Table
 
@@ -28,11 +28,9 @@ def warn_of_identifiers(table: Table) -> None:
     columns = table.levels if table.names is None else whole
     if found := [j for j in columns if is_identifier(table.rows[:, j], j in table.levels)]:
         warn(
-            UnreliableEstimateWarning(
-                f"most rows of {table.argument} have a value of their own in "
-                f"{table.describe_columns(found)}, as in an identifier or free text, which tells "
-                "any two samples apart; leave it out"
-            )
+            f"most rows of {table.argument} have a value of their own in "
+            f"{table.describe_columns(found)}, as in an identifier or free text, which tells "
+            "any two samples apart; leave it out"
         )
 
 
@@ -47,9 +45,7 @@ def warn_of_periods(tables: list[Table]) -> None:
                 found.append(column)
     if found:
         warn(
-            UnreliableEstimateWarning(
-                f"the samples cover different periods in {tables[0].describe_columns(found)}, so "
-                "the dates merely say which sample a row is from; leave them out, or use a part "
-                "such as the hour"
-            )
+            f"the samples cover different periods in {tables[0].describe_columns(found)}, so "
+            "the dates merely say which sample a row is from; leave them out, or use a part "
+            "such as the hour"
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnklcpp._runtime.options import check_choice
 from nnklcpp._runtime.types import Mask
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.codes import code_missing, share_codes
 from nnklcpp._tables.columns import DATES, ZONED_DATES, Names
 from nnklcpp._tables.convert import comparable, to_matrix
@@ -71,7 +71,7 @@ def _check_types(tables: list[Table]) -> None:
         found = " but ".join(f"{kind} in {table.argument}" for kind, table in kinds.items())
         message = f"{tables[0].describe_columns([j])} holds {found}"
         if kinds.keys() == {DATES, ZONED_DATES}:
-            warn(UnreliableEstimateWarning(f"{message}, which are taken as UTC; give both a zone"))
+            warn(f"{message}, which are taken as UTC; give both a zone")
         elif kinds.keys() == {"categories", "numbers"}:
             values = np.unique(kinds["numbers"].rows[:, j]).tolist()
             labels = kinds["categories"].levels[j]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.convert import to_matrix
 from nnklcpp._tables.tables import Table, normalised
 
@@ -77,10 +77,8 @@ def weighted(table: Table, data: Any, argument: str) -> Table:
         size = effective_size(table.weights)
         if size < min(_FEW_ROWS, len(weights) / 2):
             warn(
-                UnreliableEstimateWarning(
-                    f"{argument} leaves {table.argument} an effective size of only {size:.3g} of "
-                    f"its {len(weights):,} rows, so the result is unreliable; draw more rows, or "
-                    "clip the largest weights"
-                )
+                f"{argument} leaves {table.argument} an effective size of only {size:.3g} of "
+                f"its {len(weights):,} rows, so the result is unreliable; draw more rows, or "
+                "clip the largest weights"
             )
     return table

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
-from nnklcpp._measures.joint import side_by_side
+from nnklcpp._measures.joint import side_by_side, warn_of_constants
 from nnklcpp._preprocess.dependence import Block, check_block, find_blocks, warn_if_dependent
 from nnklcpp._preprocess.projection import check_components, project, warn_if_wide
 from nnklcpp._runtime.options import check_flag, check_integer, check_seed
@@ -183,14 +183,9 @@ def _pool_pairs(joint: Table, ties: str, rng: Seed) -> Pool:
         raise ValueError(
             f"x and z have {len(joint.rows)} complete rows; pass at least {_FEWEST_ROWS}"
         )
-    with collect_warnings() as caught:
+    with collect_warnings(DroppedColumnsWarning):  # A column may well repeat one of the other side.
         pool = pool_rows([joint], ties, rng)
-    for warning in caught:  # A column that repeats one of the other variable is no column to drop.
-        if not isinstance(warning, DroppedColumnsWarning):
-            warn(warning)
-    if constant := [j for j, own in enumerate(pool.ranks) if len(own.bounds) == 2]:
-        dropped = joint.describe_columns(constant)
-        warn(DroppedColumnsWarning(f"dropped {dropped}: the same value in every row tells nothing"))
+    warn_of_constants(joint, [j for j, own in enumerate(pool.ranks) if len(own.bounds) == 2])
     return pool
 
 

@@ -9,7 +9,7 @@ from nnklcpp._models.parametric.gaussian import has_few_rows
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.settings import Estimate, Settings
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 
 
 def baseline_estimate(prepared: Prepared, settings: Settings) -> Estimate:
@@ -33,8 +33,6 @@ def _warn_of_few_rows(prepared: Prepared) -> None:
         count, dim = sample.points.shape
         if has_few_rows(count, dim):
             warn(
-                UnreliableEstimateWarning(
-                    f"{table.argument} has only {count} distinct rows for {dim} columns, so the "
-                    "estimate is unreliable; use more rows or fewer columns"
-                )
+                f"{table.argument} has only {count} distinct rows for {dim} columns, so the "
+                "estimate is unreliable; use more rows or fewer columns"
             )

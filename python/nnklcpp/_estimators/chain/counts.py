@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import digamma
 
 from nnklcpp._runtime.types import Floats, Indices
 
@@ -25,8 +26,6 @@ def level_log_ratios(samples: list[RowLevels]) -> Floats:
     log odds. What is taken off is its exact mean, given a + b, for samples of one law. So rare
     levels add no bias there, whatever the sizes. Weighted rows count as their effective number.
     """
-    from scipy.special import digamma
-
     (own_levels, own_units, _), (n_levels, n_units) = samples[0], _extent(samples)
     counts, logs, sizes = [], [], []
     for levels, units, weights in samples:

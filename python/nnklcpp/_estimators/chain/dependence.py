@@ -3,6 +3,7 @@
 from itertools import combinations, starmap
 
 import numpy as np
+from scipy.special import chdtri
 
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.tables import Table
@@ -23,8 +24,6 @@ def dependence(tables: list[Table], factors: list[list[Indices]], numeric: list[
 
     It is 0 where chance explains it. A factor has an array of levels for each table.
     """
-    from scipy.special import chdtri
-
     statistic, freedom, n_rows = np.zeros(1), np.zeros(1), 0
     most = max(1, min(_MAX_LEVELS, _MAX_LEVELS_IN_ALL // len(factors)))
     for sample, table in enumerate(tables):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from nnklcpp import _core
 from nnklcpp._estimators.pooled.masses import pool_samples
@@ -112,8 +113,6 @@ class Marginals:
     _WIDTHS = (0.12, 0.4)  # of the kernels, in normal scores of the pooled column
 
     def __init__(self, data: ClassRows) -> None:
-        from scipy.special import ndtr, ndtri
-
         count, dim = data.rows.shape
         edges = np.linspace(1, -1, _BINS + 1) * ndtri(0.5 / count)
         ranks = np.round(ndtr(edges[1:-1]) * count).astype(np.int64)

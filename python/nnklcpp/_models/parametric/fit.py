@@ -11,7 +11,7 @@ from nnklcpp._models.parametric.student import fit_student
 from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.types import Floats, Mask, Seed
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.summary import Summary
 from nnklcpp._tables.weights import resample
 
@@ -86,8 +86,6 @@ def _warn_of_shrinkage(argument: str, n_rows: int, dim: int) -> None:
         else ("has a singular covariance", "look for collinear columns or extreme outliers")
     )
     warn(
-        UnreliableEstimateWarning(
-            f"{argument} {cause}, so its model was fitted with shrinkage and the estimate is "
-            f"unreliable; {remedy}"
-        )
+        f"{argument} {cause}, so its model was fitted with shrinkage and the estimate is "
+        f"unreliable; {remedy}"
     )

@@ -1,6 +1,7 @@
 """Products of Student-t marginals (Eq. 30), by maximum likelihood."""
 
 import numpy as np
+from scipy.special import betaln, digamma, polygamma
 
 from nnklcpp._models.parametric.densities import StudentMixture
 from nnklcpp._preprocess.scaling import robust_standardiser
@@ -14,8 +15,6 @@ _SMALLEST_SQUARED_SCALE = 1e-8  # of the robust spread; a few rows could draw it
 
 def fit_student(rows: Floats, df: float | None) -> StudentMixture:
     """Location and scale for each column, and degrees of freedom unless `df` gives them."""
-    from scipy.special import betaln
-
     centre, spread = robust_standardiser(rows)
     columns = np.ascontiguousarray(((rows - centre) / spread).T)
     means, squared_scales = np.zeros(len(columns)), np.ones(len(columns))
@@ -39,8 +38,6 @@ def fit_student(rows: Floats, df: float | None) -> StudentMixture:
 
 def _improve_df(df: Floats, mean_log: Floats, mean_weight: Floats) -> Floats:
     """One step of Fisher scoring in log df."""
-    from scipy.special import digamma, polygamma
-
     score = digamma((df + 1) / 2) - digamma(df / 2) - mean_log + 1 - (df + 1) / df * mean_weight
     information = (polygamma(1, df / 2) - polygamma(1, (df + 1) / 2)) / 2
     information -= (df + 5) / (df * (df + 1) * (df + 3))

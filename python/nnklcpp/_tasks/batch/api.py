@@ -187,9 +187,8 @@ def pairwise_divergence(
         index, error = next(iter(result.errors.items()))
         count = f"{len(result.errors):,} of {len(rows):,}"
         warn(
-            NNKLWarning(
-                f"{count} pairs failed and are NaN; the first was {name_pair(index)}: {error}"
-            )
+            f"{count} pairs failed and are NaN; the first was {name_pair(index)}: {error}",
+            NNKLWarning,
         )
     matrix = np.zeros(wanted.shape)
     matrix[rows, columns] = result.values

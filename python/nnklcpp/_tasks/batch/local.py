@@ -20,10 +20,10 @@ def evaluate_locally(
     threads, stopped = job.settings.threads, Event()
     alone = job._replace(settings=replace(job.settings, threads=1))
     pool, pending = ThreadPoolExecutor(threads), deque[Future[Outcome]]()
+    may_share = threads > 1 and (count is None or count >= threads)
     try:
         for pairs in chunks:
-            is_shared = threads > 1 and (count is None or count >= threads)
-            if is_shared := is_shared and count_values(pairs[-1]) <= CHUNK_VALUES:
+            if is_shared := may_share and count_values(pairs[-1]) <= CHUNK_VALUES:
                 pending.append(pool.submit(evaluate, pairs, alone, stopped.is_set))
             while pending and (not is_shared or len(pending) > 2 * threads or pending[0].done()):
                 yield pending.popleft().result()

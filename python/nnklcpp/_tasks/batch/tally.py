@@ -80,10 +80,9 @@ def run_batch(
             advance(len(outcome.numbers))
     for kind, indices in tally.warned.items():
         warn(
-            kind(
-                f"{len(indices):,} of {len(tally.values):,} pairs gave this class of warning; the "
-                f"first was {name_pair(indices[0])}: {tally.examples[kind]}"
-            )
+            f"{len(indices):,} of {len(tally.values):,} pairs gave this class of warning; the "
+            f"first was {name_pair(indices[0])}: {tally.examples[kind]}",
+            kind,
         )
     return BatchResult(
         values=np.array(tally.values),

@@ -9,7 +9,7 @@ from nnklcpp._estimators.methods import METHODS, read_settings, shared_options
 from nnklcpp._runtime.options import check_choice, check_flag, check_integer, check_real
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices, Seed
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 from nnklcpp._tasks.changes.defaults import AUTO_METHOD, SEGMENTS, SEGMENTS_K, auto_settings
 from nnklcpp._tasks.changes.results import ChangePoints, ChangeScores, Detection
 from nnklcpp._tasks.changes.scoring import score_positions
@@ -77,9 +77,18 @@ def change_scores(
     ValueError
         If the series is shorter than two windows.
 
+    Warns
+    -----
+    NNKLWarning
+        If the windows are too short for their width, or times are dropped or do not ascend.
+
     See Also
     --------
     detect_changes : Find the change points.
+
+    References
+    ----------
+    Noh et al., AISTATS 2014, section 3.2.
 
     Examples
     --------
@@ -263,4 +272,4 @@ def _warn_of_faults(found: Detection, window: int, wanted: int | None, step: int
             "changes in how it moves, pass its differences"
         )
     for message in messages:
-        warn(UnreliableEstimateWarning(message))
+        warn(message)

@@ -14,7 +14,7 @@ from nnklcpp._preprocess.scaling import robust_standardiser
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices, is_instance
-from nnklcpp._runtime.warnings import DroppedColumnsWarning, UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import DroppedColumnsWarning, warn
 from nnklcpp._tables.reading import read_tables
 from nnklcpp._tables.tables import Table
 from nnklcpp._tasks.changes.defaults import SEGMENTS, default_embed, default_window
@@ -105,10 +105,8 @@ def check_width(series: Series, settings: Settings) -> None:
         )
     if has_few_rows(series.window, series.dim):
         warn(
-            UnreliableEstimateWarning(
-                f"{width}, so the scores of windows of only {series.window} rows are unreliable; "
-                "use a longer window, a smaller embed or fewer channels"
-            )
+            f"{width}, so the scores of windows of only {series.window} rows are unreliable; "
+            "use a longer window, a smaller embed or fewer channels"
         )
 
 
@@ -126,19 +124,16 @@ def _without_dates(table: Table, index: Any) -> Table:
     if not (index.is_monotonic_increasing if is_timed else not clocks or any(is_sorted)):
         clock = "index" if is_timed else table.describe_columns(clocks)
         warn(
-            UnreliableEstimateWarning(
-                f"the times in the {clock} of series do not ascend, but its rows are read in the "
-                "order given; sort them by time first"
-            )
+            f"the times in the {clock} of series do not ascend, but its rows are read in the "
+            "order given; sort them by time first"
         )
     others = [column for column in range(table.rows.shape[1]) if column not in clocks]
     if not clocks or not others:
         return table
     warn(
-        DroppedColumnsWarning(
-            f"dropped {table.describe_columns(clocks)}: dates are not measurements; leave them "
-            "out, or make them the index to get change_times"
-        )
+        f"dropped {table.describe_columns(clocks)}: dates are not measurements; leave them "
+        "out, or make them the index to get change_times",
+        DroppedColumnsWarning,
     )
     return table.select(others)
 

@@ -135,10 +135,9 @@ class DensityRatio(BaseEstimator):
         for column, labels in self._columns.levels.items():
             if new := [label for label in table.levels[column][len(labels) :] if label is not None]:
                 warn(
-                    SupportWarning(
-                        f"neither x nor y had {listed(new)} in {table.describe_columns([column])}, "
-                        "so that was read as a typical level; check its spelling, or fit anew"
-                    )
+                    f"neither x nor y had {listed(new)} in {table.describe_columns([column])}, "
+                    "so that was read as a typical level; check its spelling, or fit anew",
+                    SupportWarning,
                 )
         return table.expand(mean_log_ratio(self._models, table, thread_count(self.n_jobs)))
 

@@ -9,7 +9,7 @@ from nnklcpp._estimators.methods import read_settings, shared_options
 from nnklcpp._runtime.options import check_real
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats, Seed
-from nnklcpp._runtime.warnings import SupportWarning, UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import SupportWarning, warn
 from nnklcpp._tables.reading import read_tables
 from nnklcpp._tables.weights import effective_size
 from nnklcpp._tasks.density_ratio.model import fit_models, mean_log_ratio
@@ -106,18 +106,15 @@ def importance_weights(
     size, uncovered = effective_size(weights), float(np.mean([model.uncovered for model in models]))
     if uncovered > max(_MOST_UNCOVERED, _CHANCE_ROWS / min(len(table.rows) for table in tables)):
         warn(
-            SupportWarning(
-                f"source and target do not overlap enough: {uncovered:.0%} of target lies where "
-                "source has no rows, which no weights can make up for; add such rows to source, "
-                "or leave them out of target"
-            )
+            f"source and target do not overlap enough: {uncovered:.0%} of target lies where "
+            "source has no rows, which no weights can make up for; add such rows to source, "
+            "or leave them out of target",
+            SupportWarning,
         )
     elif size < min(_FEW_ROWS, len(own) / 2):
         warn(
-            UnreliableEstimateWarning(
-                f"the weights leave source an effective size of only {size:.3g} of its "
-                f"{len(own):,} rows, so weighted results are noisy; pass more rows, or clip="
-            )
+            f"the weights leave source an effective size of only {size:.3g} of its "
+            f"{len(own):,} rows, so weighted results are noisy; pass more rows, or clip="
         )
     return ImportanceWeights(tables[0].expand(weights), size, uncovered, n_clipped)
 

@@ -8,6 +8,7 @@ large batches and the second small ones, so that neither alarm more often than a
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri, rel_entr
 
 from nnklcpp._runtime.types import Floats, Mask
 
@@ -41,16 +42,12 @@ class Limits(NamedTuple):
 
 def deviation(share: Floats, usual: Floats) -> Floats:
     """The signed root of twice the KL divergence between two coins."""
-    from scipy.special import rel_entr
-
     divergence = rel_entr(share, usual) + rel_entr(1 - share, 1 - usual)
     return np.sign(share - usual) * np.sqrt(2 * divergence.clip(min=0))
 
 
 def fit_limits(tally: Tally, alpha: float, *, is_random: bool) -> Limits:
     """Learn from the reference's batches. Random ones differ by sampling alone."""
-    from scipy.special import ndtri
-
     hits, size = tally.hits.sum(axis=0), tally.totals.sum(axis=0)
     usual = (hits + 1) / (size + 2)
     # Sidak's correction. An event that hardly ever happens has no tail to speak of.

@@ -150,11 +150,10 @@ def read_reference(data: Any, by: Any, ignore: list[Any]) -> tuple[Schema, Float
     ]
     if idle := [names[j] for j, kind in zip(kept, kinds, strict=True) if kind is None]:
         warn(
-            DroppedColumnsWarning(
-                f"only missing values are watched in {listed(idle)}: they are empty, or identify "
-                "rows or their time, and so differ in every batch; pass them in ignore= to leave "
-                "them out altogether"
-            )
+            f"only missing values are watched in {listed(idle)}: they are empty, or identify "
+            "rows or their time, and so differ in every batch; pass them in ignore= to leave "
+            "them out altogether",
+            DroppedColumnsWarning,
         )
     schema = Schema(names if given else None, skipped, [names[j] for j in kept], kinds, labels)
     if errors.keys() & kept:  # dates as text, of which the gaps are wanted

@@ -10,6 +10,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.types import Floats
@@ -67,7 +68,6 @@ def by_hybrid(search: ForwardSearch) -> Choices:
 
 def normal_scores(rows: Floats) -> Floats:
     """Each column's mid-ranks as Gaussian quantiles, standardised."""
-    from scipy.special import ndtri
     from scipy.stats import rankdata
 
     scores = np.empty_like(rows)

@@ -89,7 +89,10 @@ class JSFeatureSelector(SelectorMixin, BaseEstimator):
         self.progress = progress
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Choose columns of `X` by the target `y`."""
+        """Choose columns of `X`, shaped (n, D), by the target `y`, shaped (n,).
+
+        It raises and warns as `select_features` does.
+        """
         wanted = check_integer(self.n_features_to_select, "n_features_to_select")
         options = shared_options(self.get_params())
         settings = read_selection_settings(**options, rng=check_random_state(self.random_state))
@@ -102,9 +105,9 @@ class JSFeatureSelector(SelectorMixin, BaseEstimator):
 
         width = data.table.rows.shape[1]
         if wanted > width:
-            warn(NNKLWarning(f"n_features_to_select={wanted}, but X has {width}; all are kept"))
+            warn(f"n_features_to_select={wanted}, but X has {width}; all are kept", NNKLWarning)
         if limit := exceeded_k_limit(settings, data.sizes):
-            warn(NNKLWarning(f"k={settings.k} is more than the rows allow; k={limit} is used"))
+            warn(f"k={settings.k} is more than the rows allow; k={limit} is used", NNKLWarning)
             settings = replace(settings, k=limit)
 
         self.result_ = select(data, min(wanted, width), settings)

@@ -15,7 +15,7 @@ from nnklcpp import _core
 from nnklcpp._preprocess.dependence import Block, find_blocks, row_times
 from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.types import Floats, Indices, Singles
-from nnklcpp._runtime.warnings import UnreliableEstimateWarning, warn
+from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import effective_size
 from nnklcpp._tasks.two_sample.pool import Pool
@@ -98,10 +98,8 @@ def make_labels(pool: Pool, tables: list[Table], block: Block) -> Labels:
     counts = [x_units.max() + 1, y_units.max() + 1]
     if sum(count for count, lag in zip(counts, lags, strict=True) if lag) < _FEWEST_RUNS:
         warn(
-            UnreliableEstimateWarning(
-                f"block={block!r} leaves only {counts[0]} and {counts[1]} blocks, too few for a "
-                "small p-value; pass more rows, or a shorter block if the dependence allows"
-            )
+            f"block={block!r} leaves only {counts[0]} and {counts[1]} blocks, too few for a "
+            "small p-value; pass more rows, or a shorter block if the dependence allows"
         )
     unit_of = np.append(x_units, counts[0] + y_units)[pool.first_row]
     times = np.append(x_times, -1 - max(lags) - y_times)[pool.first_row]
