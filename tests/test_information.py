@@ -47,9 +47,12 @@ def test_pointwise_terms_are_log_density_ratios(pair):
 
 
 def test_a_common_scale_without_correlation(rng):
-    rows = rng.normal(size=(N, 6)) / np.sqrt(rng.chisquare(2, (N, 1)))
+    draws = rng.normal(size=(10, N, 6)) / np.sqrt(rng.chisquare(2, (10, N, 1)))
     part = [special.gammaln(v) - v * special.digamma(v) for v in (1, 4, 2.5)]
-    assert value(rows[:, :3], rows[:, 3:]) == pytest.approx(np.dot(part, [1, 1, -2]), abs=0.06)
+    errors = [value(rows[:, :3], rows[:, 3:]) for rows in draws] - np.dot(part, [1, 1, -2])
+    # One draw has a standard deviation of 0.04, and so tells little of the bias.
+    assert abs(errors.mean()) < 0.03
+    assert np.sqrt(np.mean(errors**2)) < 0.06
 
 
 def test_noise_with_edges(rng):
