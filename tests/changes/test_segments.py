@@ -38,6 +38,14 @@ def test_a_change_of_slope_is_found():
     assert found(series) == pytest.approx([250], abs=20)
 
 
+@pytest.mark.parametrize("rise", [0, 10])
+def test_a_jump_in_a_long_series_is_placed_to_a_few_rows(rise):
+    rows, rng = np.arange(30_000), np.random.default_rng(0)
+    for at in rng.integers(5000, 25_000, 6):
+        series = rise * rows / len(rows) + 2 * (rows >= at) + rng.normal(size=len(rows))
+        assert np.abs(found(series) - at).min() <= 5
+
+
 def test_a_curved_trend_warns():
     with pytest.warns(nk.UnreliableEstimateWarning, match="curved trend"):
         nk.detect_changes(np.exp(np.arange(300) / 50))
@@ -94,6 +102,10 @@ def test_a_fault_hides_no_change_elsewhere(fault, options):
 def test_one_slow_channel_seldom_raises_an_alarm():
     law, generator = STATIONARY["AR(0.9) beside 3 fast channels"], np.random.default_rng(0)
     assert sum(found(law(generator, 600)).size > 0 for _ in range(30)) <= 3
+
+
+def test_clusters_of_large_values_in_skewed_noise_are_seldom_changes():
+    assert sum(found(series).size > 0 for series in np.exp(noise(40, 4000))) <= 2
 
 
 def test_labels_in_order_of_appearance_are_no_trend():

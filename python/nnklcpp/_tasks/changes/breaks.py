@@ -55,28 +55,36 @@ def feature_split(values: Floats, lags: int, edge: int) -> Split:
     return Split.best_of(places, fits, float(log_mean_exp(evidences)))
 
 
-def line_split(values: Floats, length: int) -> Split:
-    """A jump or a bend in a line. `values` is part of `length` rows that have a variance of 1."""
-    means, block = _block_means(values.T)
+def line_split(values: Floats, tamed: Floats, length: int) -> Split:
+    """A jump or a bend in a line. `tamed` is the same rows of a despiked series of `length`."""
+    means, block = _block_means(tamed.T)
     limit = (1 - 1 / min(_MAX_MEMORY_STEPS, _MAX_MEMORY_SHARE * length)) ** block
-    ratios, gains, memories = (
-        each[:, _LINE_EDGE : 1 - _LINE_EDGE]
-        for each in _core.breaks(means, line=True, max_memory=limit)
-    )
+    ratios, gains, memories = _line_breaks(means, limit)
     # Smooth data depart from any line significantly. So the more persistent the noise, the more a
     # break must also show on the scale of the whole series, by Schwarz's criterion and as a share
     # of its variance.
     visible = max(2 * np.log(length), _VISIBLE_SHARE * length)
     is_visible = block * gains >= visible * memories ** (1 / block)
+    # The root would make much of a memory that chance gave, within three standard errors of none.
+    is_visible |= memories < 3 / _MAX_BLOCKS**0.5
     # In a short stretch, every turn of a smooth cycle would pass.
     is_visible &= (memories < _SMOOTH) | (len(values) >= _MIN_SMOOTH_SHARE * length)
     ratios = np.where(is_visible, ratios, ratios.clip(max=0)) - _SLOPE_COST
-    channel = log_mean_exp(ratios, axis=1).argmax()
+    channel, evidence = log_mean_exp(ratios, axis=1).argmax(), float(log_mean_exp(ratios))
+    memory = memories[channel, ratios[channel].argmax()]
+    if evidence > 0 and memory < _SMOOTH:
+        # In skewed noise, a chance cluster of large values is a break. Their ranks make less of it.
+        own = values.T[[channel]]
+        scores = _normal_scores(own - _median_slopes(own) * np.arange(len(values)))
+        by_rank = _line_breaks(_block_means(scores)[0], limit)[0] - _SLOPE_COST
+        evidence = min(evidence, float(log_mean_exp(by_rank)))
     places = block * (_LINE_EDGE + np.arange(ratios.shape[1]))
-    split = Split.best_of(places, ratios[channel], float(log_mean_exp(ratios)))
-    return replace(
-        split, wanders=bool(memories[channel, ratios[channel].argmax()] >= limit > _SMOOTH)
-    )
+    split = Split.best_of(places, ratios[channel], evidence)
+    if evidence > 0 and block > 1:  # Least squares on the rows place it within the blocks.
+        fits = _core.breaks(tamed.T[[channel]], line=True, max_memory=0)[1][0]
+        first = split.position - block
+        split = replace(split, position=first + int(fits[first : first + 2 * block + 1].argmax()))
+    return replace(split, wanders=bool(memory >= limit > _SMOOTH))
 
 
 def nearby_jump(values: Floats, position: int) -> int:
@@ -104,8 +112,18 @@ def despiked(values: Floats) -> Floats:
 def trend_slopes(channels: Floats, tamed: Floats) -> Floats:
     """Each channel's slope, or 0 where a step fits its version without outliers better."""
     trends = _line_gains(tamed) > _step_gains(tamed).max(axis=1)
+    return np.asarray(trends * _median_slopes(channels))
+
+
+def _median_slopes(channels: Floats) -> Floats:
     first, second = (np.median(half, axis=1) for half in np.array_split(channels, 2, axis=1))
-    return np.asarray(trends * (second - first) / (channels.shape[1] / 2))
+    return np.asarray((second - first) / (channels.shape[1] / 2))
+
+
+def _line_breaks(means: Floats, max_memory: float) -> list[Floats]:
+    """Log likelihood ratios, gains and memories of the breaks that leave room for a line."""
+    found = _core.breaks(means, line=True, max_memory=max_memory)
+    return [each[:, _LINE_EDGE : 1 - _LINE_EDGE] for each in found]
 
 
 def _features(channels: Floats, lags: int) -> tuple[Floats, Floats]:

@@ -68,7 +68,7 @@ class Segmenter:
         if stop - start < 2 * _MIN_EDGE or not self._series.dim:
             return None
         values = self._series.values[start:stop]
-        splits = [line_split(self._despiked[start:stop], self._length)]
+        splits = [line_split(values, self._despiked[start:stop], self._length)]
         if len(values) >= 2 * self._spacing:
             others = [self._feature_split(start, stop)]
             # The graph costs most, and seldom adds anything where there are no dynamics.
