@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
-from itertools import chain, repeat, starmap
+from itertools import repeat, starmap, zip_longest
 from typing import Any
 
 import numpy as np
@@ -170,12 +170,13 @@ def pairwise_divergence(
         _refuse_a_table(samples)
     keys, read = [], []
     keyed = samples.items() if isinstance(samples, Mapping) else enumerate(samples)
-    by_key = weights if isinstance(weights, Mapping) else None
-    for (key, data), own in _beside_weights(keyed, None if by_key else weights, "samples"):
-        if by_key and key not in by_key:
-            raise ValueError(f"weights has no entry for samples[{key!r}]; pass None for equal ones")
+    if isinstance(weights, Mapping) and weights:
+        entries = _with_weights_by_key(keyed, weights)
+    else:
+        entries = _beside_weights(keyed, weights, "samples")
+    for (key, data), own in entries:
         keys.append(key)
-        read.append(_read_sample(data, by_key[key] if by_key else own, f"samples[{key!r}]", job))
+        read.append(_read_sample(data, own, f"samples[{key!r}]", job))
     wanted = ~np.eye(len(read), dtype=bool)
     rows, columns = np.nonzero(np.triu(wanted) if job.measure.is_symmetric else wanted)
 
@@ -227,15 +228,23 @@ def _beside_weights(items: Iterable[Any], weights: Any, argument: str) -> Iterat
         yield from zip(items, repeat(None))
         return
     _check_collection(weights, "weights", f"one entry for each of the {argument}")
-    if not (isinstance(items, Sized) and isinstance(weights, Sized) and len(items) != len(weights)):
-        end = object()
-        for item, own in zip(chain(items, [end]), chain(weights, [end]), strict=True):
-            if item is own is end:
-                return
-            if item is end or own is end:
-                break
-            yield item, own
-    raise ValueError(f"weights and {argument} differ in length; pass one entry for each, or None")
+    mismatch = f"weights and {argument} differ in length; pass one entry for each, or None"
+    if isinstance(items, Sized) and isinstance(weights, Sized) and len(items) != len(weights):
+        raise ValueError(mismatch)
+    end = object()
+    for item, own in zip_longest(items, weights, fillvalue=end):
+        if item is end or own is end:
+            raise ValueError(mismatch)
+        yield item, own
+
+
+def _with_weights_by_key(
+    keyed: Iterable[tuple[Any, Any]], weights: Mapping[Any, Any]
+) -> Iterator[tuple[Any, Any]]:
+    for key, data in keyed:
+        if key not in weights:
+            raise ValueError(f"weights has no entry for samples[{key!r}]; pass None for equal ones")
+        yield (key, data), weights[key]
 
 
 def _read_sample(data: Any, weights: Any, argument: str, job: Job) -> KnownSample | Exception:

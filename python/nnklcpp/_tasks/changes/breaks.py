@@ -22,6 +22,7 @@ _MAX_MEMORY_STEPS, _MAX_MEMORY_SHARE = 20, 1 / 5
 _LINE_EDGE = 3
 _SLOPE_COST = 2.0  # in nats, for the parameter that a line's break has more than a step
 _VISIBLE_SHARE = 0.02
+_CHANCE_MEMORY = 3 / _MAX_BLOCKS**0.5  # three standard errors above none
 _CLEAR_JUMP = 3.5  # in upper quartiles of the steps: 4 standard deviations of normal ones
 _SMOOTH, _MIN_SMOOTH_SHARE = 0.5, 1 / 16
 
@@ -65,8 +66,7 @@ def line_split(values: Floats, tamed: Floats, length: int) -> Split:
     # of its variance.
     visible = max(2 * np.log(length), _VISIBLE_SHARE * length)
     is_visible = block * gains >= visible * memories ** (1 / block)
-    # The root would make much of a memory that chance gave, within three standard errors of none.
-    is_visible |= memories < 3 / _MAX_BLOCKS**0.5
+    is_visible |= memories < _CHANCE_MEMORY  # of which the root would make much
     # In a short stretch, every turn of a smooth cycle would pass.
     is_visible &= (memories < _SMOOTH) | (len(values) >= _MIN_SMOOTH_SHARE * length)
     ratios = np.where(is_visible, ratios, ratios.clip(max=0)) - _SLOPE_COST
@@ -74,16 +74,11 @@ def line_split(values: Floats, tamed: Floats, length: int) -> Split:
     memory = memories[channel, ratios[channel].argmax()]
     if evidence > 0 and memory < _SMOOTH:
         # In skewed noise, a chance cluster of large values is a break. Their ranks make less of it.
-        own = values.T[[channel]]
-        scores = _normal_scores(own - _median_slopes(own) * np.arange(len(values)))
-        by_rank = _line_breaks(_block_means(scores)[0], limit)[0] - _SLOPE_COST
-        evidence = min(evidence, float(log_mean_exp(by_rank)))
+        evidence = min(evidence, _line_evidence_of_ranks(values.T[[channel]], limit))
     places = block * (_LINE_EDGE + np.arange(ratios.shape[1]))
     split = Split.best_of(places, ratios[channel], evidence)
-    if evidence > 0 and block > 1:  # Least squares on the rows place it within the blocks.
-        fits = _core.breaks(tamed.T[[channel]], line=True, max_memory=0)[1][0]
-        first = split.position - block
-        split = replace(split, position=first + int(fits[first : first + 2 * block + 1].argmax()))
+    if evidence > 0 and block > 1:
+        split = replace(split, position=_line_break_row(tamed.T[[channel]], split.position, block))
     return replace(split, wanders=bool(memory >= limit > _SMOOTH))
 
 
@@ -126,13 +121,24 @@ def _line_breaks(means: Floats, max_memory: float) -> list[Floats]:
     return [each[:, _LINE_EDGE : 1 - _LINE_EDGE] for each in found]
 
 
+def _line_evidence_of_ranks(channel: Floats, max_memory: float) -> float:
+    means, _ = _block_means(_detrended_scores(channel, _median_slopes(channel)))
+    return float(log_mean_exp(_line_breaks(means, max_memory)[0] - _SLOPE_COST))
+
+
+def _line_break_row(channel: Floats, rough: int, reach: int) -> int:
+    """The row within `reach` of `rough` at which two lines fit best, by least squares."""
+    gains = _core.breaks(channel, line=True, max_memory=0)[1][0]
+    return rough - reach + int(gains[rough - reach : rough + reach + 1].argmax())
+
+
 def _features(channels: Floats, lags: int) -> tuple[Floats, Floats]:
     """Series whose means describe each channel, (features, channels, rows), and their weights."""
     count, length = channels.shape
     level = scores = _normal_scores(channels)
     # A trend would pass for a change in every other feature.
     if (slopes := trend_slopes(channels, level)).any():
-        scores = _normal_scores(channels - slopes[:, None] * np.arange(length))
+        scores = _detrended_scores(channels, slopes)
     features = [level, np.abs(scores), np.cos(4 * np.pi * ndtr(scores))]
     weights: list[float] = [_LEVEL_WEIGHT, _SPREAD_WEIGHT, 1]
     for lag in 2 ** np.arange(min(lags, length // 4).bit_length()):
@@ -149,6 +155,10 @@ def _features(channels: Floats, lags: int) -> tuple[Floats, Floats]:
     if count > 1:  # for a small change that many channels share
         stacked = np.hstack([stacked, stacked.mean(axis=1, keepdims=True)])
     return stacked, np.array(weights)
+
+
+def _detrended_scores(channels: Floats, slopes: Floats) -> Floats:
+    return _normal_scores(channels - slopes[:, None] * np.arange(channels.shape[1]))
 
 
 def _normal_scores(channels: Floats) -> Floats:
