@@ -6,7 +6,7 @@ from bench.accuracy_cases import awkward_families, from_tilt
 from bench.cases import families, true_kl
 from numpy.testing import assert_allclose
 from scipy import stats
-from tests.prepare.test_ties import CASES as TIED
+from tests.preprocess.test_ties import CASES as TIED
 
 import nnklcpp as nk
 

@@ -159,7 +159,7 @@ def test_daemon_threads_inside_the_core_let_the_process_exit():
     ],
 )
 def test_no_source_uses_what_is_unsafe_in_a_server(files, unsafe, instead):
-    paths = list(Path(__file__).parents[1].glob(files))
+    paths = list(Path(__file__).parents[2].glob(files))
     found = [path.name for path in paths if re.search(unsafe, path.read_text("utf-8"))]
     assert paths and not found, f"use {instead}"
 
