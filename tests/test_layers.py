@@ -15,7 +15,7 @@ LAYERS = [
     {"_runtime"},
     {"_tables"},
     {"_preprocess"},
-    {"_models"},
+    {"_models", "_permutation"},
     {"_estimators"},
     {"_measures"},
     {"_tasks"},

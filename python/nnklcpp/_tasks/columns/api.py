@@ -6,6 +6,9 @@ import numpy as np
 
 from nnklcpp._estimators.methods import check_sizes, read_settings, shared_options
 from nnklcpp._measures.measures import read_measure
+from nnklcpp._permutation.labels import make_labels, node_shares
+from nnklcpp._permutation.pool import pool_rows
+from nnklcpp._permutation.resampling import MAX_RESAMPLES
 from nnklcpp._preprocess.projection import project
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.process import one_blas_thread
@@ -18,8 +21,6 @@ from nnklcpp._tasks.columns.rows import node_scores
 from nnklcpp._tasks.columns.shares import Shares, column_shares
 from nnklcpp._tasks.columns.significance import adjusted_p_values, column_evidence
 from nnklcpp._tasks.two_sample.api import permutation_test
-from nnklcpp._tasks.two_sample.permutation import MAX_RESAMPLES, make_labels, node_shares
-from nnklcpp._tasks.two_sample.pool import pool_rows
 
 _LEVEL = 0.05  # above which a column is ranked among those without evidence
 

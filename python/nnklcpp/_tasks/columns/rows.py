@@ -13,11 +13,11 @@ import numpy as np
 
 from nnklcpp._models.densities import fit_densities
 from nnklcpp._models.ratio import fit_ratio
+from nnklcpp._permutation.graph import Graph, build_graph
+from nnklcpp._permutation.pool import Pool
 from nnklcpp._preprocess import prepare_columns
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.tables import normalised
-from nnklcpp._tasks.two_sample.graph import Graph, build_graph
-from nnklcpp._tasks.two_sample.pool import Pool
 
 # The columns of each set, by rank; None stands for the last.
 _COLUMN_SETS = ((0, 1), (1, 2), (2, 3), (0, 2), (0, 3), (0, 5), (0, 8), (0, None))

@@ -4,16 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from nnklcpp._permutation.events import RANGE, VALUE, find_events, log_mean_ratio
+from nnklcpp._permutation.labels import Labels
+from nnklcpp._permutation.pool import Ranks
+from nnklcpp._permutation.resampling import break_ties, p_values, resample, standardised
 from nnklcpp._runtime.types import Floats
-from nnklcpp._tasks.two_sample.events import RANGE, VALUE, find_events, log_mean_ratio
-from nnklcpp._tasks.two_sample.permutation import (
-    Labels,
-    break_ties,
-    p_values,
-    resample,
-    standardised,
-)
-from nnklcpp._tasks.two_sample.pool import Ranks
 
 # What each kind of event weighs, among those that a column has. The mean changes most often.
 _WEIGHTS = np.array([2, 3, 1, 1, 1, 4, 2])

@@ -5,6 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from nnklcpp._permutation.graph import choose_k
+from nnklcpp._permutation.labels import Labels, make_labels
+from nnklcpp._permutation.pool import MIN_ROWS, Pool, pool_rows
+from nnklcpp._permutation.resampling import MAX_RESAMPLES, p_values
 from nnklcpp._preprocess.dependence import check_block, warn_if_dependent
 from nnklcpp._preprocess.projection import check_components, project, warn_if_wide
 from nnklcpp._runtime.options import check_flag, check_integer, check_seed
@@ -14,9 +18,6 @@ from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats, Seed
 from nnklcpp._tables.reading import read_tables
 from nnklcpp._tables.weights import with_weights
-from nnklcpp._tasks.two_sample.graph import choose_k
-from nnklcpp._tasks.two_sample.permutation import MAX_RESAMPLES, Labels, make_labels, p_values
-from nnklcpp._tasks.two_sample.pool import MIN_ROWS, Pool, pool_rows
 from nnklcpp._tasks.two_sample.statistic import COMPONENTS, joint_statistics
 
 

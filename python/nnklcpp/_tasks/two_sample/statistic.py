@@ -3,11 +3,13 @@
 import numpy as np
 from scipy.special import logsumexp
 
+from nnklcpp._permutation.events import MISSING, VALUE, find_events, log_mean_ratio
+from nnklcpp._permutation.features import reciprocal_spread, unit_features
+from nnklcpp._permutation.graph import build_graph, label_sums
+from nnklcpp._permutation.labels import Labels
+from nnklcpp._permutation.pool import Pool
+from nnklcpp._permutation.resampling import break_ties, resample, standardised
 from nnklcpp._runtime.types import Floats, Singles
-from nnklcpp._tasks.two_sample.events import MISSING, VALUE, find_events, log_mean_ratio
-from nnklcpp._tasks.two_sample.graph import build_graph, label_sums
-from nnklcpp._tasks.two_sample.permutation import Labels, break_ties, resample, standardised
-from nnklcpp._tasks.two_sample.pool import Pool
 
 COMPONENTS = ("neighbours", "density", "means", "one_mean", "one_covariance", "levels", "one_event")
 # Means get a head start in the soft maximum: the maxima over columns have longer tails under the
@@ -17,8 +19,6 @@ _HEAD_STARTS = np.array([name == "means" for name in COMPONENTS], dtype=float)
 _EVENT_WEIGHTS = np.array([2, 1, 1, 0.2, 0, 0, 0])
 # Products of columns are quadratic in number. Beyond this, only the edges see correlation.
 _MOST_PAIRED_COLUMNS = 50
-# A rare flag has little variance. Scaled up to 1, a few rows would decide every maximum.
-_LEAST_VARIANCE = 0.25
 
 
 def joint_statistics(
@@ -76,27 +76,14 @@ def joint_statistics(
     return break_ties(logsumexp(values + _HEAD_STARTS, axis=1), generator), values, k
 
 
-def unit_features(columns: list[Floats], masses: Floats) -> Singles:
-    """The columns side by side, centred and scaled."""
-    features = np.empty((len(masses), len(columns)), dtype=np.float32)
-    for at, column in enumerate(columns):
-        centred = column - masses @ column
-        features[:, at] = centred * _reciprocal_spread(masses @ centred**2)
-    return features
-
-
 def _product_scales(features: Singles, masses: Floats, band: int) -> Floats:
     """For each product of two features, one over its spread; 0 for those with the radius."""
     values = features.astype(np.float64)
     if band == 1:
-        scales = _reciprocal_spread(masses @ values**4 - (masses @ values**2) ** 2)
+        scales = reciprocal_spread(masses @ values**4 - (masses @ values**2) ** 2)
     else:
         means = (values.T * masses) @ values
         values **= 2
-        scales = _reciprocal_spread((values.T * masses) @ values - means**2)[np.triu_indices(band)]
+        scales = reciprocal_spread((values.T * masses) @ values - means**2)[np.triu_indices(band)]
     scales[:band] = 0
     return scales
-
-
-def _reciprocal_spread(variances: Floats) -> Floats:
-    return np.maximum(variances, _LEAST_VARIANCE) ** -0.5

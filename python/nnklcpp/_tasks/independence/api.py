@@ -8,6 +8,17 @@ import numpy as np
 from scipy.special import logsumexp, ndtr
 
 from nnklcpp._measures.joint import side_by_side, warn_of_constants
+from nnklcpp._permutation.features import unit_features
+from nnklcpp._permutation.graph import Graph, build_graph, label_sums
+from nnklcpp._permutation.labels import Labels, cut_into_runs
+from nnklcpp._permutation.pool import Pool, pool_rows
+from nnklcpp._permutation.resampling import (
+    MAX_RESAMPLES,
+    break_ties,
+    p_values,
+    resample,
+    standardised,
+)
 from nnklcpp._preprocess.dependence import Block, check_block, find_blocks, warn_if_dependent
 from nnklcpp._preprocess.projection import check_components, project, warn_if_wide
 from nnklcpp._runtime.options import check_flag, check_integer, check_seed
@@ -19,18 +30,6 @@ from nnklcpp._runtime.warnings import DroppedColumnsWarning, collect_warnings, w
 from nnklcpp._tables.reading import read_table
 from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import with_weights
-from nnklcpp._tasks.two_sample.graph import Graph, build_graph, label_sums
-from nnklcpp._tasks.two_sample.permutation import (
-    MAX_RESAMPLES,
-    Labels,
-    break_ties,
-    cut_into_runs,
-    p_values,
-    resample,
-    standardised,
-)
-from nnklcpp._tasks.two_sample.pool import Pool, pool_rows
-from nnklcpp._tasks.two_sample.statistic import unit_features
 
 COMPONENTS = ("monotone", "smooth", "one_pair", "neighbours_in_x", "neighbours_in_z")
 _HEAD_STARTS = np.array([1.0, 0, 0, 0, 0])  # for the commonest kind of link

@@ -1,4 +1,4 @@
-"""How labels are drawn under the null hypothesis, and p-values. No statistic is known here.
+"""How labels are drawn under the null hypothesis. No statistic is known here.
 
 A node's label is its share of x less its share of y, so a sum of label * value is a difference of
 means. Where nodes are exchangeable the labels are permuted, which is exact. Weights and blocks
@@ -6,22 +6,18 @@ break that: two samples of one law may then differ in where their rows lie, and 
 are. Each independent unit then keeps its labels and gets a random sign (a wild bootstrap).
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from nnklcpp import _core
+from nnklcpp._permutation.pool import Pool
 from nnklcpp._preprocess.dependence import Block, find_blocks, row_times
-from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.types import Floats, Indices, Singles
 from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import effective_size
-from nnklcpp._tasks.two_sample.pool import Pool
 
-MAX_RESAMPLES = 10_000_000
-_CACHED_LABELS, _MOST_LABELS_AT_ONCE = 1 << 17, 1 << 25
 _FEWEST_RUNS = 7  # fewer signs give no p-value below 0.025
 # Copies that leave a smaller effective size than this share of the records may carry the law.
 _EVEN_COPIES = 0.85
@@ -115,52 +111,6 @@ def node_shares(pool: Pool, tables: list[Table], factors: list[Floats] | None = 
         weights = tables[at].row_weights * (1.0 if factors is None else factors[at])
         shares[at] = np.bincount(nodes, weights / weights.sum(), shares.shape[1])
     return shares
-
-
-def resample(
-    statistics: Callable[[slice], Floats],
-    n_resamples: int,
-    nodes: int,
-    work_per_node: int,
-    *,
-    threads: int,
-    progress: bool,
-) -> Floats:
-    """The rows that `statistics` gives for the labellings from 0, the observed one, onwards."""
-    lanes = _core.LABELLINGS_IN_GROUP
-    threads = max(1, min(threads, _MOST_LABELS_AT_ONCE // (lanes * nodes)))
-    seconds = 1e-8 * nodes * (work_per_node + 50)
-    most = lanes * threads * max(1, _CACHED_LABELS // (lanes * nodes))
-    count, rows = -(-(n_resamples + 1) // lanes) * lanes, []  # the core takes whole groups
-    for chunk in chunks(count, lanes * threads, seconds, progress=progress, unit="resample"):
-        for start in range(chunk.start, chunk.stop, most):
-            rows.append(statistics(slice(start, min(start + most, chunk.stop))))
-    return np.vstack(rows)[: n_resamples + 1]
-
-
-def standardised(values: Floats, units: Floats | float = 1.0) -> Floats:
-    """Each column in standard deviations over the labellings, which are all treated alike.
-
-    The largest value is left out of the mean and the spread, or a clear difference would inflate
-    its own yardstick. A column that varies far less than its `units` holds rounding errors, which
-    differ for the observed labels because those come sorted. It becomes 0.
-    """
-    usual = np.sort(values, axis=0)[:-1]
-    spread = usual.std(axis=0)
-    varies = spread > 1e-3 * units + 1e-6 * np.abs(usual).max(axis=0)
-    return (values - usual.mean(axis=0)) / np.where(varies, spread, np.inf)
-
-
-def break_ties(statistics: Floats, generator: np.random.Generator) -> Floats:
-    """Put equal statistics in random order: counts take few values, which would lower the level."""
-    step = 0.01 * (np.ptp(statistics, axis=0) > 0)  # well above rounding errors
-    return statistics + step * generator.random(statistics.shape)
-
-
-def p_values(observed: Floats, resampled: Floats) -> Floats:
-    """(1 + resamples at least as large) / (1 + resamples), with resamples along the first axis."""
-    slack = 1e-9 * np.abs(observed)  # equal statistics may have been rounded differently
-    return (1 + np.sum(resampled >= observed - slack, axis=0)) / (1 + len(resampled))
 
 
 def cut_into_runs(table: Table, block: Block) -> tuple[Floats, Indices, Indices, int]:

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from nnklcpp._permutation.labels import Labels
+from nnklcpp._permutation.pool import Ranks
 from nnklcpp._runtime.types import Floats, Indices, Singles
-from nnklcpp._tasks.two_sample.permutation import Labels
-from nnklcpp._tasks.two_sample.pool import Ranks
 
 # END is a repeated lowest or highest number, as most sentinels are.
 KINDS = VALUE, MISSING, END, TAIL, RANGE, MEAN, SPREAD = range(7)
