@@ -9,7 +9,6 @@ from nnklcpp._measures.information import mutual_information, transfer_entropy
 from nnklcpp._measures.metrics import local_metrics
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._runtime.config import __version__, show_config
-from nnklcpp._runtime.public import alias_released_modules
 from nnklcpp._runtime.warnings import (
     DroppedColumnsWarning,
     NNKLWarning,
@@ -22,6 +21,7 @@ from nnklcpp._tasks.columns import ColumnComparison, compare_columns
 from nnklcpp._tasks.density_ratio import ImportanceWeights, importance_weights
 from nnklcpp._tasks.drift import DriftHistory, DriftMonitor, DriftReport
 from nnklcpp._tasks.independence import IndependenceResult, independence_test
+from nnklcpp._tasks.migrations import keep_released_names
 from nnklcpp._tasks.selection import SelectionResult, select_features
 from nnklcpp._tasks.two_sample import TwoSampleResult, two_sample_test
 
@@ -71,7 +71,7 @@ __all__ = [
     "two_sample_test",
 ]
 
-alias_released_modules()
+keep_released_names()
 
 
 def __getattr__(name: str) -> Any:
