@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from nnklcpp._display.canvas import as_text, pyplot
 from nnklcpp._runtime.types import is_instance
 from nnklcpp._tables.convert import to_matrix
 from nnklcpp._tasks.changes import ChangePoints, ChangeScores
 from nnklcpp._tasks.changes.series import pandas_index
-from nnklcpp.plot._canvas import as_text, pyplot
 
 _MAX_LEGEND_ENTRIES = 8
 _NEAR_MISS = 0.25  # a candidate with a larger p-value would only clutter the picture

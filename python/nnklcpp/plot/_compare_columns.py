@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from nnklcpp._display.canvas import as_text, axes_or_new
 from nnklcpp._runtime.options import check_integer, check_real
 from nnklcpp._tasks.columns import ColumnComparison
-from nnklcpp.plot._canvas import as_text, axes_or_new
 
 
 def compare_columns(

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from nnklcpp._display.canvas import as_text, axes_or_new
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._tasks.drift import DriftHistory, DriftReport
-from nnklcpp.plot._canvas import as_text, axes_or_new
 
 _SCORE = "score (alarm above 1)"
 _MOST_LABELS = 8

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from nnklcpp._display.canvas import as_text, axes_or_new, pyplot
 from nnklcpp._measures import metrics as _metrics
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.types import Floats
 from nnklcpp._tables.reading import read_tables
-from nnklcpp.plot._canvas import as_text, axes_or_new, pyplot
 
 # In shares of the data's extent: the radius of a round ellipse, and the reach of a thin one.
 _RADIUS = 0.025

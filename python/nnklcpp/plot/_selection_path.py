@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from nnklcpp._display.canvas import as_text, axes_or_new
 from nnklcpp._tasks.selection import SelectionResult
-from nnklcpp.plot._canvas import as_text, axes_or_new
 
 _SCORE_NAMES = {"tscore": "t-score of the column", "mimr": "mIMR score of the column"}
 _MAX_NAMED = 40
