@@ -52,12 +52,13 @@ def test_quantiles_are_the_sorted_columns(rng, count):
 
 def test_scores_are_those_of_ranks_and_interpolate(rng):
     samples = [awkward(rng, 256).round(1), awkward(rng, 256).round(1)]
-    ratio, ranks = smooth(samples), stats.rankdata(np.vstack(samples), "min", axis=0)
-    assert_allclose(ratio.scores, stats.norm.ppf((ranks - 0.5) / 512), atol=1e-3)
+    fit = smooth(samples)
+    ranks = stats.rankdata(np.vstack(samples), "min", axis=0)
+    assert_allclose(fit.scores, stats.norm.ppf((ranks - 0.5) / 512), atol=1e-3)
     samples = shifted(rng, 256, 256, 1)
     rows, grid = np.linspace(-9, 9, 999), stats.norm.ppf((np.arange(512) + 0.5) / 512)
     expected = np.interp(rows, np.sort(np.vstack(samples)[:, 0]), grid)
-    assert_allclose(smooth(samples).features.scores(rows[:, None])[:, 0], expected, atol=1e-3)
+    assert_allclose(smooth(samples).ratio.features.scores(rows[:, None])[:, 0], expected, atol=1e-3)
 
 
 def test_the_transform_normalises_and_reports_its_jacobian(rng):
@@ -141,37 +142,39 @@ def test_a_weighted_subsample_keeps_the_law(rng):
 def test_the_regression_matches_numpy(rng, count, dim):
     x, y = shifted(rng, count + 33, count, dim)
     x[:, 1] = np.where(x[:, 1] > 0, 1.5 * x[:, 1], x[:, 1])
-    ratio = smooth([x, y], [rng.uniform(0.5, 1.5, len(x)), None])
-    matrix, families = oracle.design(ratio.features, ratio.scores, ratio.model)
-    assert_allclose(ratio.logits, matrix @ ratio.coefficients, atol=1e-4)
-    coefficients = oracle.logistic(matrix, families, ratio.labels, ratio.weights)[0]
-    assert np.abs(ratio.logits - matrix @ coefficients).mean() < 0.01
+    fit = smooth([x, y], [rng.uniform(0.5, 1.5, len(x)), None])
+    matrix, families = oracle.design(fit.ratio.features, fit.scores, fit.model)
+    assert_allclose(fit.logits, matrix @ fit.ratio.coefficients, atol=1e-4)
+    coefficients = oracle.logistic(matrix, families, fit.labels, fit.weights)[0]
+    assert np.abs(fit.logits - matrix @ coefficients).mean() < 0.01
 
 
 @pytest.mark.parametrize("shared", [0, 40])
 def test_held_out_values_are_those_of_fits_without_the_record(rng, shared):
     x, y = shifted(rng, 150, 150, 3)
     y[:shared], ids = x[:shared], [np.arange(150), np.r_[:shared, 150 : 300 - shared]]
-    ratio = smooth([x, y], ids=ids if shared else None)
-    matrix, families = oracle.design(ratio.features, ratio.scores, ratio.model)
-    fitted, *prior = oracle.logistic(matrix, families, ratio.labels, ratio.weights)
+    fit = smooth([x, y], ids=ids if shared else None)
+    matrix, families = oracle.design(fit.ratio.features, fit.scores, fit.model)
+    fitted, *prior = oracle.logistic(matrix, families, fit.labels, fit.weights)
     moves = []
     for row in range(0, 150, 5):
         kept = np.concatenate(ids) != row
         moves.append(
-            matrix[row] @ (oracle.newton(matrix, ratio.labels, kept, *prior, fitted, 3)[0] - fitted)
+            matrix[row] @ (oracle.newton(matrix, fit.labels, kept, *prior, fitted, 3)[0] - fitted)
         )
-    assert_allclose((ratio.held_out[0] - ratio.seen[0])[::5], moves, rtol=0.15, atol=2e-3)
+    assert_allclose(-fit.log_ratios(refit_mixtures=False).gap[:150:5], moves, rtol=0.15, atol=2e-3)
 
 
 def test_screening_finds_the_pair_whose_correlation_changed(rng):
     x, y = shifted(rng, 500, 900, 30)
     x[:, 17] = 0.6 * x[:, 4] + 0.8 * x[:, 17]
-    assert_array_equal(smooth([x, y]).features.pairs[:, 0], [4, 17])
+    assert_array_equal(smooth([x, y]).ratio.features.pairs[:, 0], [4, 17])
 
 
 def test_the_ratio_answers_at_unseen_rows_however_far(rng):
-    ratio = pickle.loads(pickle.dumps(smooth([np.exp(z) for z in shifted(rng, 3000, 1000, 3)])))
+    ratio = pickle.loads(
+        pickle.dumps(smooth([np.exp(z) for z in shifted(rng, 3000, 1000, 3)]).ratio)
+    )
     rows = rng.normal(size=(500, 3))
     assert np.abs(ratio.log_ratio(np.exp(rows)) - (0.5 - rows[:, 0])).mean() < 0.15
     assert np.isfinite(ratio.log_ratio(rows * np.logspace(-300, 300, 500)[:, None])).all()
@@ -182,7 +185,7 @@ def test_weights_turn_one_law_into_another(rng):
     wide, y = rng.normal(0, 1.5, (6000, 3)), shifted(rng, 1, 2000, 3)[1]
     weights = np.exp(np.square(wide).sum(axis=1) * (1 / 4.5 - 1 / 2))
     rows = rng.normal(size=(500, 3))
-    found = smooth([wide, y], [weights / weights.mean(), None]).log_ratio(rows)
+    found = smooth([wide, y], [weights / weights.mean(), None]).ratio.log_ratio(rows)
     assert np.abs(found - (0.5 - rows[:, 0])).mean() < 0.15
 
 
@@ -203,11 +206,11 @@ import numpy as np
 from nnklcpp._models.densities import fit_densities
 from nnklcpp._models.ratio import fit_ratio
 samples = list(np.load("samples.npz").values())
-np.save("found.npy", fit_ratio(samples, fit_densities(samples)).held_out[0])
+np.save("found.npy", fit_ratio(samples, fit_densities(samples)).log_ratios().out_of_fold)
 """
     environment = os.environ | {"NNKLCPP_SIMD": simd}
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
-    expected = smooth(samples).held_out[0]
+    expected = smooth(samples).log_ratios().out_of_fold
     assert_allclose(np.load(tmp_path / "found.npy"), expected, atol=1e-3)
 
 
@@ -222,8 +225,8 @@ def test_entropy_honours_weights(rng, method, dim, kind):
 
 def test_bad_arguments_are_refused(rng):
     x, y = shifted(rng, 20, 20, 2)
-    ratio = smooth([x, y])
-    densities, features = ratio.densities, ratio.features
+    fit = smooth([x, y])
+    densities, features = fit.densities, fit.ratio.features
     for call in (
         lambda: fit_densities([x, y[:, :1]]),
         lambda: fit_densities([x, y * np.inf]),
@@ -231,9 +234,9 @@ def test_bad_arguments_are_refused(rng):
         lambda: fit_densities([x], [np.arange(20) - 1]),
         lambda: fit_ratio([x, y[1:]], densities),
         lambda: densities.mixtures[0].log_density(x, np.full(20, FOLDS)),
-        lambda: ratio.log_ratio(x[:, :1]),
+        lambda: fit.ratio.log_ratio(x[:, :1]),
         lambda: subsample(np.arange(9), 5, np.ones(8)),
-        lambda: _core.predict_logits(features, np.ones(3), ratio.scores, ratio.model),
+        lambda: _core.predict_logits(features, np.ones(3), fit.scores, fit.model),
     ):
         with pytest.raises(ValueError, match=r"shape|range|finite"):
             call()

@@ -16,6 +16,7 @@ import nnklcpp as nk
 matplotlib.use("Agg")
 
 FACTS = json.loads((programs.STORED / "facts.json").read_text())
+REMOVED_KEYS = {"cuts", "plane"}  # They reported on parts of the default that are gone.
 SHARED = {"ties": "auto", "nan_policy": "omit", "n_jobs": 1, "rng": 3, "progress": False}
 STUDENT = {"method": "nns", "regularization": 1e-6, "df": 5.0}
 
@@ -38,7 +39,7 @@ def test_every_released_parameter_keeps_its_name_place_and_default():
 
 def test_diagnostics_keep_their_keys():
     for name, keys in programs.diagnostics_keys().items():
-        assert set(FACTS["diagnostics"][name]) <= set(keys), name
+        assert set(FACTS["diagnostics"][name]) - set(keys) <= REMOVED_KEYS, name
 
 
 def test_estimates_take_every_released_argument():

@@ -73,7 +73,7 @@ def corrected_log_density(
     )
     terms, rest = np.empty(len(rows)), np.delete(np.arange(len(rows)), compared)
     terms[compared], terms[rest] = held_out, best.read(rest, progress=settings.progress)
-    return Estimate(terms + correction, best.diagnostics | {"correction": correction})
+    return Estimate(terms + correction, best.diagnostics | {"correction": correction}, correction)
 
 
 def _most_normal(given: Mapped, settings: Settings) -> tuple[str, Mapped] | None:

@@ -40,6 +40,9 @@ class Method:
         Loops of the core over small pairs of one shape. They give NaN for a pair that needs more.
     counted
         If not None, tables of few distinct rows are counted instead, and get these diagnostics.
+    has_smooth_terms
+        Whether the terms' own spread tells most of an estimate's variance, which spares an interval
+        most of its refits.
     """
 
     log_ratio: Callable[[Prepared, Settings], Estimate]
@@ -49,6 +52,7 @@ class Method:
     many_kl: Callable[[Pairs, Settings], Floats] | None = None
     many_fitted_ratios: Callable[[Pairs, Settings], list[Floats]] | None = None
     counted: dict[str, Any] | None = None
+    has_smooth_terms: bool = False
     default_k: int | None = None
     options: tuple[str, ...] = ("weights",)  # besides k
     max_columns: int = 4096
@@ -69,6 +73,7 @@ METHODS = {
         small_pairs.many_kl,
         small_pairs.many_fitted_ratios,
         counted=NOTHING_FITTED,
+        has_smooth_terms=True,
         default_k=DEFAULT_K,
         max_columns=MAX_METRIC_COLUMNS,
         ignores_units=True,

@@ -37,8 +37,7 @@ def _of_first_sample(
     priors: Floats,
     settings: Settings,
 ) -> ClassEstimate:
-    terms, diagnostics = estimator(prepared, settings)
-    return ClassEstimate([terms], diagnostics)
+    return estimator(prepared, settings).of_first_sample()
 
 
 def _count_log_ratio(levels: list[RowLevels], priors: Floats) -> list[Floats]:

@@ -6,12 +6,8 @@ The loop stops at the smooth ratio. A pair for which `corrected` would go on, or
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._estimators.corrected import (
-    MANY_ROWS,
-    MAX_IMBALANCE,
-    SHORTFALL_PER_GAP,
-    ball_mass_weight,
-)
+from nnklcpp._estimators.corrected import SHORTFALL_PER_GAP, ball_mass_weight
+from nnklcpp._estimators.ratio_fit import MANY_ROWS, MAX_IMBALANCE
 from nnklcpp._models.densities import density_options
 from nnklcpp._models.ratio import RATIO_OPTIONS
 from nnklcpp._preprocess.checks import rows_needed, share_beyond

@@ -34,7 +34,7 @@ class Measure:
     coefficients
         Gives those of the samples' means in the sum.
     finish
-        Turns the sum, and the "noise" of the diagnostics, into the value. It must not fall.
+        Turns the sum, and the `noise` of the estimate, into the value. It must not fall.
     many
         Gives the values of small prepared pairs of one shape, if the method has a loop for them.
     is_symmetric
@@ -79,6 +79,7 @@ def estimate(measure: Measure, tables: list[Table], settings: Settings) -> Diver
     else:
         found = terms(tables, settings)
         result = _sum_of_means(found, coefficients, tables, whole, settings)
+    noise = found.noise
     if settings.confidence_level is not None:
         extra = 0.0 if whole is None else _variance_from_labels(result, coefficients, tables)
         first = result
@@ -88,9 +89,11 @@ def estimate(measure: Measure, tables: list[Table], settings: Settings) -> Diver
             first = _sum_of_means(found, coefficients, tables, whole, settings)
         factors = measure.influence * coefficients
         summed = [c * own for c, own in zip(factors, found.terms, strict=False)]
-        first = add_interval(first, summed, tables, settings, of_independent, extra)
+        first = add_interval(
+            first, found._replace(terms=summed), tables, settings, of_independent, extra
+        )
         result = _with_margins(result, first) if subsamples else first
-    return result if measure.finish is None else _finished(result, measure.finish)
+    return result if measure.finish is None else _finished(result, noise, measure.finish)
 
 
 def _sum_of_means(
@@ -100,7 +103,8 @@ def _sum_of_means(
     whole: Table | None,
     settings: Settings,
 ) -> DivergenceResult:
-    terms, diagnostics = found
+    terms = found.terms
+    diagnostics = found.diagnostics
     parts = list(zip(coefficients.tolist(), terms, tables, strict=False))
     if whole is None:  # Scaled so that the mean over all of them is the sum of the means.
         n_rows = sum(map(len, terms))
@@ -129,9 +133,9 @@ def _with_margins(result: DivergenceResult, other: DivergenceResult) -> Divergen
 
 
 def _finished(
-    result: DivergenceResult, finish: Callable[[float, float], float]
+    result: DivergenceResult, noise: float, finish: Callable[[float, float], float]
 ) -> DivergenceResult:
-    noise, ends = result.diagnostics["noise"], result.interval
+    ends = result.interval
     value, terms = finish(result.value, noise), result.pointwise
     terms = terms * (value / result.value) if result.value > noise else terms + value - result.value
     return replace(

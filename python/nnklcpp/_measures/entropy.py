@@ -201,12 +201,14 @@ def _terms(
             # On a grid, a frequent row is a full cell and no atom. Needing all rows spreads it too.
             prepared = prepare_for(tables, replace(settings, fewest_rows=len(tables[0].rows)))
     _warn_of_faults(prepared, "entropy may be minus" if known is None else "KL may be")
-    log_density, diagnostics = _log_density(prepared, settings)
+    estimate = _log_density(prepared, settings)
+    log_density = estimate.terms
+    diagnostics = prepared.diagnostics | estimate.diagnostics
     if known is None:
-        return ClassEstimate([0 - log_density], prepared.diagnostics | diagnostics)
+        return ClassEstimate([0 - log_density], diagnostics, estimate.correction)
     diagnostics |= {"entropy": -float(np.average(log_density, weights=tables[0].weights))}
     known = known[tables[0].input_rows]
-    return ClassEstimate([log_density - known], prepared.diagnostics | diagnostics)
+    return ClassEstimate([log_density - known], diagnostics, estimate.correction)
 
 
 def _log_density(prepared: Prepared, settings: Settings) -> Estimate:
@@ -216,17 +218,17 @@ def _log_density(prepared: Prepared, settings: Settings) -> Estimate:
         return Estimate(np.zeros(len(table.rows)), {})
     estimator, count = METHODS[settings.method].log_density, len(sample.points)
     assert estimator is not None
-    terms, diagnostics = estimator(sample.points, settings, sample.weights)
-    terms = check_finite(terms) + prepared.log_jacobian
+    estimate = estimator(sample.points, settings, sample.weights)
+    terms = check_finite(estimate.terms) + prepared.log_jacobian
     if sample.inverse is None:
-        return Estimate(terms, diagnostics)
+        return estimate._replace(terms=terms)
     if len(prepared.atoms):
         # An atom's density is infinite. The rows show only that its count lies where one row would.
         masses = np.bincount(sample.inverse, table.weights)
         beside = nearest(sample.points, prepared.atoms, 1)[1][:, 0]
         terms = np.append(terms, terms[beside] + np.log(masses[count:]))
         terms += np.log(masses[:count].sum() / masses.sum())
-    return Estimate(terms[sample.inverse], diagnostics)
+    return estimate._replace(terms=terms[sample.inverse])
 
 
 def _warn_of_faults(prepared: Prepared, claim: str) -> None:

@@ -19,11 +19,12 @@ from typing import NoReturn
 import numpy as np
 from scipy.special import stdtrit
 
+from nnklcpp._estimators.methods import METHODS
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._preprocess import prepare
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.parallel import chunks
-from nnklcpp._runtime.settings import Settings
+from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import collect_warnings, warn
 from nnklcpp._tables.tables import Table
@@ -40,7 +41,7 @@ _MISSED_SCORE = 3.0  # standard deviations
 
 def add_interval(
     result: DivergenceResult,
-    terms: list[Floats],
+    estimate: ClassEstimate,
     tables: list[Table],
     settings: Settings,
     estimator: Estimator,
@@ -48,23 +49,23 @@ def add_interval(
 ) -> DivergenceResult:
     """Give `result` the interval that `settings` asks for.
 
-    `estimator` made it from `tables`, as the sum of the means of the first samples' `terms`. Halves
+    `estimator` made it from `tables`, as the sum of the means of the terms of `estimate`. Halves
     keep the samples' relative sizes, so noise in those sizes comes in as `extra_variance`.
     """
     assert settings.confidence_level is not None
-    splits = _DEFAULT_SPLITS if settings.method == "corrected" else _SPLITS
+    splits = _DEFAULT_SPLITS if METHODS[settings.method].has_smooth_terms else _SPLITS
     with collect_warnings():  # the whole estimate has given those that matter
         units = _units(tables, settings)
         halves = _half_estimates(tables, units, splits, settings, estimator)
     variance = float(np.mean(np.diff(halves) ** 2)) / 4
     if splits < _SPLITS:
-        variance += _TERMS_SHARE * (_term_variance(terms, tables, units) - variance)
-        variance += (_ERROR_PER_CORRECTION * result.diagnostics.get("correction", 0)) ** 2
+        variance += _TERMS_SHARE * (_term_variance(estimate.terms, tables, units) - variance)
+        variance += (_ERROR_PER_CORRECTION * estimate.correction) ** 2
     error = sqrt(variance + extra_variance)
     margin = -float(stdtrit(_SPLITS, (1 - settings.confidence_level) / 2)) * error
     drift = result.value - float(halves.mean())
     below, above = (hypot(margin, _BIAS_PER_DRIFT * max(way * drift, 0)) for way in (-1, 1))
-    if (score := result.diagnostics.get("unexplained_score", 0)) > _MISSED_SCORE:
+    if (score := estimate.unexplained_score) > _MISSED_SCORE:
         warn(
             f"the samples differ in a way that the fit has not captured (neighbours' residuals "
             f"agree by {score:.0f} standard deviations), so the truth may lie above the "

@@ -11,9 +11,9 @@ import numpy as np
 from nnklcpp._estimators import readings
 from nnklcpp._estimators.chain.rule import Quantity, chain_terms, few_cells
 from nnklcpp._estimators.methods import METHODS, Method, prepare_for
-from nnklcpp._estimators.pooled.corrected import NO_EXPERTS
 from nnklcpp._measures.driver import Measure, effective_rows, weighted_mean
 from nnklcpp._measures.f_divergences import HELLINGER, TOTAL_VARIATION, FDivergence, renyi
+from nnklcpp._models.folds import CrossFitted
 from nnklcpp._preprocess.edited import warn_if_edited
 from nnklcpp._runtime.options import check_choice, check_real
 from nnklcpp._runtime.settings import ClassEstimate, Settings
@@ -44,44 +44,48 @@ def class_terms(
     """log(p_c / mixture) at the rows of each sample c."""
     method = method or METHODS[settings.method]
     if len(tables) == 2 and method.fitted_ratio:
-        ratios, facts = _read(readings.fitted_ratio(method), tables, priors, settings)
-        terms = [own.mean(axis=1) for own in map(_posterior_terms, ratios, _SIGNS, priors)]
-        facts["correction"] = _optimism(ratios, priors, tables)
-        facts["experts"] = NO_EXPERTS | facts.get("experts", {})
+        ratios = _read(readings.fitted_ratio(method), tables, priors, settings)
+        posteriors = _posteriors(ratios.terms, priors)
+        correction = _optimism(posteriors, priors, tables)
+        estimate = ratios._replace(
+            terms=[posterior.midpoint for posterior in posteriors], correction=correction
+        ).reporting({"correction": correction})
     else:
-        terms, facts = _read(readings.class_terms(method), tables, priors, settings)
+        estimate = _read(readings.class_terms(method), tables, priors, settings)
     if len(tables) == 2:
-        warn_if_edited(tables, float(priors @ list(map(weighted_mean, terms, tables))))
-    return ClassEstimate(terms, facts | {"priors": priors.tolist()})
+        warn_if_edited(tables, float(priors @ list(map(weighted_mean, estimate.terms, tables))))
+    return estimate.reporting({"priors": priors.tolist()})
 
 
-def _posterior_terms(log_ratios: Floats, sign: int, prior: float) -> Floats:
-    """log(P(own sample | row) / prior)."""
-    return -np.logaddexp(np.log(prior), np.log1p(-prior) - sign * log_ratios)
+def _posteriors(log_ratios: list[Floats], priors: Floats) -> list[CrossFitted]:
+    """log(P(own sample | row) / prior) at the rows of x, and at those of y."""
+    return [
+        CrossFitted.of_columns(-np.logaddexp(np.log(prior), np.log1p(-prior) - sign * ratios))
+        for ratios, sign, prior in zip(log_ratios, _SIGNS, priors, strict=True)
+    ]
 
 
-def _optimism(ratios: list[Floats], priors: Floats, tables: list[Table]) -> float:
-    """Half of what seeing the rows adds to JS, which is about what held-out rows lack of it."""
-    gaps = [np.diff(own)[:, 0] for own in map(_posterior_terms, ratios, _SIGNS, priors)]
+def _optimism(posteriors: list[CrossFitted], priors: Floats, tables: list[Table]) -> float:
+    """Half of what seeing the rows adds to JS, which is about what out-of-fold rows lack of it."""
+    gaps = [posterior.gap for posterior in posteriors]
     return float(priors @ list(map(weighted_mean, gaps, tables))) / 2
 
 
 def _jeffreys_terms(tables: list[Table], coefficients: Floats, settings: Settings) -> ClassEstimate:
     forth, back = (kl_terms(tables[::way], coefficients, settings) for way in _SIGNS)
-    return ClassEstimate(forth.terms + back.terms, forth.diagnostics)
+    return forth._replace(terms=forth.terms + back.terms)
 
 
 def _f_terms(
     divergence: FDivergence, tables: list[Table], priors: Floats, settings: Settings
 ) -> ClassEstimate:
     quantity = readings.fitted_ratio(METHODS[settings.method])
-    ratios, facts = _read(quantity, tables, priors, settings, not divergence.is_bounded)
-    terms = list(map(divergence.terms, ratios, _SIGNS))
+    ratios = _read(quantity, tables, priors, settings, not divergence.is_bounded)
+    terms = list(map(divergence.terms, ratios.terms, _SIGNS))
     _warn_if_few_rows_decide(np.concatenate(terms))
-    noise = max(_optimism(ratios, priors, tables), 0) + _NOISE_ROWS / min(
-        map(effective_rows, tables)
-    )
-    return ClassEstimate(terms, facts | {"noise": noise})
+    optimism = _optimism(_posteriors(ratios.terms, priors), priors, tables)
+    noise = max(optimism, 0) + _NOISE_ROWS / min(map(effective_rows, tables))
+    return ratios._replace(terms=terms, noise=noise).reporting({"noise": noise})
 
 
 def _warn_if_few_rows_decide(terms: Floats) -> None:
@@ -102,10 +106,10 @@ def _read(
     prepared = prepare_for(tables, settings, check_support=check_support, blind=False)
     counted = METHODS[settings.method].counted
     if counted is not None and (cells := few_cells(prepared)):
-        terms, diagnostics = quantity.of_levels(cells, priors), deepcopy(counted)
+        estimate = ClassEstimate(quantity.of_levels(cells, priors), deepcopy(counted))
     else:
-        terms, diagnostics = chain_terms(quantity, prepared, priors, settings)
-    return ClassEstimate(terms, prepared.diagnostics | diagnostics)
+        estimate = chain_terms(quantity, prepared, priors, settings)
+    return estimate._replace(diagnostics=prepared.diagnostics | estimate.diagnostics)
 
 
 def _many_kl(pairs: Pairs, priors: Floats, settings: Settings) -> Floats | None:
@@ -116,9 +120,11 @@ def _many_kl(pairs: Pairs, priors: Floats, settings: Settings) -> Floats | None:
 def _many_js(pairs: Pairs, priors: Floats, settings: Settings) -> Floats | None:
     if not (many := METHODS[settings.method].many_fitted_ratios):
         return None
-    sides = zip(many(pairs, settings), _SIGNS, priors, strict=True)
+    ratios = many(pairs, settings)
     with np.errstate(invalid="ignore"):  # A NaN stands for a pair that needs more.
-        return priors @ [_posterior_terms(*side).mean(axis=(1, 2)) for side in sides]
+        return priors @ [
+            posterior.midpoint.mean(axis=1) for posterior in _posteriors(ratios, priors)
+        ]
 
 
 def equal_priors(tables: list[Table]) -> Floats:

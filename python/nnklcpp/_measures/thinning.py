@@ -73,7 +73,7 @@ def thinned_terms(
         "omitted_rows": [table.n_input - len(table.rows) for table in tables],
         "thinned_rows": [len(table.rows) for table in subsamples[0]],
     }
-    return ClassEstimate(means, first.diagnostics | facts), used
+    return first._replace(terms=means).reporting(facts), used
 
 
 def _blocks(table: Table, fewest_rows: int, settings: Settings) -> Blocks:

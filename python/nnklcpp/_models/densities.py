@@ -62,8 +62,8 @@ class Densities:
         The same for all samples together.
     mixtures
         The models of `points`.
-    diagnostics
-        What was chosen, in plain Python values.
+    is_warped
+        Whether `transform` bends any column.
     """
 
     transform: Transform
@@ -75,7 +75,21 @@ class Densities:
     stacked: Stacked
     order: Indices
     mixtures: list[Mixtures]
-    diagnostics: dict[str, Any]
+    is_warped: bool
+
+    @property
+    def components(self) -> int:
+        """How many Gaussians each mixture has."""
+        return self.mixtures[0].means.shape[1]
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether neither curves nor mixtures did better than one Gaussian a sample."""
+        return not self.is_warped and self.components == 1
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        return {"warped": self.is_warped, "components": self.components}
 
 
 def fit_densities(
@@ -110,7 +124,7 @@ def fit_densities(
         stacked,
         order,
         [Mixtures(*each) for each in mixtures],
-        {"warped": is_warped, "components": mixtures[0][0].shape[1]},
+        is_warped,
     )
 
 

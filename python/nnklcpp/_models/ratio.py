@@ -1,7 +1,13 @@
 """A smooth log density ratio, by logistic regression of which sample each row is from.
 
-It needs no density, so thin sets and unequal sizes do not bias it. Its fault is of another kind:
-what its features cannot express is missing from the divergence.
+By Bayes' rule the log odds that a pooled row is one of x are log(p_x / p_y) + log(n / m). They are
+fitted as a sum of a constant, the out-of-fold log ratio of two Gaussian mixtures, and `Features` of
+the columns' ranks, under normal priors whose variances are set by marginal likelihood. No density
+is needed, so thin sets and unequal sizes do not bias it. Its fault is of another kind: what the
+features cannot express is missing from the divergence.
+
+References: Qin, "Inferences for case-control and semiparametric two-sample density ratio models",
+Biometrika, 1998; Pregibon, "Logistic regression diagnostics", Annals of Statistics, 1981.
 """
 
 from collections.abc import Sequence
@@ -14,8 +20,14 @@ from scipy.special import expit
 from nnklcpp import _core
 from nnklcpp._models.densities import Densities
 from nnklcpp._models.features import Features, Scores
-from nnklcpp._models.folds import FOLDS
+from nnklcpp._models.folds import CrossFitted, next_folds
+from nnklcpp._models.mixtures import Mixtures
+from nnklcpp._models.warp import Transform
 from nnklcpp._runtime.types import Floats, Indices
+
+# The mixtures' slope counts half where its chi-square is this, which chance rarely reaches.
+_CHANCE_CHI_SQUARE = 8
+_LEAST_KEPT = 0.05  # of 1 - leverage, which is positive but for rounding
 
 
 class RatioOptions(NamedTuple):
@@ -32,113 +44,143 @@ RATIO_OPTIONS = RatioOptions()
 
 @dataclass(frozen=True, eq=False)
 class SmoothRatio:
-    """A fitted log(p_x / p_y). The pooled rows are those of x, then those of y.
+    """The fitted function log(p_x / p_y).
 
     Attributes
     ----------
-    densities, features
-        What the regression is made of.
-    ids, scores
-        The pooled rows' record numbers or None, and their normal scores.
-    model
-        The mixtures' held-out log ratio at the pooled rows.
-    offset
-        A logit less this is a log ratio.
+    transform, mixtures
+        The map to the mixtures' space, and the mixtures of x and of y.
+    features
+        The other terms of the regression.
     coefficients
-        Of a constant, `model` and the features.
-    logits, logit_variances
-        At the pooled rows, with their posterior variances.
+        Of a constant, the mixtures' log ratio, and the features.
+    offset
+        The samples' log odds, log(n / m). A logit less this is a log ratio.
     """
 
-    densities: Densities
+    transform: Transform
+    mixtures: list[Mixtures]
     features: Features
-    ids: Indices | None
-    scores: Scores
-    model: Floats
-    offset: float
     coefficients: Floats
-    logits: Floats
-    logit_variances: Floats
-
-    @property
-    def labels(self) -> Floats:
-        """1 for the pooled rows of x, and 0 for those of y."""
-        return np.array([1.0, 0.0]).repeat(self.densities.stacked.sizes)
-
-    @property
-    def weights(self) -> Floats:
-        """Of the pooled rows. They sum to each sample's effective size."""
-        return self.densities.stacked.weights
+    offset: float
 
     @property
     def model_slope(self) -> float:
         """The coefficient of the mixtures' log ratio: 0 if they add nothing to the features."""
         return max(float(self.coefficients[1]), 0.0)
 
-    @property
-    def seen(self) -> list[Floats]:
-        """The log ratio at the rows of x, and at those of y."""
-        return self._by_sample(self.logits)
-
-    @property
-    def held_out(self) -> list[Floats]:
-        """The same had each record been left out, by one Newton step from the fit."""
-        p = expit(self.logits)
-        pull, curvature = self.weights * (self.labels - p), self.weights * p * (1 - p)
-        del p  # On millions of rows, these arrays set the call's peak memory.
-        if self.ids is not None:
-            pull[:] = np.bincount(self.ids, pull)[self.ids]
-            curvature[:] = np.bincount(self.ids, curvature)[self.ids]
-        curvature *= self.logit_variances
-        pull *= self.logit_variances
-        pull /= np.maximum(1 - curvature, 0.05, out=curvature)  # positive but for rounding
-        return self._by_sample(np.subtract(self.logits, pull, out=pull))
-
-    def seen_model(self, threads: int = 1) -> Floats:
-        """`model` by the next fold's mixtures, which were fitted to the row too."""
-        points, _, _, folds = self.densities.stacked
-        return _model_ratio(self.densities, points, (folds + 1) % FOLDS, threads)
-
     def log_ratio(self, rows: Floats, threads: int = 1) -> Floats:
-        """The log ratio at unseen rows, shaped (n, D)."""
-        model = _model_ratio(
-            self.densities, self.densities.transform(rows, threads)[0], None, threads
-        )
-        features, scores = self.features, self.features.scores(rows, threads)
-        return (
-            _core.predict_logits(features, self.coefficients, scores, model, threads) - self.offset
-        )
+        """At any rows, shaped (n, D)."""
+        points, _ = self.transform(rows, threads)
+        model = _model_ratio(self.mixtures, points, None, threads)
+        scores = self.features.scores(rows, threads)
+        logits = _core.predict_logits(self.features, self.coefficients, scores, model, threads)
+        return logits - self.offset
 
-    def _by_sample(self, logits: Floats) -> list[Floats]:
-        log_ratio, count = logits - self.offset, len(self.densities.points[0])
-        return [log_ratio[:count], log_ratio[count:]]
+
+@dataclass(frozen=True, eq=False)
+class SmoothFit:
+    """A `SmoothRatio` with its training rows. These are pooled: those of x, then those of y.
+
+    Attributes
+    ----------
+    densities
+        The rows' weights and folds, and the mixtures.
+    records
+        A number that a row shares with its twin in the other sample, or None if none has one.
+    scores
+        The rows' normal scores, shaped (rows, D).
+    model
+        The mixtures' out-of-fold log ratio.
+    logits, logit_variances
+        The fitted log odds, and their posterior variances.
+    """
+
+    ratio: SmoothRatio
+    densities: Densities
+    records: Indices | None
+    scores: Scores
+    model: Floats
+    logits: Floats
+    logit_variances: Floats
+
+    @property
+    def labels(self) -> Floats:
+        """1 for the rows of x, and 0 for those of y."""
+        return np.array([1.0, 0.0]).repeat(self.densities.stacked.sizes)
+
+    @property
+    def weights(self) -> Floats:
+        """They sum to each sample's effective size."""
+        return self.densities.stacked.weights
+
+    def log_ratios(self, threads: int = 1, *, refit_mixtures: bool = True) -> CrossFitted:
+        """The log ratio at the training rows.
+
+        With `refit_mixtures`, the in-sample value is by mixtures that were fitted to the row too.
+        """
+        in_sample = self.logits - self.ratio.offset
+        out_of_fold = in_sample - self._own_influence()
+        if refit_mixtures:
+            in_sample += self._mixtures_influence(threads)
+        return CrossFitted(out_of_fold, in_sample)
+
+    def _own_influence(self) -> Floats:
+        """How far each record has moved its own logit: one Newton step of a fit without it."""
+        probabilities = expit(self.logits)
+        residuals = self.weights * (self.labels - probabilities)
+        curvatures = self.weights * probabilities * (1 - probabilities)
+        del probabilities  # On millions of rows, these arrays set the call's peak memory.
+        if self.records is not None:
+            residuals[:] = np.bincount(self.records, residuals)[self.records]
+            curvatures[:] = np.bincount(self.records, curvatures)[self.records]
+        curvatures *= self.logit_variances  # now the leverages
+        residuals *= self.logit_variances
+        residuals /= np.maximum(1 - curvatures, _LEAST_KEPT, out=curvatures)
+        return residuals
+
+    def _mixtures_influence(self, threads: int) -> Floats:
+        """What each logit gains if the mixtures have seen the row."""
+        # Mixtures gain much by seeing a row, so a slope that chance could give must not count.
+        probabilities = expit(self.logits)
+        curvatures = self.weights * probabilities * (1 - probabilities)
+        slope = self.ratio.model_slope
+        chi_square = float(curvatures @ (slope * self.model) ** 2)
+        slope *= chi_square**2 / (chi_square**2 + _CHANCE_CHI_SQUARE**2)
+        del probabilities, curvatures
+        stacked = self.densities.stacked
+        folds = next_folds(stacked.folds)
+        in_sample = _model_ratio(self.ratio.mixtures, stacked.points, folds, threads)
+        return slope * (in_sample - self.model)
 
 
 def fit_ratio(
     samples: Sequence[Floats],
     densities: Densities,
     threads: int = 1,
-    ids: Sequence[Indices] | None = None,
-) -> SmoothRatio:
+    records: Sequence[Indices] | None = None,
+) -> SmoothFit:
     """Fit the log ratio of two prepared samples, with the weights that their `densities` have."""
-    (x, y), quantiles = samples, densities.quantiles
-    orders, pairs, *fit = _core.fit_ratio(
+    x, y = samples
+    orders, pairs, scores, model, offset, coefficients, logits, logit_variances = _core.fit_ratio(
         x,
         y,
-        quantiles,
+        densities.quantiles,
         densities.stacked,
         densities.order,
         densities.mixtures,
         RATIO_OPTIONS,
         threads,
     )
-    records = None if ids is None else np.concatenate(ids)
-    return SmoothRatio(densities, Features(quantiles, orders, pairs), records, *fit)
+    features = Features(densities.quantiles, orders, pairs)
+    ratio = SmoothRatio(densities.transform, densities.mixtures, features, coefficients, offset)
+    pooled_records = None if records is None else np.concatenate(records)
+    return SmoothFit(ratio, densities, pooled_records, scores, model, logits, logit_variances)
 
 
 def _model_ratio(
-    densities: Densities, points: Floats, folds: Indices | None, threads: int
+    mixtures: list[Mixtures], points: Floats, folds: Indices | None, threads: int
 ) -> Floats:
     """The mixtures' log ratio by the given folds, or on average over all."""
-    both = _core.log_densities(densities.mixtures, points, folds, threads)
-    return np.clip(both[0] - both[1], -RATIO_OPTIONS.model_clip, RATIO_OPTIONS.model_clip)
+    log_x, log_y = _core.log_densities(mixtures, points, folds, threads)
+    return np.clip(log_x - log_y, -RATIO_OPTIONS.model_clip, RATIO_OPTIONS.model_clip)

@@ -48,6 +48,11 @@ class Sample:
         count = len(self.points)
         return np.full(count, 1 / count) if self.weights is None else self.weights / count
 
+    def mean(self, values: Floats) -> float:
+        """The weighted mean of a value at each point."""
+        total = values.sum() if self.weights is None else values @ self.weights
+        return float(total) / len(values)
+
     def duplicates(self, other: "Sample") -> Indices | None:
         """For each point, the point of `other` that is the same record, or -1; None if none is.
 

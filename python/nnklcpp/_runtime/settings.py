@@ -38,14 +38,39 @@ class Settings:
 
 
 class Estimate(NamedTuple):
-    """A term for each prepared row of the first sample, and facts about the fit."""
+    """A term for each prepared row of the first sample, and facts about the fit.
+
+    Attributes
+    ----------
+    diagnostics
+        For the user alone: nothing is computed from them.
+    correction
+        What the terms' mean holds to make up for the fit's own noise. It widens an interval.
+    unexplained_score
+        The evidence, in standard deviations, that the fit has missed something.
+    """
 
     terms: Floats
     diagnostics: dict[str, Any]
+    correction: float = 0.0
+    unexplained_score: float = 0.0
+
+    def of_first_sample(self) -> "ClassEstimate":
+        """The same in the form that serves any number of samples."""
+        return ClassEstimate(
+            [self.terms], self.diagnostics, self.correction, self.unexplained_score
+        )
 
 
 class ClassEstimate(NamedTuple):
-    """The same for each sample."""
+    """The same for each sample. `noise` is how far from 0 equal distributions would come out."""
 
     terms: list[Floats]
     diagnostics: dict[str, Any]
+    correction: float = 0.0
+    unexplained_score: float = 0.0
+    noise: float = 0.0
+
+    def reporting(self, diagnostics: dict[str, Any]) -> "ClassEstimate":
+        """The same with further diagnostics."""
+        return self._replace(diagnostics=self.diagnostics | diagnostics)

@@ -11,8 +11,13 @@ A released dataclass may also change its fields in place, since unpickling just 
 
 import sys
 from collections import namedtuple
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
+from typing import Any
+
+from nnklcpp._models.ensemble import LogRatio, Stack
+from nnklcpp._models.ratio import SmoothRatio
 
 # Pickles of release 0.1.0 look for the public classes in these modules.
 _MODULES_OF_PUBLIC_CLASSES = (
@@ -80,3 +85,19 @@ def _present_or_empty(module_name: str) -> ModuleType:
 
 def _stand_in(name: str, tuple_fields: str | None) -> type:
     return type(name, (), {}) if tuple_fields is None else namedtuple(name, tuple_fields)
+
+
+def upgrade_density_ratio(state: dict[str, Any]) -> dict[str, Any]:
+    """The state of a `DensityRatio` of release 0.2.0, without its training rows."""
+    if not any(hasattr(model.fit, "held_out") for model in state.get("_models", [])):
+        return state
+    models = [replace(model, fit=model.fit and _log_ratio(model.fit)) for model in state["_models"]]
+    return state | {"_models": models}
+
+
+def _log_ratio(fit: Any) -> LogRatio:
+    old = fit.smooth
+    smooth = SmoothRatio(
+        old.densities.transform, old.densities.mixtures, old.features, old.coefficients, old.offset
+    )
+    return LogRatio(smooth, fit.stack and Stack(**vars(fit.stack)))

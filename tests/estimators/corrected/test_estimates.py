@@ -95,7 +95,7 @@ def test_trees_find_a_chequered_tilt(rng):
     rows = rng.lognormal(size=(4000, 5))
     case = from_tilt("", rows, 1.5 * np.sign(np.log(rows[:, 1]) * np.log(rows[:, 3])), 1000, 1000)
     result = nk.kl_divergence(*case.draw(rng))
-    assert result.diagnostics["cuts"] > 0
+    assert result.diagnostics["experts"]["trees"] > 0
     assert result.value == pytest.approx(case.truth, abs=0.15)
 
 
@@ -103,7 +103,7 @@ def test_the_network_finds_an_oblique_wave(rng):
     rows = rng.normal(size=(4000, 4))
     case = from_tilt("", rows, 2 * np.sin(1.25 * rows.sum(axis=1)), 1000, 1000)
     result = nk.kl_divergence(*case.draw(rng))
-    assert result.diagnostics["plane"]
+    assert result.diagnostics["experts"]["network"] > 0
     assert result.value == pytest.approx(case.truth, abs=0.15)
 
 
@@ -135,7 +135,7 @@ def test_diagnostics_tell_what_was_chosen(rng):
         nk.kl_divergence(*draw(laws(name, 4), rng, 1000)).diagnostics
         for name in ("iso-corr", "lognormal", "clusters")
     )
-    assert (normal["warped"], normal["components"], normal["cuts"]) == (False, 1, 0)
+    assert (normal["warped"], normal["components"], normal["experts"]["trees"]) == (False, 1, 0)
     assert skewed["warped"]
     assert clustered["components"] > 1
 

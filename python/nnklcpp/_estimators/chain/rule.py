@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,22 +45,20 @@ def chain_terms(
     """The quantity at each validated row."""
     samples, n_atoms = prepared.samples, len(prepared.atoms)
     if not n_atoms:
-        terms, diagnostics = _point_terms(quantity, prepared, priors, settings)
-        pairs = zip(terms, samples, strict=False)
-        return ClassEstimate(
-            [t if s.inverse is None else t[s.inverse] for t, s in pairs], diagnostics
-        )
+        estimate = _point_terms(quantity, prepared, priors, settings)
+        pairs = zip(estimate.terms, samples, strict=False)
+        return estimate._replace(terms=[t if s.inverse is None else t[s.inverse] for t, s in pairs])
     # Each atom is a level, and all the points together are level 0.
     inverses = [np.asarray(sample.inverse) for sample in samples]
     levels = _row_levels(prepared, prepared.atom_levels())
     priors_left = priors * [
         each.weights[each.levels == 0].sum() / len(each.weights) for each in levels
     ]
-    terms, diagnostics = _point_terms(quantity, prepared, priors_left / priors_left.sum(), settings)
+    estimate = _point_terms(quantity, prepared, priors_left / priors_left.sum(), settings)
     at_atoms = np.zeros((n_atoms, *quantity.shape))
-    parts = zip(quantity.of_levels(levels, priors), terms, inverses, strict=False)
-    return ClassEstimate(
-        [counted + np.concatenate([own, at_atoms])[at] for counted, own, at in parts], diagnostics
+    parts = zip(quantity.of_levels(levels, priors), estimate.terms, inverses, strict=False)
+    return estimate._replace(
+        terms=[counted + np.concatenate([own, at_atoms])[at] for counted, own, at in parts]
     )
 
 
@@ -86,8 +84,8 @@ def _point_terms(
     """The quantity at each point. The largest part's fit and warnings speak for the whole."""
     samples = prepared.samples
     if len(prepared.columns) and not prepared.tables[0].is_mixed:
-        terms, facts = quantity.of_points(prepared, priors, settings)
-        return ClassEstimate([check_finite(own) for own in terms], facts)
+        estimate = quantity.of_points(prepared, priors, settings)
+        return estimate._replace(terms=[check_finite(own) for own in estimate.terms])
     terms = [np.zeros((len(s.points), *quantity.shape)) for s in samples[: quantity.n_samples]]
     if not len(prepared.columns):
         return ClassEstimate(terms, {})
@@ -111,15 +109,15 @@ def _point_terms(
             RowLevels(level, np.asarray(unit)[at], mass[at]) for level, unit, mass, at in chosen
         ]
         add(points, quantity.of_levels(each, priors_among(points)))
-    diagnostics: dict[str, Any] = {}
+    estimate = ClassEstimate([], {})
     kept: list[NNKLWarning] = []
     for points, columns in sorted(parts, key=lambda part: len(part.points[0])):
         selected = [sample.select(at, columns) for sample, at in zip(samples, points, strict=True)]
         part = replace(prepared, samples=selected, columns=prepared.columns[columns])
         with collect_warnings() as raised:
-            found, diagnostics = quantity.of_points(part, priors_among(points), settings)
-        add(points, found)
+            estimate = quantity.of_points(part, priors_among(points), settings)
+        add(points, estimate.terms)
         kept = raised if masses[0][points[0]].sum() >= _TELLING_SHARE else []
     for warning in kept:
         warn(warning)
-    return ClassEstimate(terms, diagnostics | {"strata": len(parts)})
+    return estimate._replace(terms=terms).reporting({"strata": len(parts)})

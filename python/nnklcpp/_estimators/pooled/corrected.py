@@ -36,7 +36,7 @@ MAX_CLASSES = 1024  # every row is scored for every class
 _STACKED_ROWS = 6000  # that the weights are fitted on
 _MAX_SCORES = 1 << 19  # rows times classes that are held at once
 _FEW_CLASSES = 16  # each gets an intercept and learners; for more, they would cost too much
-NO_EXPERTS = dict.fromkeys(
+_NO_EXPERTS = dict.fromkeys(
     Models.names + Means.names + Marginals.names + NeighbourShares.names + Learners.names, 0.0
 )
 
@@ -55,8 +55,10 @@ def corrected_estimate(prepared: Prepared, priors: Floats, settings: Settings) -
     for (held_out, seen), prior, sample in zip(by_class, priors, prepared.samples, strict=True):
         terms.append((held_out + seen) / 2 - np.log(prior))
         correction += float(prior * (seen - held_out) @ sample.masses) / 2
-    experts = NO_EXPERTS | diagnostics["experts"]
-    return ClassEstimate(terms, diagnostics | {"experts": experts, "correction": correction})
+    experts = _NO_EXPERTS | diagnostics["experts"]
+    return ClassEstimate(
+        terms, diagnostics | {"experts": experts, "correction": correction}, correction
+    )
 
 
 @dataclass(frozen=True, eq=False)

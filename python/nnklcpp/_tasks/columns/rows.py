@@ -38,9 +38,9 @@ def node_scores(pool: Pool, masses: Floats, ranking: Indices, threads: int) -> F
     nodes = prepare_columns(table, rng=pool.generator, per_column=True)
     samples = [nodes[own] for own in members]
     weights = [normalised(shares[own]) for shares, own in zip(masses, members, strict=True)]
-    ratio = fit_ratio(samples, fit_densities(samples, members, weights, threads), threads)
+    fit = fit_ratio(samples, fit_densities(samples, members, weights, threads), threads)
     smooth = np.zeros(len(nodes))
-    smooth[members[0]], smooth[members[1]] = ratio.seen
+    smooth[np.concatenate(members)] = fit.logits - fit.ratio.offset
     return (scores + smooth) / 2
 
 

@@ -17,6 +17,7 @@ from nnklcpp._tables.reading import match_columns, read_table, read_tables
 from nnklcpp._tables.tables import Table, listed
 from nnklcpp._tables.weights import with_weights
 from nnklcpp._tasks.density_ratio.model import fit_models, mean_log_ratio
+from nnklcpp._tasks.migrations import upgrade_density_ratio
 
 
 @public
@@ -140,6 +141,9 @@ class DensityRatio(BaseEstimator):
                     SupportWarning,
                 )
         return table.expand(mean_log_ratio(self._models, table, thread_count(self.n_jobs)))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgrade_density_ratio(state))
 
 
 def _column_model(tables: list[Table]) -> Table:

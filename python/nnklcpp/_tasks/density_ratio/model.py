@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnklcpp._estimators.corrected import RatioFit, fit_corrected
 from nnklcpp._estimators.methods import prepare_for
+from nnklcpp._estimators.ratio_fit import fit_log_ratio
 from nnklcpp._measures.thinning import thinned_subsamples
+from nnklcpp._models.ensemble import LogRatio
 from nnklcpp._preprocess.checks import warn_of_unreliable_rows
 from nnklcpp._preprocess.dependence import warn_if_dependent
 from nnklcpp._preprocess.encoder import Encoder
@@ -40,7 +41,7 @@ class RatioModel:
     """
 
     encoder: Encoder
-    fit: RatioFit | None
+    fit: LogRatio | None
     offset: float
     counted: Table
     by_count: Floats
@@ -50,7 +51,7 @@ class RatioModel:
         """At each row of a table with the fitted columns."""
         values = np.full(len(table.rows), self.offset)
         if self.fit is not None:
-            values += self.fit.log_ratio(self.encoder.encode(table), threads)
+            values += self.fit(self.encoder.encode(table), threads)
         if len(self.by_count):
             with collect_warnings():  # of spellings, which reading has given
                 known, keys = (hash_rows(own.rows) for own in share_codes([self.counted, table]))
@@ -94,10 +95,11 @@ def _fit_model(tables: list[Table], settings: Settings) -> RatioModel:
     fit, offset, uncovered = None, float(by_count[0]), 0.0
     if len(prepared.columns):
         warn_of_unreliable_rows(prepared)
-        fit = fit_corrected(prepared, settings, thorough=True)
+        fitted = fit_log_ratio(prepared, settings, thorough=True)
+        fit = fitted.log_ratio
         at_x, at_y = (
             prepared.expand(np.append(held_out + offset, by_count[1:]), sample)
-            for sample, held_out in enumerate(fit.held_out)
+            for sample, held_out in enumerate([fitted.at_x.out_of_fold, fitted.at_y.out_of_fold])
         )
         uncovered = float(np.sum(at_y < np.nanmin(at_x)) / len(levels[1]))
     most_cells = min(_FEW_CELLS, min(map(len, levels)) // _ROWS_PER_CELL)
