@@ -7,7 +7,7 @@ from bench.common import best_seconds
 from scipy.spatial import cKDTree
 
 from nnklcpp._estimators.methods import prepare_for, read_settings
-from nnklcpp._models.parametric import fit_models
+from nnklcpp._estimators.sample_models import metric_models
 from nnklcpp._runtime.types import Floats
 from nnklcpp._tables.reading import read_tables
 from nnklcpp.reference._paper import neighbour_terms
@@ -29,7 +29,7 @@ def reference_on(x: Floats, y: Floats, queries: int) -> Callable[[], object]:
     """The NumPy reference's loop for "nng" over x's first rows, without its preparation and fit."""
     prepared = prepare_for(read_tables({"x": x, "y": y}), read_settings(method="nng"))
     models, duplicates = (
-        fit_models(prepared, "nng", None, 0),
+        metric_models(prepared, read_settings(method="nng")),
         prepared.samples[0].duplicates(prepared.samples[1]),
     )
     return lambda: neighbour_terms(*prepared.samples, duplicates, models, 1, 0.0, range(queries))

@@ -17,7 +17,7 @@ from nnklcpp._preprocess.screen import merge_noise
 from nnklcpp._runtime.cluster import check_client, task_threads
 from nnklcpp._runtime.options import check_choice, check_flag, check_integer, check_real, check_seed
 from nnklcpp._runtime.parallel import thread_count
-from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
+from nnklcpp._runtime.settings import ClassEstimate, Estimate, ModelFamily, Settings
 from nnklcpp._runtime.types import Floats, Pairs
 from nnklcpp._tables.reading import NAN_POLICIES
 from nnklcpp._tables.tables import Table
@@ -40,6 +40,8 @@ class Method:
         Loops of the core over small pairs of one shape. They give NaN for a pair that needs more.
     counted
         If not None, tables of few distinct rows are counted instead, and get these diagnostics.
+    metric_model
+        The family of the samples' models, if neighbours are searched under a local metric.
     has_smooth_terms
         Whether the terms' own spread tells most of an estimate's variance, which spares an interval
         most of its refits.
@@ -52,6 +54,7 @@ class Method:
     many_kl: Callable[[Pairs, Settings], Floats] | None = None
     many_fitted_ratios: Callable[[Pairs, Settings], list[Floats]] | None = None
     counted: dict[str, Any] | None = None
+    metric_model: ModelFamily | None = None
     has_smooth_terms: bool = False
     default_k: int | None = None
     options: tuple[str, ...] = ("weights",)  # besides k
@@ -79,9 +82,9 @@ METHODS = {
         ignores_units=True,
     ),
     "nn": replace(_PLAIN, log_density=plain_log_density, many_kl=neighbours.neighbour_means),
-    "nng": replace(_LOCAL, many_kl=neighbours.neighbour_means),
-    "nns": replace(_LOCAL, options=(*_LOCAL.options, "df")),
-    "nngm": _LOCAL,
+    "nng": replace(_LOCAL, metric_model=ModelFamily.GAUSSIAN, many_kl=neighbours.neighbour_means),
+    "nns": replace(_LOCAL, metric_model=ModelFamily.STUDENT, options=(*_LOCAL.options, "df")),
+    "nngm": replace(_LOCAL, metric_model=ModelFamily.MIXTURE),
     "gaussian": Method(
         gaussian.gaussian_estimate,
         gaussian.gaussian_class_estimate,
@@ -156,6 +159,7 @@ def read_settings(
         rng=check_seed(rng),
         threads=thread_count(n_jobs) if client is None else task_threads(n_jobs),
         client=check_client(client),
+        metric_model=METHODS[name].metric_model,
         progress=check_flag(progress, "progress"),
         block=check_block(block),
         confidence_level=confidence_level,

@@ -9,7 +9,8 @@ import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._estimators.pooled.masses import pool_samples
-from nnklcpp._models.parametric import MODEL_METHODS, Model, fit_models, pool
+from nnklcpp._estimators.sample_models import metric_models
+from nnklcpp._models.parametric import Model, pool
 from nnklcpp._models.parametric.gaussian import gaussians
 from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._runtime.cluster import map_rows
@@ -26,12 +27,12 @@ _MAX_CONDITION = 1e5
 
 def neighbour_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     """log(p_x / p_y) by "nn", "nng", "nns" or "nngm"."""
-    models, diagnostics = method_models(prepared, settings)
+    models = metric_models(prepared, settings)
     x, y = prepared.samples
     job = _NeighbourTerms(
         x, y, x.duplicates(y), models, settings.neighbours, settings.regularization
     )
-    return Estimate(map_rows(job, len(x.points), settings), diagnostics)
+    return Estimate(map_rows(job, len(x.points), settings), _describe(models))
 
 
 def pair_means(
@@ -43,7 +44,7 @@ def pair_means(
     sample, and the first and the end of those that it is compared with, pooled.
     """
     bounds, is_sound, models = np.append(0, sizes.cumsum()), np.ones(len(sizes), dtype=bool), None
-    if settings.method == "nng":
+    if settings.metric_model is not None:
         means, covariances = _core.sample_moments(rows, bounds, settings.threads)
         fit = gaussians(means, covariances, sizes)
         condition = np.einsum("cii,cjj->c", covariances, fit.precisions) / means.shape[1]  # roughly
@@ -74,7 +75,7 @@ def neighbour_class_estimate(
     prepared: Prepared, priors: Floats, settings: Settings
 ) -> ClassEstimate:
     """Eq. 32-34: each class against the mixture, in which its points are their own duplicates."""
-    models, diagnostics = method_models(prepared, settings)
+    models = metric_models(prepared, settings)
     mixture, places = pool_samples(prepared.samples, priors)
     mixture_model, terms = pool(models, priors) if models else None, []
     with progress_bar(sum(map(len, places)), "row", shown=settings.progress) as advance:
@@ -85,15 +86,11 @@ def neighbour_class_estimate(
             )
             terms.append(job(slice(0, len(duplicates)), threads=settings.threads, progress=False))
             advance(len(duplicates))
-    return ClassEstimate(terms, diagnostics)
+    return ClassEstimate(terms, _describe(models))
 
 
-def method_models(prepared: Prepared, settings: Settings) -> tuple[list[Model], dict[str, Any]]:
-    """The method's model of each sample, if it has any, and their description."""
-    if settings.method not in MODEL_METHODS:
-        return [], {}
-    models = fit_models(prepared, settings.method, settings.df, settings.rng)
-    return models, {"models": [model.describe() for model in models]}
+def _describe(models: list[Model]) -> dict[str, Any]:
+    return {"models": [model.describe() for model in models]} if models else {}
 
 
 def log_weight_ratio(x: Sample, y: Sample, threads: int) -> Floats | float:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._estimators.methods import prepare_for, read_settings, shared_options
-from nnklcpp._models.parametric import MODEL_METHODS, fit_models
+from nnklcpp._estimators.methods import methods_with, prepare_for, read_settings, shared_options
+from nnklcpp._estimators.sample_models import metric_models
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.process import enough_memory
@@ -71,14 +71,16 @@ def local_metrics(
     >>> metrics.shape, bool(np.allclose(np.linalg.det(metrics), 1))
     ((100, 3, 3), True)
     """
-    settings = read_settings(**shared_options(locals()), allowed=(*MODEL_METHODS, "nn"))
+    settings = read_settings(
+        **shared_options(locals()), allowed=(*methods_with("metric_model"), "nn")
+    )
     tables = read_tables({"x": x, "y": y}, nan_policy)
     prepared = prepare_for(tables, settings)
     dim, columns = prepared.width, prepared.columns
     shape = (len(prepared.points()), dim, dim)
     with enough_memory(shape, "the metrics", "pass fewer rows of x, or n_components="):
         metrics = np.zeros(shape)
-        if settings.method == "nn":
+        if settings.metric_model is None:
             metrics[:, columns, columns] = 1
         elif len(columns):
             _fill_metrics(metrics, prepared, settings)
@@ -88,7 +90,7 @@ def local_metrics(
 def _fill_metrics(metrics: Floats, prepared: Prepared, settings: Settings) -> None:
     """The columns share one scale, which a determinant of 1 cancels."""
     (x, y), points, columns = prepared.samples, prepared.points(), prepared.columns
-    own, other = fit_models(prepared, settings.method, settings.df, settings.rng)
+    own, other = metric_models(prepared, settings)
     models = own.to_core(), other.to_core()
     searched = np.full(len(points), float(y.size))
     if (duplicates := x.duplicates(y)) is not None:

@@ -1,9 +1,18 @@
 """The validated options of one call, and what an estimator gives back."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from nnklcpp._runtime.types import Floats, Seed
+
+
+class ModelFamily(Enum):
+    """The parametric models from which the paper's methods build their local metrics."""
+
+    GAUSSIAN = auto()
+    STUDENT = auto()
+    MIXTURE = auto()
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,7 @@ class Settings:
     n_components: int | str | None = None
     fewest_rows: int | None = None  # for an estimator whose need does not follow from k
     client: Any = None  # of a Dask cluster; `threads` are then those of each task
+    metric_model: ModelFamily | None = None  # that of the method
 
     @property
     def neighbours(self) -> int:

@@ -6,22 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._estimators.methods import METHODS, prepare_for, read_settings
-from nnklcpp._estimators.neighbours import method_models
+from nnklcpp._estimators.methods import METHODS, methods_with, prepare_for, read_settings
 from nnklcpp._estimators.pooled.masses import pool_samples
+from nnklcpp._estimators.sample_models import metric_models
 from nnklcpp._measures.divergence import compare
 from nnklcpp._measures.driver import Measure
 from nnklcpp._measures.joint import class_information
 from nnklcpp._measures.measures import JS, KL, read_measure
 from nnklcpp._measures.results import DivergenceResult
-from nnklcpp._models.parametric import MODEL_METHODS, pool
+from nnklcpp._models.parametric import pool
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
 from nnklcpp._runtime.types import Floats
 from nnklcpp._tables.reading import read_tables
 from nnklcpp.reference._paper import bias_matrix, metric_from_bias, neighbour_terms
 
-_ALLOWED = ("nn", *MODEL_METHODS, "gaussian")
+_WITH_METRIC = methods_with("metric_model")
+_ALLOWED = ("nn", *_WITH_METRIC, "gaussian")
 
 
 def kl_divergence(x: Any, y: Any, *, method: str = "nng", **options: Any) -> DivergenceResult:
@@ -59,12 +60,13 @@ def local_metrics(x: Any, y: Any, *, method: str = "nng", **options: Any) -> Flo
     """`nnklcpp.local_metrics` for "nng", "nns" and "nngm", with its options."""
     if unknown := options.keys() & {"weights", "block"}:
         raise TypeError(f"local_metrics() got an unexpected keyword argument {min(unknown)!r}")
-    settings = read_settings(method=method, allowed=MODEL_METHODS, **options)
+    settings = read_settings(method=method, allowed=_WITH_METRIC, **options)
     prepared = prepare_for(read_tables({"x": x, "y": y}, settings.nan_policy), settings)
     dim, columns, (own, other) = prepared.width, prepared.columns, prepared.samples
     metrics = np.zeros((len(prepared.points()), dim, dim))
     if len(columns):
-        (models, _), duplicates = method_models(prepared, settings), own.duplicates(other)
+        models = metric_models(prepared, settings)
+        duplicates = own.duplicates(other)
         for row, point in enumerate(prepared.points()):
             has_duplicate = (
                 duplicates is not None and row < len(duplicates) and duplicates[row] >= 0
@@ -83,7 +85,8 @@ def _in_numpy(measure: Measure, method: str) -> Measure:
 
 
 def _log_ratio(prepared: Prepared, settings: Settings) -> Estimate:
-    (x, y), (models, _) = prepared.samples, method_models(prepared, settings)
+    x, y = prepared.samples
+    models = metric_models(prepared, settings)
     k, regularization = settings.neighbours, settings.regularization
     return Estimate(neighbour_terms(x, y, x.duplicates(y), models, k, regularization), {})
 
@@ -91,7 +94,9 @@ def _log_ratio(prepared: Prepared, settings: Settings) -> Estimate:
 def _class_terms(prepared: Prepared, priors: Floats, settings: Settings) -> ClassEstimate:
     """Eq 34: Eq. 3 between each class and the mixture, from which a point leaves itself out."""
     mixture, places = pool_samples(prepared.samples, priors)
-    (models, _), k, terms = method_models(prepared, settings), settings.neighbours, []
+    models = metric_models(prepared, settings)
+    k = settings.neighbours
+    terms = []
     for label, (own, duplicates) in enumerate(zip(prepared.samples, places, strict=True)):
         pair = [models[label], pool(models, priors)] if models else []
         terms.append(neighbour_terms(own, mixture, duplicates, pair, k, settings.regularization))

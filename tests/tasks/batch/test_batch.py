@@ -8,9 +8,9 @@ import pytest
 
 import nnklcpp as nk
 from nnklcpp import _core
+from nnklcpp._estimators import sample_models
 from nnklcpp._estimators.methods import METHODS, read_settings
 from nnklcpp._measures.measures import KL, MEASURES
-from nnklcpp._models.parametric import fit
 from nnklcpp._tasks.batch import bulk, reading
 
 
@@ -152,12 +152,12 @@ def test_a_recurring_sample_keeps_nothing_of_the_default_s_last_fit(measure, row
 
 def test_a_recurring_sample_is_fitted_and_indexed_once(monkeypatch):
     fitted, indexed = [], []
-    fit_student, build = fit.fit_student, _core.Index
+    fit_student, build = sample_models.fit_student, _core.Index
 
     def counting(function, sizes):
         return lambda rows, *args, **kw: sizes.append(len(rows)) or function(rows, *args, **kw)
 
-    monkeypatch.setattr(fit, "fit_student", counting(fit_student, fitted))
+    monkeypatch.setattr(sample_models, "fit_student", counting(fit_student, fitted))
     monkeypatch.setattr(_core, "Index", counting(build, indexed))
     monkeypatch.setattr(reading, "_MAX_PAIRS", 2)
     reference = normal_pair(99, m=123)[1]

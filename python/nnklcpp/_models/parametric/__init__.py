@@ -4,13 +4,5 @@ To the core a model is two functions: its log density, and its Hessian over its 
 """
 
 from nnklcpp._models.parametric.densities import GaussianMixture, Model, StudentMixture, pool
-from nnklcpp._models.parametric.fit import MODEL_METHODS, fit_models
 
-__all__ = [
-    "MODEL_METHODS",
-    "GaussianMixture",
-    "Model",
-    "StudentMixture",
-    "fit_models",
-    "pool",
-]
+__all__ = ["GaussianMixture", "Model", "StudentMixture", "pool"]
