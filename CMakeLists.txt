@@ -37,6 +37,7 @@ pybind11_add_module(_core
   cpp/bindings/bind_search.cpp
   cpp/bindings/bind_selection.cpp
   cpp/bindings/bind_changes.cpp
+  cpp/bindings/bind_subgroups.cpp
   cpp/bindings/gil.cpp
   cpp/bindings/module.cpp
   cpp/loops/breaks.cpp
@@ -77,6 +78,10 @@ pybind11_add_module(_core
   cpp/search/scan.cpp
   cpp/search/tree.cpp
   cpp/search/tree_build.cpp
+  cpp/subgroups/beam.cpp
+  cpp/subgroups/conditions.cpp
+  cpp/subgroups/contrast.cpp
+  cpp/subgroups/count.cpp
 )
 # Each binding file would instantiate the same large part of pybind11. While editing one, leave this off.
 get_target_property(bindings _core SOURCES)

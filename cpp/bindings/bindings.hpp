@@ -81,5 +81,6 @@ void bind_preprocess(py::module_& module);
 void bind_search(py::module_& module);
 void bind_selection(py::module_& module);
 void bind_changes(py::module_& module);
+void bind_subgroups(py::module_& module);
 
 }  // namespace nnkl

@@ -32,4 +32,5 @@ PYBIND11_MODULE(_core, module) {
   bind_estimate(module);
   bind_batch(module);
   bind_changes(module);
+  bind_subgroups(module);
 }

@@ -15,6 +15,7 @@ from nnklcpp._runtime.warnings import (
     SupportWarning,
     UnreliableEstimateWarning,
 )
+from nnklcpp._subgroups.subgroup import Subgroup
 from nnklcpp._tasks.batch import BatchResult, kl_divergence_batch, pairwise_divergence
 from nnklcpp._tasks.changes import ChangePoints, ChangeScores, change_scores, detect_changes
 from nnklcpp._tasks.columns import ColumnComparison, compare_columns
@@ -45,6 +46,7 @@ __all__ = [
     "JSFeatureSelector",
     "NNKLWarning",
     "SelectionResult",
+    "Subgroup",
     "SupportWarning",
     "TwoSampleResult",
     "UnreliableEstimateWarning",

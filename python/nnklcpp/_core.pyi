@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from nnklcpp._runtime.types import Floats, Indices, Singles
 
 LABELLINGS_IN_GROUP: int
+MAX_CLASSES: int
 VOTE_TILE: int
 
 has_openmp: bool
@@ -209,3 +210,20 @@ def local_metrics(
 def breaks(
     series: Floats, *, line: bool, max_memory: float = 1.0
 ) -> tuple[Floats, Floats, Floats]: ...
+def count_rules(codes: NDArray[np.uint8], sizes: Indices, rules: Indices) -> Indices: ...
+def search_rules(
+    codes: NDArray[np.uint8],
+    sizes: Indices,
+    is_ordered: NDArray[np.bool_],
+    columns: Indices,
+    classes: NDArray[np.int8],
+    class_count: int,
+    weights: Floats,
+    x_count: int,
+    *,
+    depth: int,
+    width: int,
+    results: int,
+    discount: float,
+    threads: int = 1,
+) -> list[tuple[dict[int, list[int]], float, float, float]]: ...

@@ -1,0 +1,10 @@
+"""Subgroups: rules of up to three conditions, and counts of events inside them.
+
+Everything here takes `rows`: a float matrix with NaN where a value is missing, in which a category
+is the code of its level. No fit keeps a row, or a value that fewer than `MIN_ROWS` rows share.
+
+- `bins` cuts each column into legible ranges or common levels, and `rules` joins conditions.
+- `residuals` predicts each numeric column from the others, which makes small faults plain.
+- `catalog` fixes rules on a reference and counts them in any batch, for the monitor.
+- `subgroup` is the public result.
+"""
