@@ -56,6 +56,14 @@ Ints dependence_lags(const Doubles& array, int threads) {
 void bind_permutation(py::module_& module) {
   module.attr("LABELLINGS_IN_GROUP") = kLabellingsInGroup;
   module.def("dependence_lags", &dependence_lags, "rows"_a, "threads"_a = 1);
+  module.def(
+      "may_depend",
+      [](const Doubles& array) {
+        const Rows rows = as_rows(array);
+        const ReleasedGil released;
+        return may_depend(rows);
+      },
+      "rows"_a);
   module.def("shuffled", &shuffled, "values"_a, "seeds"_a, py::kw_only(), "threads"_a = 1);
   module.def("label_sums", &sums, "labels"_a, "first"_a, "neighbours"_a, "features"_a, "band"_a,
              py::kw_only(), "threads"_a = 1);

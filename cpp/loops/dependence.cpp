@@ -19,6 +19,12 @@ constexpr double kLeastExcess = 0.2;
 constexpr double kLeastGrowth = 1.15;  // of the mean distance in ranks, from one lag to several
 constexpr double kFalseAlarms = 1e-4;  // a bound for each table; the real rate is far lower
 constexpr Int kFewestTurns = 10;
+constexpr Int kScreenedValues = 1 << 21, kFewestScreenedRows = 4096;
+// Each row is compared with a running sum of those before it, which forgets at one of these rates.
+constexpr std::array<float, 3> kDecays = {0.0F, 0.85F, 0.98F};
+// In standard errors. The commonest dependence, of all columns on the last row, gets half of the
+// false alarms, and the other comparisons share the rest.
+constexpr double kUsualScore = 3.2, kScreenAlarms = 5e-3;
 
 struct ColumnSeries {
   Rows rows;
@@ -116,7 +122,80 @@ bool follows_an_order(ColumnSeries values, Int lag) {
          distances[1] < kLeastGrowth * distances[0];
 }
 
+// The coarse ranks of the first rows, and their distances from the middle: centred, of unit
+// variance, and 0 for a row that was left out. Row-major, with all ranks before all distances.
+std::vector<float> rank_features(Rows rows) {
+  const Int width = 2 * rows.dim;
+  std::vector<float> features(rows.count * width);
+  for (Int column = 0; column < rows.dim; ++column) {
+    const CoarseRank rank({rows, column}, 0, rows.count);
+    for (Int row = 0; row < rows.count; ++row) {
+      const double value = rows[row][column];
+      const float level = std::isnan(value) ? NAN : static_cast<float>(rank(value) - 16);
+      features[row * width + column] = level;
+      features[row * width + rows.dim + column] = std::abs(level);
+    }
+  }
+  for (Int at = 0; at < width; ++at) {
+    double count = 0, sum = 0, squares = 0;
+    for (Int row = 0; row < rows.count; ++row) {
+      const double value = features[row * width + at];
+      if (!std::isnan(value)) count += 1, sum += value, squares += value * value;
+    }
+    const double mean = sum / std::max(count, 1.0);
+    const double scale =
+        1 / std::sqrt(std::max(squares / std::max(count, 1.0) - mean * mean, 1e-9));
+    for (Int row = 0; row < rows.count; ++row) {
+      float& value = features[row * width + at];
+      value = std::isnan(value) ? 0.0F : static_cast<float>((value - mean) * scale);
+    }
+  }
+  return features;
+}
+
+// The products of a row with its past are martingale differences among independent rows, so their
+// own squares give a standard error that holds for rare flags and correlated columns too.
+bool resembles_earlier_rows(Rows rows) {
+  const std::vector<float> features = rank_features(rows);
+  const Int width = 2 * rows.dim;
+  const double comparisons = static_cast<double>(std::ssize(kDecays) * (width + 2));
+  const double least_square = 2 * std::log(comparisons / kScreenAlarms);
+  for (const float decay : kDecays) {
+    // The last two sums are of all ranks together, and of all distances.
+    std::vector<float> past(width), products(width + 2), sums(width + 2), squares(width + 2);
+    for (Int row = 0; row < rows.count; ++row) {
+      const float* now = &features[row * width];
+      for (Int at = 0; at < width; ++at) {
+        products[at] = now[at] * past[at];
+        past[at] = decay * past[at] + now[at];
+      }
+      const auto middle = products.begin() + rows.dim;
+      products[width] = std::accumulate(products.begin(), middle, 0.0F);
+      products[width + 1] = std::accumulate(middle, middle + rows.dim, 0.0F);
+      for (Int at = 0; at < width + 2; ++at) {
+        sums[at] += products[at];
+        squares[at] += products[at] * products[at];
+      }
+    }
+    for (Int at = 0; at < width + 2; ++at) {
+      const double limit = decay == 0 && at == width ? kUsualScore * kUsualScore : least_square;
+      if (sums[at] > 0 && sums[at] * sums[at] > limit * squares[at]) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+bool may_depend(Rows rows) {
+  if (rows.count < 2 * kLagsAhead) return false;
+  const Int screened = std::max(kScreenedValues / rows.dim, kFewestScreenedRows);
+  if (resembles_earlier_rows({rows.data, std::min(rows.count, screened), rows.dim})) return true;
+  for (Int column = 0; column < rows.dim; ++column) {
+    if (dependence_lag(rows, column)) return true;
+  }
+  return false;
+}
 
 Int dependence_lag(Rows rows, Int column) {
   if (rows.count < 2 * kLagsAhead) return 0;

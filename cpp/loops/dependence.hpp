@@ -13,4 +13,8 @@ namespace nnkl {
 // The lag at which the column depends on itself, or 0. A NaN is a row that was left out.
 Int dependence_lag(Rows rows, Int column);
 
+// Whether the table may have dependent rows, however mildly. Sorted rows may too, so this is a
+// screen: about one table of independent, shuffled rows in a thousand passes it.
+bool may_depend(Rows rows);
+
 }  // namespace nnkl

@@ -30,9 +30,7 @@ std::optional<std::vector<double>> prepare_pair(Rows x, Rows y, std::uint64_t se
   const Rows samples[] = {x, y};
   const SampleScan scan = scan_samples(samples, 1);
   if (!scan.is_regular || !scan.first_identical.empty()) return std::nullopt;
-  for (Int column = 0; column < x.dim; ++column) {
-    if (dependence_lag(x, column) || dependence_lag(y, column)) return std::nullopt;
-  }
+  if (may_depend(x) || may_depend(y)) return std::nullopt;
   std::vector<double> stacked;
   if (scan.tied.empty()) return stacked;
   for (const Rows& rows : samples) stacked.insert(stacked.end(), rows.data, rows[rows.count]);

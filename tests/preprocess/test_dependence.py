@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 import nnklcpp as nk
 from nnklcpp import _core
-from nnklcpp._preprocess.dependence import check_block, find_blocks, warn_if_dependent
+from nnklcpp._preprocess.dependence import check_block, find_blocks, row_phases, warn_if_dependent
 from nnklcpp._tables.reading import read_tables
 
 
@@ -108,7 +108,10 @@ def test_independent_rows_need_no_blocks():
 
 def test_a_number_is_rounded_up_to_whole_steps():
     chain = table(walkers(np.random.default_rng(0), 500, 8))
-    assert find_blocks(chain, 20).phases(chain)[:32].tolist() == np.repeat([0, 1, 2, 0], 8).tolist()
+    assert (
+        row_phases(find_blocks(chain, 20), chain)[:32].tolist()
+        == np.repeat([0, 1, 2, 0], 8).tolist()
+    )
     with pytest.warns(nk.UnreliableEstimateWarning, match="even 20 rows apart"):
         warn_if_dependent([chain], 20)
 

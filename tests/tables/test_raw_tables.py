@@ -165,26 +165,10 @@ def test_other_spellings_are_shown(one, other):
         nk.kl_divergence(pd.DataFrame({one: [1, 2]}), pd.DataFrame({other: [1, 2]}))
 
 
-def test_identifiers_and_free_text_are_named(rng):
-    frame = pd.DataFrame(
-        {
-            "row": rng.permutation(300) + 1000,
-            "cents": rng.integers(10**7, size=300),
-            "note": [f"call back {i}" if i % 4 else "none" for i in range(300)],
-            "town": [f"town {i}" for i in rng.integers(150, size=300)],
-        }
-    )
-    with pytest.warns(nk.NNKLWarning, match="columns 'row', 'note', as in an identifier.*leave"):
-        read_table(frame, "x")
-
-
-def test_dates_that_tell_the_sample_are_named(rng):
-    frame = pd.DataFrame({"at": pd.Timestamp(START) + pd.to_timedelta(rng.random(200), "D")})
-    read_tables({"x": frame[:100], "y": frame[100:]})
-    with pytest.warns(nk.NNKLWarning, match="column 'at'.*which sample.*leave"):
-        read_tables({"x": frame, "y": frame + pd.Timedelta(hours=20)})
+def test_dates_without_a_zone_beside_others_are_named(rng):
+    dates = pd.Series(pd.Timestamp(START) + pd.to_timedelta(rng.random(200), "D"))
     with pytest.warns(nk.NNKLWarning, match="taken as UTC"):
-        read_tables({"x": frame["at"].dt.tz_localize("UTC"), "y": frame["at"]})
+        read_tables({"x": dates.dt.tz_localize("UTC"), "y": dates})
 
 
 def test_groups_come_in_order_and_without_their_keys():

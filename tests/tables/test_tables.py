@@ -101,7 +101,7 @@ def test_missing_values_are_located_or_omitted(data):
         (pl.DataFrame({"pair": [[1, 2]]}), TypeError, "'pair'.*nested"),
         (scipy.sparse.csr_array(CLEAN), TypeError, "toarray"),
         (scipy.sparse.csr_matrix(CLEAN), TypeError, "toarray"),
-        (np.ones((2, 2, 2)), ValueError, r'3-D.*x.reshape\(-1, x.shape\[-1\]\).*block="auto"'),
+        (np.ones((2, 2, 2)), ValueError, r"3-D.*x.reshape\(-1, x.shape\[-1\]\)"),
         ([], ValueError, "no rows"),
         (np.ones((3, 0)), ValueError, "no columns"),
         ([[1, 2], [3]], ValueError, "different lengths"),

@@ -19,7 +19,7 @@ from nnklcpp._runtime.options import check_choice, check_flag, check_integer, ch
 from nnklcpp._runtime.parallel import thread_count
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, ModelFamily, Settings
 from nnklcpp._runtime.types import Floats, Pairs
-from nnklcpp._tables.reading import NAN_POLICIES
+from nnklcpp._tables.options import NAN_POLICIES
 from nnklcpp._tables.tables import Table
 
 # One point's eigenproblem takes about a third of a second at this size.

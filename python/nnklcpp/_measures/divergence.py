@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from nnklcpp._estimators.methods import read_settings, shared_options
-from nnklcpp._measures.driver import Measure, estimate
+from nnklcpp._estimators.methods import read_settings
+from nnklcpp._measures.driver import estimate
 from nnklcpp._measures.measures import KL, read_measure
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._runtime.types import Seed
-from nnklcpp._tables.reading import read_tables
-from nnklcpp._tables.weights import with_weights
+from nnklcpp._tables.options import MAX_ROWS, TableOptions
+from nnklcpp._tables.reading import read_samples
 
 
 def kl_divergence(
@@ -19,8 +19,12 @@ def kl_divergence(
     k: int | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    ignore: Any = None,
     weights: Any = None,
+    counts: Any = None,
+    groups: Any = None,
     block: int | str | None = None,
+    max_rows: int | None = MAX_ROWS,
     confidence_level: float | None = None,
     n_components: int | str | None = None,
     ties: str = "auto",
@@ -51,13 +55,22 @@ def kl_divergence(
         default it only guards against rounding, as in the paper.
     df : float, optional
         For "nns": the degrees of freedom. By default each column's are fitted.
-    weights : (array_like or None, array_like or None), optional
+    ignore : column name or list of them, optional
+        Columns to leave out; positions, for arrays. Identifiers, and dates or counters that only
+        say which sample a row is from, are left out anyway, with a warning, unless this is False.
+    weights : pair of array_like or None, or a column's name, optional
         How much each row of x, and of y, counts in its law, such as importance or survey weights.
         Only their ratios matter. ``diagnostics["effective_size"]`` tells how many rows they leave.
-    block : int or "auto", optional
-        For dependent rows, such as a sampler's chain: rows closer than this may depend on each
-        other. "auto" takes each sample's autocorrelation time. The estimate is then the mean over
-        interleaved subsamples of rows that far apart.
+    counts : pair of array_like or None, or a column's name, optional
+        How many observations each row stands for, as after a GROUP BY.
+    groups : pair of array_like or None, or a column's name, optional
+        Rows with the same key, such as one user's, may depend on each other, in any order.
+    block : "auto", int or None
+        Rows closer than this may depend on each other, as those of a series or a sampler's chain
+        do. "auto" measures it in each sample, and None declares the rows independent.
+    max_rows : int or None
+        Of a table that is not in memory, such as Parquet files, a uniform sample of so many rows
+        is used. None reads it whole. A table in memory is always used whole.
     confidence_level : float, optional
         Between 0 and 1, such as 0.95: also give ``result.interval``, from estimates on random
         halves of the rows. It takes about five times as long.
@@ -100,7 +113,7 @@ def kl_divergence(
     UnreliableEstimateWarning
         If rows are too few, depend on each other, or repeat in a way that needs `ties`.
     DroppedColumnsWarning
-        If a column is constant, or a linear function of earlier ones.
+        If a column is an identifier, a constant, or a linear function of earlier ones.
 
     References
     ----------
@@ -118,7 +131,34 @@ def kl_divergence(
     >>> print(f"{nk.kl_divergence(x, y + 0.5):.1f}")
     0.5
     """
-    return compare(x, y, KL, **shared_options(locals()))
+    options = TableOptions(
+        nan_policy=nan_policy,
+        ignore=ignore,
+        weights=weights,
+        counts=counts,
+        groups=groups,
+        block=block,
+        max_rows=max_rows,
+        rng=rng,
+        progress=progress,
+    )
+    settings = read_settings(
+        method=method,
+        needs=KL.needs,
+        k=k,
+        regularization=regularization,
+        df=df,
+        weights=weights,
+        block=block,
+        confidence_level=confidence_level,
+        n_components=n_components,
+        ties=ties,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+        client=client,
+    )
+    return estimate(KL, read_samples({"x": x, "y": y}, options), settings)
 
 
 def js_divergence(
@@ -130,8 +170,12 @@ def js_divergence(
     k: int | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    ignore: Any = None,
     weights: Any = None,
+    counts: Any = None,
+    groups: Any = None,
     block: int | str | None = None,
+    max_rows: int | None = MAX_ROWS,
     confidence_level: float | None = None,
     n_components: int | str | None = None,
     ties: str = "auto",
@@ -155,9 +199,9 @@ def js_divergence(
     method : {"auto", "corrected", "nn", "nng", "nns", "nngm", "gaussian"}
         "auto" is "corrected", the same fitted ratio as for KL. The others are as in
         `kl_divergence`, with each sample compared to the mixture of both (Eq. 32-34).
-    k, regularization, df, weights, block, confidence_level, n_components
+    k, regularization, df, ignore, weights, counts, groups, block, max_rows
         As in `kl_divergence`.
-    ties, nan_policy, n_jobs, rng, progress
+    confidence_level, n_components, ties, nan_policy, n_jobs, rng, progress
         As in `kl_divergence`.
 
     Returns
@@ -192,7 +236,34 @@ def js_divergence(
     >>> print(f"{nk.js_divergence(x, y + 1):.1f}")
     0.3
     """
-    return compare(x, y, read_measure("js", priors), **shared_options(locals()))
+    measure = read_measure("js", priors)
+    options = TableOptions(
+        nan_policy=nan_policy,
+        ignore=ignore,
+        weights=weights,
+        counts=counts,
+        groups=groups,
+        block=block,
+        max_rows=max_rows,
+        rng=rng,
+        progress=progress,
+    )
+    settings = read_settings(
+        method=method,
+        needs=measure.needs,
+        k=k,
+        regularization=regularization,
+        df=df,
+        weights=weights,
+        block=block,
+        confidence_level=confidence_level,
+        n_components=n_components,
+        ties=ties,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )
+    return estimate(measure, read_samples({"x": x, "y": y}, options), settings)
 
 
 def divergence(
@@ -206,8 +277,12 @@ def divergence(
     k: int | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    ignore: Any = None,
     weights: Any = None,
+    counts: Any = None,
+    groups: Any = None,
     block: int | str | None = None,
+    max_rows: int | None = MAX_ROWS,
     confidence_level: float | None = None,
     n_components: int | str | None = None,
     ties: str = "auto",
@@ -231,9 +306,9 @@ def divergence(
         For "renyi": above 0 and at most 100. Order 1 is KL.
     priors : {"equal", "sizes"}, optional
         For "js", as in `js_divergence`.
-    method, k, regularization, df, weights, block, confidence_level, n_components
+    method, k, regularization, df, ignore, weights, counts, groups, block, max_rows
         As in `kl_divergence`.
-    ties, nan_policy, n_jobs, rng, progress
+    confidence_level, n_components, ties, nan_policy, n_jobs, rng, progress
         As in `kl_divergence`.
 
     Returns
@@ -266,11 +341,31 @@ def divergence(
     >>> print(f"{nk.divergence(x, y + 0.5, measure='tv'):.1f}")
     0.4
     """
-    return compare(x, y, read_measure(measure, priors, order), **shared_options(locals()))
-
-
-def compare(x: Any, y: Any, measure: Measure, **options: Any) -> DivergenceResult:
-    """Check the options and the two samples, and estimate."""
-    settings = read_settings(needs=measure.needs, **options)
-    tables = read_tables({"x": x, "y": y}, settings.nan_policy)
-    return estimate(measure, with_weights(tables, options.get("weights")), settings)
+    chosen = read_measure(measure, priors, order)
+    options = TableOptions(
+        nan_policy=nan_policy,
+        ignore=ignore,
+        weights=weights,
+        counts=counts,
+        groups=groups,
+        block=block,
+        max_rows=max_rows,
+        rng=rng,
+        progress=progress,
+    )
+    settings = read_settings(
+        method=method,
+        needs=chosen.needs,
+        k=k,
+        regularization=regularization,
+        df=df,
+        weights=weights,
+        block=block,
+        confidence_level=confidence_level,
+        n_components=n_components,
+        ties=ties,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )
+    return estimate(chosen, read_samples({"x": x, "y": y}, options), settings)

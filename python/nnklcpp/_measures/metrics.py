@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._estimators.methods import methods_with, prepare_for, read_settings, shared_options
+from nnklcpp._estimators.methods import methods_with, prepare_for, read_settings
 from nnklcpp._estimators.sample_models import metric_models
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.parallel import chunks
@@ -13,7 +13,8 @@ from nnklcpp._runtime.process import enough_memory
 from nnklcpp._runtime.search import metric_seconds
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Seed
-from nnklcpp._tables.reading import read_tables
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.reading import read_samples
 
 
 def local_metrics(
@@ -23,6 +24,7 @@ def local_metrics(
     method: str = "nng",
     regularization: float | None = None,
     df: float | None = None,
+    ignore: Any = None,
     n_components: int | str | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
@@ -38,15 +40,16 @@ def local_metrics(
         The two samples.
     method : {"nng", "nns", "nngm", "nn"}
         The models that the metrics are built from; "nn" has none, and gives the identity.
-    regularization, df, n_components, ties, nan_policy, n_jobs, rng, progress
+    regularization, df, ignore, n_components, ties, nan_policy, n_jobs, rng, progress
         As in `kl_divergence`.
 
     Returns
     -------
     ndarray of shape (n, D, D)
         In the columns and units of x, each with determinant 1. Dropped columns hold zeros, and
-        omitted rows NaN. With `n_components` the axes are the components. A category column
-        stands for its spread codes, and missing values kept as a category add a last axis.
+        omitted rows NaN. Ignored columns have no axis, and with `n_components` the axes are the
+        components. A category column stands for its spread codes, and missing values kept as a
+        category add a last axis.
 
     Raises
     ------
@@ -72,9 +75,18 @@ def local_metrics(
     ((100, 3, 3), True)
     """
     settings = read_settings(
-        **shared_options(locals()), allowed=(*methods_with("metric_model"), "nn")
+        method=method,
+        allowed=(*methods_with("metric_model"), "nn"),
+        regularization=regularization,
+        df=df,
+        n_components=n_components,
+        ties=ties,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
     )
-    tables = read_tables({"x": x, "y": y}, nan_policy)
+    options = TableOptions(nan_policy=nan_policy, ignore=ignore, block=None, max_rows=None)
+    tables = read_samples({"x": x, "y": y}, options)
     prepared = prepare_for(tables, settings)
     dim, columns = prepared.width, prepared.columns
     shape = (len(prepared.points()), dim, dim)

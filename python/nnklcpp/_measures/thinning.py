@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnklcpp._preprocess.dependence import Blocks, find_blocks
+from nnklcpp._preprocess.dependence import Blocks, find_blocks, row_phases
 from nnklcpp._runtime.parallel import progress_bar
 from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Indices
@@ -29,10 +29,10 @@ def thinned_subsamples(
         return []
     if whole is None:
         blocks = [_blocks(table, len(table.rows), settings) for table in tables]
-        phases = [own.phases(table) for own, table in zip(blocks, tables, strict=True)]
+        phases = [row_phases(own, table) for own, table in zip(blocks, tables, strict=True)]
     else:
         blocks = [_blocks(whole, min(len(table.rows) for table in tables), settings)] * len(tables)
-        by_input_row = whole.expand(blocks[0].phases(whole).astype(np.float64))
+        by_input_row = whole.expand(row_phases(blocks[0], whole).astype(np.float64))
         phases = [by_input_row[table.kept].astype(np.int64) for table in tables]
     if (steps := max(own.steps for own in blocks)) == 1:
         return []

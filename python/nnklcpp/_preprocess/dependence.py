@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,32 +11,17 @@ from nnklcpp._preprocess.mixed import shuffle_codes
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import warn
+from nnklcpp._tables.dependence import Block, Blocks
 from nnklcpp._tables.tables import Table
-
-Block = int | str | None
 
 _EXAMINED_ROWS, _EXAMINED_STEPS = 1 << 17, 1000
 # Groups and trends have a long memory too. A series has its memory this many times over.
 _FEWEST_MEMORIES = 25
 
 
-class Blocks(NamedTuple):
-    """Rows `length` apart are independent, and so are `period` rows in a run.
-
-    `period` is the number of interleaved chains, and divides `length`.
-    """
-
-    length: int = 1
-    period: int = 1
-
-    @property
-    def steps(self) -> int:
-        """The length in steps of one chain, which is the number of thinned subsamples."""
-        return self.length // self.period
-
-    def phases(self, table: Table) -> Indices:
-        """For each row, which of the `steps` thinned subsamples of independent rows it is in."""
-        return row_times(table) % self.length // self.period
+def row_phases(blocks: Blocks, table: Table) -> Indices:
+    """For each row, which of the thinned subsamples of independent rows it is in."""
+    return row_times(table) % blocks.length // blocks.period
 
 
 def check_block(block: Any) -> Block:

@@ -107,9 +107,7 @@ def pool_observations(
     tables = scan_tables(tables)[0]
     rows = np.concatenate([table.rows for table in tables])
     argument = " stacked on ".join(table.argument for table in tables)
-    pooled = replace(
-        tables[0], rows=rows, argument=argument, kept=None, n_input=len(rows), weights=None
-    )
+    pooled = replace(tables[0].with_rows(rows), argument=argument)
     reduced = reduce_columns([pooled], per_column=True)
     first_identical = reduced.scan.first_identical
     if ties == "raise" and len(reduced.columns):

@@ -89,7 +89,15 @@ class Projection:
             names.append("number of missing values")
         parts = np.split(np.column_stack(columns), np.cumsum([len(t.rows) for t in tables])[:-1])
         return [
-            replace(table, rows=rows, names=tuple(names), levels=levels, stand_ins={}, times={})
+            replace(
+                table,
+                rows=rows,
+                names=tuple(names),
+                levels=levels,
+                stand_ins={},
+                times={},
+                input_columns=None,
+            )
             for table, rows in zip(tables, parts, strict=True)
         ]
 

@@ -45,16 +45,27 @@ def is_frame(data: Any) -> bool:
 
 def to_matrix(data: Any, argument: str) -> Matrix:
     """Convert one sample. Categories become codes, in order of appearance."""
-    if type(data) is np.ndarray and 0 < data.ndim < 3 and data.dtype.kind in "biuf":
-        return Matrix(_as_floats(data if data.ndim == 2 else data[:, None]), None, {}, {})
-    matrix, faults = read_columns(*split_columns(data, argument))
+    return convert_columns(*split_columns(data, argument), None, argument)
+
+
+def convert_columns(
+    columns: Any, names: Names | None, positions: tuple[int, ...] | None, argument: str
+) -> Matrix:
+    """What `split_columns` gave, or the columns at some `positions` of it."""
+    if names is not None and positions is not None:
+        names = tuple(names[j] for j in positions)
+    matrix, faults = read_columns(columns, names)
     if faults:
-        raise TypeError(describe_faults(faults, matrix, argument))
+        raise TypeError(
+            describe_faults(faults, matrix._replace(names=names or positions), argument)
+        )
     return matrix
 
 
 def split_columns(data: Any, argument: str) -> tuple[Any, Names | None]:
     """A sample's columns, as a list or a transposed array, and a frame's names for them."""
+    if type(data) is np.ndarray:
+        return _as_2d(data, argument).T, None
     if hasattr(data, "__dask_graph__"):
         data = data.compute()
     elif is_instance(data, "polars", "LazyFrame"):
@@ -157,8 +168,8 @@ def _as_2d(array: np.ndarray, argument: str) -> np.ndarray:
         return array[:, None]
     raise ValueError(
         f"{argument} is a {array.ndim}-D array of shape {array.shape}, but each row must be one "
-        f"observation. For a sampler's chains, pass {argument}.reshape(-1, {argument}.shape[-1]) "
-        'with block="auto", because their draws depend on each other; for images, pass '
+        f"observation. For a sampler's chains, pass {argument}.reshape(-1, {argument}.shape[-1]); "
+        "for images, pass "
         f"{argument}.reshape(len({argument}), -1)"
     )
 

@@ -1,40 +1,107 @@
-"""Validate the user's samples, and give them the same columns."""
+"""The one reading of the user's tables, which every function asks for.
 
-from collections import Counter
-from collections.abc import Mapping
+1. `raw` converts the columns that no option names.
+2. `matching` gives samples the same columns.
+3. `roles` says what each column is. Those that only name rows or samples are left out.
+4. `missing` applies `nan_policy`.
+5. `weights` attaches weights or counts, and `dependence` the rows' groups or runs.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nnklcpp._runtime.options import check_choice
-from nnklcpp._runtime.types import Mask
-from nnklcpp._runtime.warnings import warn
-from nnklcpp._tables.codes import code_missing, share_codes
-from nnklcpp._tables.columns import DATES, ZONED_DATES, Names
-from nnklcpp._tables.convert import comparable, to_matrix
-from nnklcpp._tables.identifiers import warn_of_identifiers, warn_of_periods
-from nnklcpp._tables.tables import Table, listed
-from nnklcpp._tables.text import respellings, show_respellings
+from nnklcpp._runtime.types import Indices
+from nnklcpp._runtime.warnings import DroppedColumnsWarning, warn
+from nnklcpp._tables.columns import factorise, to_list
+from nnklcpp._tables.convert import is_frame, split_columns
+from nnklcpp._tables.dependence import Block, Dependence, serial_dependence
+from nnklcpp._tables.indexes import check_same_order, check_times_ascend
+from nnklcpp._tables.matching import align_columns, match_columns, match_values
+from nnklcpp._tables.missing import handle_missing
+from nnklcpp._tables.options import NAN_POLICIES, TableOptions
+from nnklcpp._tables.raw import (
+    RawSample,
+    RowOptions,
+    read_raw,
+    require_ignored,
+    row_options_by_sample,
+)
+from nnklcpp._tables.roles import Role, may_only_name_rows, role_among
+from nnklcpp._tables.tables import Table
+from nnklcpp._tables.weights import counted, weighted
 
-NAN_POLICIES = ("raise", "omit", "category")
+_LEFT_OUT = (Role.IDENTIFIER, Role.PERIOD, Role.GROUP)
 
 
-def read_table(data: Any, argument: str, nan_policy: str = "raise") -> Table:
-    """Validate one sample."""
+def read_samples(samples: Mapping[str, Any], options: TableOptions) -> list[Table]:
+    """One sample, or several to compare. The keys are their names in messages."""
+    row_options = row_options_by_sample(options, len(samples))
+    raw = [
+        read_raw(data, argument, options.ignored, per_row)
+        for (argument, data), per_row in zip(samples.items(), row_options, strict=True)
+    ]
+    return settle_samples(raw, options)
+
+
+def settle_samples(samples: Sequence[RawSample], options: TableOptions) -> list[Table]:
+    """The rest of `read_samples`, for a batch, which converts a recurring sample only once."""
+    require_ignored(options, samples)
+    tables = align_columns([sample.table for sample in samples])
+    keys = [sample.row_options.groups for sample in samples]
+    roles = {} if options.keeps_identifiers else columns_to_leave_out(tables)
+    group_columns = [column for column, role in roles.items() if role is Role.GROUP]
+    if group_columns and options.block == "auto" and all(key is None for key in keys):
+        keys = _keys_of_coarsest(tables, group_columns)
+    tables = _leave_out(tables, roles)
+    tables = match_values([handle_missing(table, options.nan_policy) for table in tables])
+
+    units = _number_groups(keys, tables)
+    settled = []
+    for at, (table, sample) in enumerate(zip(tables, samples, strict=True)):
+        suffix = f"[{at}]" if len(samples) > 1 else ""
+        table = weighted(table, sample.row_options.weights, f"weights{suffix}")
+        table = counted(table, sample.row_options.counts, f"counts{suffix}")
+        settled.append(with_dependence(table, options.block, units[at]))
+    return settled
+
+
+def read_paired(arguments: Mapping[str, Any], options: TableOptions) -> list[Table]:
+    """Arguments whose rows were observed together, as tables with the same rows.
+
+    All have the same weights, counts and groups. Serial dependence is each one's own.
+    """
+    tables, row_options = _read_side_by_side(arguments, options)
+    if any(table.kept is not None for table in tables):
+        uses = np.bincount(np.concatenate([table.input_rows for table in tables]))
+        if uses.max() < len(tables):
+            raise ValueError(
+                f"no row is complete in all of {', '.join(arguments)}; fill in the missing "
+                'values, or pass nan_policy="category"'
+            )
+        tables = [table.subset(uses[table.input_rows] == len(tables)) for table in tables]
+    return _with_shared_rows(tables, row_options, options.block)
+
+
+def read_series(arguments: Mapping[str, Any], options: TableOptions) -> list[Table]:
+    """Series of the same steps. Each keeps its own complete rows, and only groups as dependence."""
+    tables, row_options = _read_side_by_side(arguments, options)
+    [units] = _number_groups([row_options.groups], tables[:1])
+    for argument, data in arguments.items():
+        check_times_ascend(data, argument, units)
+    tables = [weighted(table, row_options.weights, "weights") for table in tables]
+    return [with_dependence(table, None, units) for table in tables]
+
+
+def read_table(
+    data: Any, argument: str, nan_policy: str = "raise", ignored: Sequence[Hashable] = ()
+) -> Table:
+    """Rows that are no sample, such as those at which a fit is read: nothing is decided."""
     check_choice(nan_policy, "nan_policy", NAN_POLICIES)
-    rows, names, levels, times = to_matrix(data, argument)
-    if rows.size == 0:
-        lacking = "rows" if len(rows) == 0 else "columns"
-        raise ValueError(
-            f"{argument} has no {lacking} (shape {rows.shape}); pass one row per observation"
-        )
-    table = Table(rows, argument, names, None, len(rows), levels, {}, None, times)
-    if names or levels:
-        warn_of_identifiers(table)
-    if np.count_nonzero(np.isfinite(rows)) == rows.size:
-        return table
-    return _handle_missing(table, nan_policy)
+    return handle_missing(read_raw(data, argument, ignored).table, nan_policy)
 
 
 def read_tables(samples: Mapping[str, Any], nan_policy: str = "raise") -> list[Table]:
@@ -42,114 +109,128 @@ def read_tables(samples: Mapping[str, Any], nan_policy: str = "raise") -> list[T
     return match_columns([read_table(data, name, nan_policy) for name, data in samples.items()])
 
 
-def match_columns(tables: list[Table]) -> list[Table]:
-    """Give all tables the columns of the first frame: frames by name, arrays by position.
+def columns_to_leave_out(tables: Sequence[Table]) -> dict[int, Role]:
+    """The columns of aligned tables that only name rows or samples, unless there is no other."""
+    first = tables[0]
+    roles = {}
+    for column in sorted({*may_only_name_rows(first.rows), *first.levels, *first.times}):
+        samples = [table.column(column) for table in tables]
+        if (role := role_among(samples, first.column_names[column])) in _LEFT_OUT:
+            roles[column] = role
+    return roles if len(roles) < first.rows.shape[1] else {}
 
-    Categories are matched by label.
-    """
-    if not tables:
+
+def with_dependence(table: Table, block: Block, groups: Indices | None = None) -> Table:
+    """The table with `groups`, one for each of the user's rows, or else the runs of `block`."""
+    if groups is not None:
+        units = groups[table.input_rows]
+        is_grouped = len(np.unique(units)) < len(units)
+        return replace(table, dependence=Dependence(units) if is_grouped else None)
+    if block is None or table.counts is not None:  # Aggregated rows have lost their order.
+        return table
+    # Omitted rows keep their place in time, so that interleaved chains stay apart.
+    times = table.kept if 2 * len(table.rows) > table.n_input else None
+    dependence = serial_dependence(table.rows, times, list(table.levels), block)
+    return table if dependence is None else replace(table, dependence=dependence)
+
+
+def _leave_out(tables: list[Table], roles: dict[int, Role]) -> list[Table]:
+    if not roles:
         return tables
-    model = next((table for table in tables if table.names is not None), tables[0])
-    tables = [_with_columns_of(model, table) for table in tables]
-    if not any(table.is_mixed or table.times for table in tables):
-        return tables
-    _check_types(tables)
-    warn_of_periods(tables)
-    return share_codes(tables)
+    first = tables[0]
+    reasons = []
+    for role in dict.fromkeys(roles.values()):
+        columns = [column for column in roles if roles[column] is role]
+        reasons.append(f"{first.describe_columns(columns)} ({role.value})")
+    warn(
+        f"left out {' and '.join(reasons)} of {first.argument}, since that tells nothing about a "
+        "distribution; name it in ignore= to agree, or pass ignore=False to keep it",
+        DroppedColumnsWarning,
+    )
+    kept = [column for column in range(first.rows.shape[1]) if column not in roles]
+    names = tuple(first.column_names[column] for column in roles)
+    return [replace(table.select(kept), left_out=table.left_out + names) for table in tables]
 
 
-def _check_types(tables: list[Table]) -> None:
-    faults = []
-    for j in sorted({j for table in tables for j in (*table.levels, *table.times)}):
-        kinds = {
-            "categories" if j in table.levels else table.times.get(j, "numbers"): table
-            for table in tables
-            if not table.is_missing(j).all()  # an empty column's type is an accident
-        }
-        if len(kinds) < 2:
+def _keys_of_coarsest(tables: list[Table], columns: list[int]) -> list[Any]:
+    """Each table's keys in the column of the fewest groups, such as users rather than sessions."""
+    column = min(columns, key=lambda j: len(np.unique(tables[0].rows[:, j])))
+    keys = []
+    for at, table in enumerate(tables):
+        codes = np.nan_to_num(table.rows[:, column], nan=-1 - np.arange(len(table.rows)))
+        keys.append([(at, code) for code in codes.tolist()])
+    return keys
+
+
+def _number_groups(keys: Sequence[Any], tables: Sequence[Table]) -> list[Indices | None]:
+    """For each of the user's rows, a number that it shares with its group in all samples."""
+    labels: list[Any] = []
+    for own, table in zip(keys, tables, strict=True):
+        if own is None:
             continue
-        found = " but ".join(f"{kind} in {table.argument}" for kind, table in kinds.items())
-        message = f"{tables[0].describe_columns([j])} holds {found}"
-        if kinds.keys() == {DATES, ZONED_DATES}:
-            warn(f"{message}, which are taken as UTC; give both a zone")
-        elif kinds.keys() == {"categories", "numbers"}:
-            values = np.unique(kinds["numbers"].rows[:, j]).tolist()
-            labels = kinds["categories"].levels[j]
-            label, value = next(iter(respellings([*labels, *values])), (labels[0], values[0]))
-            faults.append(f"{message}, such as {label!r} and {value!r}")
-        else:
-            faults.append(message)
-    if faults:
-        raise TypeError(f"{'; '.join(faults)}; give a column the same type in both")
-
-
-def _with_columns_of(model: Table, table: Table) -> Table:
-    if model.names is not None and table.names is not None and table.names != model.names:
-        order = _order_by_name(
-            comparable(model.names), model.argument, comparable(table.names), table.argument
-        )
-        return table.select(order)
-    if table.rows.shape[1] != model.rows.shape[1]:
-        raise ValueError(
-            f"{model.argument} has {model.rows.shape[1]} columns but {table.argument} has "
-            f"{table.rows.shape[1]}; pass the same columns, with one observation in each row"
-        )
-    return table if table.names == model.names else replace(table, names=model.names)
-
-
-def _order_by_name(wanted: Names, model: str, names: Names, argument: str) -> list[int]:
-    for owner, owned in ((model, wanted), (argument, names)):
-        if repeated := [name for name, count in Counter(owned).items() if count > 1]:
+        if is_frame(own):
+            own = list(zip(*map(to_list, split_columns(own, "groups")[0]), strict=True))
+        if (not isinstance(own, list | tuple) and np.ndim(own) != 1) or len(own) != table.n_input:
             raise ValueError(
-                f"{owner} repeats the column names {listed(repeated)}, so columns cannot be "
-                "matched by name; rename them"
+                f"groups must name a column, or hold a key for each of the {table.n_input:,} rows "
+                f"of {table.argument}; got {own!r:.60}"
             )
-    position = {name: column for column, name in enumerate(names)}
-    known = set(wanted)
-    faults = []
-    if missing := [name for name in wanted if name not in position]:
-        faults.append(f"lacks {listed(missing)}")
-    if extra := [name for name in names if name not in known]:
-        faults.append(f"has the extra {listed(extra)}")
-    if faults:
-        pairs = respellings([*missing, *extra])
-        hint = f" ({show_respellings(pairs)})" if pairs else ""
-        raise ValueError(
-            f"{argument} must have the columns of {model}, but {' and '.join(faults)}{hint}; "
-            "select the same columns in both, or pass arrays to match them by position"
-        )
-    return [position[name] for name in wanted]
+        labels += own if isinstance(own, list | tuple) else to_list(own)
+    if not labels:
+        return [None] * len(tables)
+    codes, distinct = factorise(labels)
+    is_alone = codes < 0  # A row without a key belongs with no other.
+    codes[is_alone] = len(distinct) + np.arange(np.count_nonzero(is_alone))
+    sizes = [0 if own is None else len(own) for own in keys]
+    return [part if len(part) else None for part in np.split(codes, np.cumsum(sizes)[:-1])]
 
 
-def _handle_missing(table: Table, nan_policy: str) -> Table:
-    infinite = np.isinf(table.rows)
-    if infinite.any():
-        raise ValueError(
-            f"{table.argument} has infinity at {_locate(infinite, table)}; drop such rows, or "
-            "replace infinities by finite values"
-        )
-    missing = np.isnan(table.rows)
-    if nan_policy == "raise":
-        raise ValueError(
-            f"{table.argument} has NaN at {_locate(missing, table)}; "
-            'pass nan_policy="omit" to drop such rows, or "category" to treat missing as a value'
-        )
-    if nan_policy == "category":
-        return code_missing(table, missing)
-    complete = missing.sum(axis=1) == 0
-    if not complete.any():
-        worst = table.describe_columns([int(missing.sum(axis=0).argmax())])
-        raise ValueError(
-            f"{table.argument} has no rows left, because each has a missing value (most often in "
-            f"{worst}); fill in or leave out such columns"
-        )
-    return table.subset(complete)
+def _read_side_by_side(
+    arguments: Mapping[str, Any], options: TableOptions
+) -> tuple[list[Table], RowOptions]:
+    """Each argument's table, and the options for their rows. Any argument may hold a key."""
+    check_same_order(arguments)
+    [row_options] = row_options_by_sample(options, 1)
+    samples = []
+    for argument, data in arguments.items():
+        # Positions in `ignore` are those of the first argument.
+        ignored = options.ignored if is_frame(data) or not samples else []
+        sample = read_raw(data, argument, ignored, _options_in(data, argument, row_options))
+        resolved = zip(sample.row_options, row_options, strict=True)
+        row_options = RowOptions(*(given if read is None else read for read, given in resolved))
+        samples.append(sample)
+    require_ignored(options, samples)
+    for option, value in row_options._asdict().items():
+        if isinstance(value, str):
+            raise ValueError(f"{option} names {value!r}, but no argument has such a column")
+
+    tables, first = [], samples[0].table
+    for table, _, _ in samples:
+        if table.n_input != first.n_input:
+            raise ValueError(
+                f"{table.argument} has {table.n_input} entries but {first.argument} has "
+                f"{first.n_input} rows; pass one for each row"
+            )
+        roles = {} if options.keeps_identifiers else columns_to_leave_out([table])
+        tables.append(handle_missing(_leave_out([table], roles)[0], options.nan_policy))
+    return tables, row_options
 
 
-def _locate(faulty: Mask, table: Table) -> str:
-    row, column = divmod(int(faulty.argmax()), faulty.shape[1])
-    count = int(np.count_nonzero(faulty.any(axis=1)))
-    extent = "1 row in all" if count == 1 else f"{count} rows in all"
-    if len(columns := np.flatnonzero(faulty.any(axis=0))) > 1:
-        extent += f", in {table.describe_columns(columns)}"
-    return f"row {row}, {table.describe_columns([column])} ({extent})"
+def _options_in(data: Any, argument: str, row_options: RowOptions) -> RowOptions:
+    """Without those that name a column of another argument."""
+    if not any(isinstance(value, str) for value in row_options):
+        return row_options
+    names = split_columns(data, argument)[1] or ()
+    return RowOptions(*(None if isinstance(v, str) and v not in names else v for v in row_options))
+
+
+def _with_shared_rows(tables: list[Table], row_options: RowOptions, block: Block) -> list[Table]:
+    first = weighted(tables[0], row_options.weights, "weights")
+    first = counted(first, row_options.counts, "counts")
+    [units] = _number_groups([row_options.groups], [first])
+    shared = [first]
+    for table in tables[1:]:
+        if len(table.rows) > len(first.rows):
+            table = table.subset(np.isin(table.input_rows, first.input_rows))
+        shared.append(replace(table, weights=first.weights, counts=first.counts))
+    return [with_dependence(table, block, units) for table in shared]

@@ -8,8 +8,10 @@ import numpy as np
 
 from nnklcpp._runtime.lazy import lazy
 from nnklcpp._runtime.types import Floats, Indices, Mask
-from nnklcpp._tables.columns import Names
+from nnklcpp._tables.columns import Column, Names
 from nnklcpp._tables.convert import Levels
+from nnklcpp._tables.dependence import Dependence
+from nnklcpp._tables.roles import Role, role_of
 from nnklcpp._tables.summary import Summary
 
 _MAX_LISTED = 30
@@ -39,6 +41,15 @@ class Table:
         How much each of `rows` counts in its law: positive, with mean 1. None if all count alike.
     times
         For each column that holds seconds, whether they were dates or durations.
+    counts
+        How many observations each of `rows` stands for, or None for one each. `weights` then
+        follow them.
+    dependence
+        Which of `rows` depend on each other, or None if none do.
+    input_columns
+        Where the columns stood in the user's input, or None when all of them are here.
+    left_out
+        The names of the user's other columns; their positions, for an array.
     """
 
     rows: Floats
@@ -50,6 +61,23 @@ class Table:
     stand_ins: dict[int, float] = field(default_factory=dict)
     weights: Floats | None = None
     times: dict[int, str] = field(default_factory=dict)
+    counts: Floats | None = None
+    dependence: Dependence | None = None
+    input_columns: tuple[int, ...] | None = None
+    left_out: Names = ()
+
+    @property
+    def size(self) -> float:
+        """How many independent observations of equal weight would tell as much as the weights."""
+        if self.counts is not None:
+            return float(self.counts.sum())
+        mean_square = 1.0 if self.weights is None else float(np.mean(self.weights**2))
+        return len(self.rows) / mean_square
+
+    @property
+    def column_names(self) -> Names:
+        """A frame's names, or an array's positions in the user's input."""
+        return self.names or self.input_columns or tuple(range(self.rows.shape[1]))
 
     @property
     def is_mixed(self) -> bool:
@@ -87,10 +115,27 @@ class Table:
 
     def subset(self, chosen: Mask, argument: str | None = None) -> "Table":
         """The chosen rows, such as one class, which remember their place in the user's input."""
-        kept = self.input_rows[chosen]
-        weights = None if self.weights is None else normalised(self.weights[chosen])
-        argument = argument or self.argument
-        return replace(self, rows=self.rows[chosen], kept=kept, argument=argument, weights=weights)
+        return replace(
+            self,
+            rows=self.rows[chosen],
+            argument=argument or self.argument,
+            kept=self.input_rows[chosen],
+            weights=None if self.weights is None else normalised(self.weights[chosen]),
+            counts=None if self.counts is None else self.counts[chosen],
+            dependence=None if self.dependence is None else self.dependence.subset(chosen),
+        )
+
+    def with_rows(self, rows: Floats, weights: Floats | None = None) -> "Table":
+        """Other, independent rows with the same columns, which are not the user's own."""
+        return replace(
+            self,
+            rows=rows,
+            kept=None,
+            n_input=len(rows),
+            weights=weights,
+            counts=None,
+            dependence=None,
+        )
 
     def select(self, columns: Sequence[int]) -> "Table":
         """The chosen columns, in that order."""
@@ -98,6 +143,7 @@ class Table:
         def moved(facts: dict[int, Any]) -> dict[int, Any]:
             return {new: facts[j] for new, j in enumerate(columns) if j in facts}
 
+        positions = self.input_columns or range(self.rows.shape[1])
         return replace(
             self,
             rows=self.rows.take(columns, axis=1),
@@ -105,7 +151,19 @@ class Table:
             levels=moved(self.levels),
             stand_ins=moved(self.stand_ins),
             times=moved(self.times),
+            input_columns=tuple(positions[j] for j in columns),
         )
+
+    def column(self, column: int) -> Column:
+        """One column, with NaN for a missing number."""
+        values = self.rows[:, column]
+        if column in self.stand_ins:
+            values = np.where(self.is_missing(column), np.nan, values)
+        return Column(values, self.levels.get(column), self.times.get(column))
+
+    def role(self, column: int) -> Role:
+        """What a column is, judged by this table alone."""
+        return role_of(self.column(column), self.column_names[column])
 
     def is_missing(self, column: int) -> Mask:
         """Which rows hold a numeric column's stand-in."""
@@ -125,7 +183,8 @@ class Table:
 
     def describe_columns(self, columns: Iterable[int]) -> str:
         """Columns as a message names them: "column 2", "columns 'age', 'mass'"."""
-        labels = [int(column) if self.names is None else self.names[column] for column in columns]
+        names = self.names or self.input_columns
+        labels = [int(column) if names is None else names[column] for column in columns]
         return f"{'columns' if len(labels) > 1 else 'column'} {listed(labels)}"
 
 

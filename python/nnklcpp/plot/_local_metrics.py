@@ -8,7 +8,8 @@ from nnklcpp._display.canvas import as_text, axes_or_new, pyplot
 from nnklcpp._measures import metrics as _metrics
 from nnklcpp._runtime.options import check_integer
 from nnklcpp._runtime.types import Floats
-from nnklcpp._tables.reading import read_tables
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.reading import read_samples
 
 # In shares of the data's extent: the radius of a round ellipse, and the reach of a thin one.
 _RADIUS = 0.025
@@ -49,7 +50,13 @@ def local_metrics(x: Any, y: Any, *, n_ellipses: int = 40, ax: Any = None, **opt
     from matplotlib.patches import Ellipse
 
     n_ellipses = check_integer(n_ellipses, "n_ellipses")
-    own, other = read_tables({"x": x, "y": y}, options.get("nan_policy", "raise"))
+    reading = TableOptions(
+        nan_policy=options.get("nan_policy", "raise"),
+        ignore=options.get("ignore"),
+        block=None,
+        max_rows=None,
+    )
+    own, other = read_samples({"x": x, "y": y}, reading)
     if own.rows.shape[1] != 2:
         raise ValueError(f"ellipses need 2 columns, but x has {own.rows.shape[1]}; select two")
     if own.is_mixed:

@@ -1,6 +1,7 @@
 """The reference's public functions: the package's driver, with the estimators of `_paper`."""
 
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
@@ -9,8 +10,7 @@ import numpy as np
 from nnklcpp._estimators.methods import METHODS, methods_with, prepare_for, read_settings
 from nnklcpp._estimators.pooled.masses import pool_samples
 from nnklcpp._estimators.sample_models import metric_models
-from nnklcpp._measures.divergence import compare
-from nnklcpp._measures.driver import Measure
+from nnklcpp._measures.driver import Measure, estimate
 from nnklcpp._measures.joint import class_information
 from nnklcpp._measures.measures import JS, KL, read_measure
 from nnklcpp._measures.results import DivergenceResult
@@ -18,7 +18,8 @@ from nnklcpp._models.parametric import pool
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
 from nnklcpp._runtime.types import Floats
-from nnklcpp._tables.reading import read_tables
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.reading import read_samples
 from nnklcpp.reference._paper import bias_matrix, metric_from_bias, neighbour_terms
 
 _WITH_METRIC = methods_with("metric_model")
@@ -37,15 +38,14 @@ def kl_divergence(x: Any, y: Any, *, method: str = "nng", **options: Any) -> Div
     >>> abs(slow.value - fast.value) < 1e-8
     True
     """
-    return compare(x, y, _in_numpy(KL, method), method=method, allowed=_ALLOWED, **options)
+    return _compare(x, y, KL, method, options)
 
 
 def js_divergence(
     x: Any, y: Any, *, priors: str = "equal", method: str = "nng", **options: Any
 ) -> DivergenceResult:
     """`nnklcpp.js_divergence` for the same methods as `kl_divergence`, with its options."""
-    measure = _in_numpy(read_measure("js", priors), method)
-    return compare(x, y, measure, method=method, allowed=_ALLOWED, **options)
+    return _compare(x, y, read_measure("js", priors), method, options)
 
 
 def mutual_information(
@@ -58,10 +58,10 @@ def mutual_information(
 
 def local_metrics(x: Any, y: Any, *, method: str = "nng", **options: Any) -> Floats:
     """`nnklcpp.local_metrics` for "nng", "nns" and "nngm", with its options."""
-    if unknown := options.keys() & {"weights", "block"}:
+    if unknown := options.keys() & {"weights", "counts", "groups", "block"}:
         raise TypeError(f"local_metrics() got an unexpected keyword argument {min(unknown)!r}")
-    settings = read_settings(method=method, allowed=_WITH_METRIC, **options)
-    prepared = prepare_for(read_tables({"x": x, "y": y}, settings.nan_policy), settings)
+    reading, settings = _read_options(method, _WITH_METRIC, options | {"block": None})
+    prepared = prepare_for(read_samples({"x": x, "y": y}, reading), settings)
     dim, columns, (own, other) = prepared.width, prepared.columns, prepared.samples
     metrics = np.zeros((len(prepared.points()), dim, dim))
     if len(columns):
@@ -75,6 +75,25 @@ def local_metrics(x: Any, y: Any, *, method: str = "nng", **options: Any) -> Flo
             factor = metric_from_bias(bias, settings.regularization)
             metrics[row, columns[:, None], columns] = factor @ factor.T
     return prepared.expand(metrics)
+
+
+def _compare(
+    x: Any, y: Any, measure: Measure, method: str, options: dict[str, Any]
+) -> DivergenceResult:
+    reading, settings = _read_options(method, _ALLOWED, options)
+    return estimate(_in_numpy(measure, method), read_samples({"x": x, "y": y}, reading), settings)
+
+
+def _read_options(
+    method: str, allowed: Collection[str], options: dict[str, Any]
+) -> tuple[TableOptions, Settings]:
+    """Those that say how tables are read, and the rest."""
+    names = {field.name for field in fields(TableOptions)}
+    reading = TableOptions(**{name: options[name] for name in options.keys() & names})
+    rest = {name: options[name] for name in options.keys() - names}
+    return reading, read_settings(
+        method=method, allowed=allowed, rng=reading.rng, progress=reading.progress, **rest
+    )
 
 
 def _in_numpy(measure: Measure, method: str) -> Measure:

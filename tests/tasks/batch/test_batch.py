@@ -11,6 +11,7 @@ from nnklcpp import _core
 from nnklcpp._estimators import sample_models
 from nnklcpp._estimators.methods import METHODS, read_settings
 from nnklcpp._measures.measures import KL, MEASURES
+from nnklcpp._tables.options import TableOptions
 from nnklcpp._tasks.batch import bulk, reading
 
 
@@ -98,9 +99,11 @@ def test_every_method_works(method):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_clean_pairs_take_the_short_cut(dtype):
-    reader = reading.SampleReader("raise")
+    reader = reading.SampleReader(TableOptions())
     pairs = [[s.astype(dtype) for s in normal_pair(n, n, 80, n % 7 + 1)] for n in range(50, 70)]
-    values = bulk.bulk_values([reader.read_pair(p) for p in pairs], KL, read_settings(method="nng"))
+    values = bulk.bulk_values(
+        [reader.read_pair(p) for p in pairs], KL, read_settings(method="nng"), TableOptions()
+    )
     expected = [nk.reference.kl_divergence(x, y).value for x, y in pairs]
     np.testing.assert_allclose(values, expected, rtol=0, atol=1e-9)
 
@@ -109,7 +112,7 @@ def test_clean_pairs_take_the_short_cut(dtype):
 @pytest.mark.parametrize("method", ["auto", "nng"])
 def test_rounded_pairs_take_it_too_and_equal_their_single_calls(measure, method):
     pairs = [[np.exp(s).round(1) for s in normal_pair(n, 150, 120, 5)] for n in range(12)]
-    read = list(map(reading.SampleReader("raise").read_pair, pairs))
+    read = list(map(reading.SampleReader(TableOptions()).read_pair, pairs))
     values = bulk.bulk_values(read, MEASURES[measure], read_settings(method=method))
     expected = [nk.divergence(*pair, measure=measure, method=method).value for pair in pairs]
     taken = ~np.isnan(values)

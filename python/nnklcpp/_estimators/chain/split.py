@@ -1,6 +1,5 @@
 """Split mixed samples into factors to count and parts for an estimator."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +77,7 @@ def _at_points(table: Table, sample: Sample) -> Table:
     if sample.inverse is None:
         return table
     first_rows = np.unique(sample.inverse, return_index=True)[1][: len(sample.points)]
-    return replace(table, rows=table.rows[first_rows], kept=None, weights=sample.weights)
+    return table.with_rows(table.rows[first_rows], sample.weights)
 
 
 def _factors(tables: list[Table]) -> dict[int, list[Indices]]:

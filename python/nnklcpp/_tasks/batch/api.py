@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
-from itertools import repeat, starmap, zip_longest
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
-from nnklcpp._estimators.methods import read_settings, shared_options
+from nnklcpp._estimators.methods import read_settings
+from nnklcpp._measures.driver import Measure
 from nnklcpp._measures.measures import read_measure
 from nnklcpp._runtime.options import check_choice
+from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Seed
 from nnklcpp._runtime.warnings import NNKLWarning, warn
-from nnklcpp._tables.convert import is_frame, split_groups
-from nnklcpp._tables.reading import read_table
+from nnklcpp._tables.convert import split_groups
+from nnklcpp._tables.options import MAX_ROWS, TableOptions
+from nnklcpp._tables.raw import RowOptions
 from nnklcpp._tasks.batch.evaluate import Job
 from nnklcpp._tasks.batch.reading import KnownSample, Pair, SampleReader
+from nnklcpp._tasks.batch.row_options import check_collection, with_row_options
 from nnklcpp._tasks.batch.tally import BatchResult, run_batch
 
 
@@ -31,8 +35,12 @@ def kl_divergence_batch(
     order: float | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    ignore: Any = None,
     weights: Any = None,
+    counts: Any = None,
+    groups: Any = None,
     block: int | str | None = None,
+    max_rows: int | None = MAX_ROWS,
     confidence_level: float | None = None,
     n_components: int | str | None = None,
     ties: str = "auto",
@@ -58,11 +66,13 @@ def kl_divergence_batch(
         Whether a bad pair ends the call, or gets NaN and an entry in ``result.errors``.
     client : dask.distributed.Client, optional
         Run on this cluster. `n_jobs` then counts the threads of each task, by default one.
-    weights : iterable, optional
-        For each pair, what `kl_divergence` takes: (weights of x, weights of y), or None.
+    weights, counts, groups : iterable or a column's name, optional
+        For each pair, what `kl_divergence` takes, such as (weights of x, weights of y), or None.
     priors, order
         As in `divergence`.
-    method, k, regularization, df, block, confidence_level, n_components, ties, nan_policy
+    method, k, regularization, df, ignore, block, max_rows
+        As in `kl_divergence`.
+    confidence_level, n_components, ties, nan_policy
         As in `kl_divergence`.
     n_jobs, progress
         As in `kl_divergence`. Threads share whole pairs where those are small.
@@ -95,10 +105,31 @@ def kl_divergence_batch(
     >>> np.allclose(result.values, [0, 0.49, 1], atol=0.1)
     True
     """
-    job = _read_job(locals())
-    _check_collection(pairs, "pairs", "(x, y) pairs")
+    chosen = read_measure(measure, priors, order)
+    settings = read_settings(
+        method=method,
+        needs=chosen.needs,
+        k=k,
+        regularization=regularization,
+        df=df,
+        weights=weights,
+        block=block,
+        confidence_level=confidence_level,
+        n_components=n_components,
+        ties=ties,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+        client=client,
+    )
+    options = TableOptions(
+        nan_policy=nan_policy, ignore=ignore, block=block, max_rows=max_rows, rng=rng
+    )
+    job = _make_job(chosen, settings, options, on_error)
+    check_collection(pairs, "pairs", "(x, y) pairs")
     count = len(pairs) if isinstance(pairs, Sized) else None
-    read = starmap(SampleReader(nan_policy).read_pair, _beside_weights(pairs, weights, "pairs"))
+    entries = with_row_options(pairs, RowOptions(weights, counts, groups), "pairs")
+    read = starmap(SampleReader(options).read_pair, entries)
     return run_batch(read, job, count, "pair {}".format)
 
 
@@ -114,8 +145,12 @@ def pairwise_divergence(
     order: float | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    ignore: Any = None,
     weights: Any = None,
+    counts: Any = None,
+    groups: Any = None,
     block: int | str | None = None,
+    max_rows: int | None = MAX_ROWS,
     n_components: int | str | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
@@ -130,12 +165,14 @@ def pairwise_divergence(
     samples : iterable or mapping
         Samples with the same columns. Of a mapping, the values are taken, in its order. Of a
         frame's ``groupby``, the groups are taken without the key, in the order of the keys.
-    weights : iterable or mapping, optional
-        For each sample, the weights of its rows, or None. Of a mapping or a ``groupby``, those with
-        the sample's key.
+    weights, counts, groups : iterable, mapping or a column's name, optional
+        For each sample, those of its rows, or None. Of a mapping or a ``groupby``, those with the
+        sample's key.
     measure, on_error, client, priors, order, rng
         As in `kl_divergence_batch`. With ``on_error="collect"``, a warning tells of failed pairs.
-    method, k, regularization, df, block, n_components, ties, nan_policy, n_jobs, progress
+    method, k, regularization, df, ignore, block, max_rows
+        As in `kl_divergence`.
+    n_components, ties, nan_policy, n_jobs, progress
         As in `kl_divergence`.
 
     Returns
@@ -163,18 +200,34 @@ def pairwise_divergence(
     >>> nk.pairwise_divergence(groups).argmax(axis=1).tolist()
     [2, 2, 0]
     """
-    job = _read_job(locals())._replace(names_samples=True)
-    samples, weights = split_groups(samples), split_groups(weights)
+    chosen = read_measure(measure, priors, order)
+    settings = read_settings(
+        method=method,
+        needs=chosen.needs,
+        k=k,
+        regularization=regularization,
+        df=df,
+        weights=weights,
+        block=block,
+        n_components=n_components,
+        ties=ties,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+        client=client,
+    )
+    options = TableOptions(
+        nan_policy=nan_policy, ignore=ignore, block=block, max_rows=max_rows, rng=rng
+    )
+    job = _make_job(chosen, settings, options, on_error)._replace(names_samples=True)
+    samples = split_groups(samples)
     if not isinstance(samples, Mapping):
-        _check_collection(samples, "samples", "samples")
+        check_collection(samples, "samples", "samples")
         _refuse_a_table(samples)
     keys, read = [], []
     keyed = samples.items() if isinstance(samples, Mapping) else enumerate(samples)
-    if isinstance(weights, Mapping) and weights:
-        entries = _with_weights_by_key(keyed, weights)
-    else:
-        entries = _beside_weights(keyed, weights, "samples")
-    for (key, data), own in entries:
+    row_options = RowOptions(*map(split_groups, (weights, counts, groups)))
+    for (key, data), own in with_row_options(keyed, row_options, "samples", is_keyed=True):
         keys.append(key)
         read.append(_read_sample(data, own, f"samples[{key!r}]", job))
     wanted = ~np.eye(len(read), dtype=bool)
@@ -196,20 +249,11 @@ def pairwise_divergence(
     return matrix + matrix.T if job.measure.is_symmetric else matrix
 
 
-def _read_job(arguments: dict[str, Any]) -> Job:
-    measure = read_measure(arguments["measure"], arguments["priors"], arguments["order"])
-    on_error = check_choice(arguments["on_error"], "on_error", ("raise", "collect"))
-    settings = read_settings(needs=measure.needs, **shared_options(arguments))
+def _make_job(measure: Measure, settings: Settings, options: TableOptions, on_error: Any) -> Job:
+    check_choice(on_error, "on_error", ("raise", "collect"))
     if settings.rng is None:
         settings = replace(settings, rng=np.random.SeedSequence())
-    return Job(settings, measure, stop_at_error=on_error == "raise", names_samples=False)
-
-
-def _check_collection(items: Any, argument: str, content: str) -> None:
-    if is_frame(items) or isinstance(items, str | Mapping) or not isinstance(items, Iterable):
-        raise TypeError(
-            f"{argument} must be a list or an iterable of {content}; got {type(items).__name__}"
-        )
+    return Job(settings, options, measure, stop_at_error=on_error == "raise", names_samples=False)
 
 
 def _refuse_a_table(samples: Any) -> None:
@@ -223,39 +267,17 @@ def _refuse_a_table(samples: Any) -> None:
         )
 
 
-def _beside_weights(items: Iterable[Any], weights: Any, argument: str) -> Iterator[tuple[Any, Any]]:
-    if weights is None:
-        yield from zip(items, repeat(None))
-        return
-    _check_collection(weights, "weights", f"one entry for each of the {argument}")
-    mismatch = f"weights and {argument} differ in length; pass one entry for each, or None"
-    if isinstance(items, Sized) and isinstance(weights, Sized) and len(items) != len(weights):
-        raise ValueError(mismatch)
-    end = object()
-    for item, own in zip_longest(items, weights, fillvalue=end):
-        if item is end or own is end:
-            raise ValueError(mismatch)
-        yield item, own
-
-
-def _with_weights_by_key(
-    keyed: Iterable[tuple[Any, Any]], weights: Mapping[Any, Any]
-) -> Iterator[tuple[Any, Any]]:
-    for key, data in keyed:
-        if key not in weights:
-            raise ValueError(f"weights has no entry for samples[{key!r}]; pass None for equal ones")
-        yield (key, data), weights[key]
-
-
-def _read_sample(data: Any, weights: Any, argument: str, job: Job) -> KnownSample | Exception:
+def _read_sample(
+    data: Any, row_options: RowOptions, argument: str, job: Job
+) -> KnownSample | Exception:
     try:
-        table = read_table(data, argument, job.settings.nan_policy).detached()
-        # Counted as recurring from the start, so that a cluster gets it once.
-        return KnownSample(table, [], uses=1).with_weights(weights)
+        sample = SampleReader(job.options).read(data, argument, row_options)
     except (ValueError, TypeError) as error:
         if job.stop_at_error:
             raise
         return error
+    sample.uses = 1  # Counted as recurring from the start, so that a cluster gets it once.
+    return sample
 
 
 def _pairs_of(read: list[KnownSample | Exception], rows: Any, columns: Any) -> Iterator[Pair]:

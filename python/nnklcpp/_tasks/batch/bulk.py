@@ -16,6 +16,8 @@ from nnklcpp._preprocess.cells import core_seed
 from nnklcpp._preprocess.edited import may_be_edited
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.reading import columns_to_leave_out
 from nnklcpp._tables.tables import Table
 from nnklcpp._tasks.batch.reading import KnownSample, Pair
 
@@ -23,17 +25,25 @@ from nnklcpp._tasks.batch.reading import KnownSample, Pair
 _MAX_COLUMNS, _MAX_ROWS = 32, 3000
 
 
-def bulk_values(pairs: list[Pair], measure: Measure, settings: Settings) -> Floats:
+def bulk_values(
+    pairs: list[Pair], measure: Measure, settings: Settings, options: TableOptions
+) -> Floats:
     """Each pair's value, or NaN where it must take the long way."""
     values = np.full(len(pairs), np.nan)
-    is_plain = settings.confidence_level is settings.n_components is settings.block is None
+    is_plain = settings.confidence_level is settings.n_components is None
+    is_plain &= options.block in (None, "auto")
     if not (measure.many and is_plain and settings.ties != "raise"):
         return values
     by_shapes: dict[tuple[int, ...], list[tuple[int, Table, Table]]] = defaultdict(list)
     for at, pair in enumerate(pairs):
         if isinstance(pair, tuple) and _is_plain(pair[0]) and _is_plain(pair[1]):
             x, y = pair[0].table, pair[1].table
-            if x.names == y.names:
+            is_aligned = pair[0].raw.input_names == pair[1].raw.input_names
+            if (
+                is_aligned
+                and len(x.left_out) == len(options.ignored)
+                and not columns_to_leave_out([x, y])
+            ):
                 by_shapes[*x.rows.shape, *y.rows.shape].append((at, x, y))
     seed = core_seed(deepcopy(settings.rng))
     for (n, dim, m, y_dim), members in by_shapes.items():
@@ -54,5 +64,5 @@ def bulk_values(pairs: list[Pair], measure: Measure, settings: Settings) -> Floa
 
 def _is_plain(sample: KnownSample) -> bool:
     table = sample.table
-    is_whole = table.kept is None and sample.weights is None
-    return is_whole and not (sample.warnings or table.is_mixed or table.times)
+    has_options = any(value is not None for value in sample.raw.row_options)
+    return not (has_options or table.levels or table.times) and bool(np.isfinite(table.rows).all())

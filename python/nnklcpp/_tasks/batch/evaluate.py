@@ -11,8 +11,8 @@ from nnklcpp._measures.driver import Measure, estimate
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats
 from nnklcpp._runtime.warnings import NNKLWarning, collect_warnings
-from nnklcpp._tables.reading import match_columns
-from nnklcpp._tables.weights import weighted
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.reading import settle_samples
 from nnklcpp._tasks.batch.bulk import bulk_values
 from nnklcpp._tasks.batch.reading import Pair
 
@@ -21,6 +21,7 @@ class Job(NamedTuple):
     """What to do with each pair."""
 
     settings: Settings
+    options: TableOptions  # without those that each pair has of its own
     measure: Measure
     stop_at_error: bool
     names_samples: bool  # whether tables have names of their own, or go by "x" and "y"
@@ -38,7 +39,7 @@ class Outcome:
 def evaluate(pairs: list[Pair], job: Job, is_stopped: Callable[[], bool] = bool) -> Outcome:
     """Give each pair the value of its single call."""
     outcome = Outcome(np.full((len(pairs), 3), np.nan))
-    outcome.numbers[:, 0] = bulk_values(pairs, job.measure, job.settings)
+    outcome.numbers[:, 0] = bulk_values(pairs, job.measure, job.settings, job.options)
     for at in np.flatnonzero(np.isnan(outcome.numbers[:, 0])).tolist():
         if is_stopped() or (job.stop_at_error and outcome.errors):
             break
@@ -53,21 +54,21 @@ def _evaluate_pair(pair: Pair, at: int, job: Job, outcome: Outcome) -> None:
     settings = job.settings
     if not isinstance(settings.rng, int):  # Each pair restarts from the generator's present state.
         settings = replace(settings, rng=deepcopy(settings.rng))
-    tables = [sample.table for sample in pair]
+    samples = [sample.raw for sample in pair]
     if not job.names_samples:
-        tables = [table.renamed(name) for table, name in zip(tables, "xy", strict=True)]
+        samples = [
+            raw._replace(table=raw.table.renamed(name))
+            for raw, name in zip(samples, "xy", strict=True)
+        ]
     try:
         with collect_warnings() as warnings:
-            tables = [
-                weighted(table, sample.weights, f"the weight of {table.argument}")
-                for table, sample in zip(match_columns(tables), pair, strict=True)
-            ]
+            tables = settle_samples(samples, job.options)
             result = estimate(job.measure, tables, settings)
     except Exception as error:  # whatever it is, the other pairs must not be lost
         outcome.errors[at] = _without_frames(error)
         return
     outcome.numbers[at] = result.value, *(result.interval or (np.nan, np.nan))
-    if warnings := pair[0].warnings + pair[1].warnings + warnings:
+    if warnings:
         outcome.warnings[at] = warnings
 
 

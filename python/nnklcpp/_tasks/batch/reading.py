@@ -8,10 +8,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from nnklcpp._runtime.warnings import NNKLWarning, collect_warnings
-from nnklcpp._tables.reading import read_table
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.raw import (
+    NO_ROW_OPTIONS,
+    RawSample,
+    RowOptions,
+    read_raw,
+    row_options_by_sample,
+)
 from nnklcpp._tables.tables import Table
-from nnklcpp._tables.weights import pair_of_weights
 
 _MAX_PAIRS = 512
 CHUNK_VALUES = 1 << 17
@@ -23,18 +28,23 @@ _BYTES_PER_SAMPLE = 4096  # what the objects around a sample's rows weigh
 
 @dataclass(eq=False, slots=True, weakref_slot=True)
 class KnownSample:
-    """A validated sample of our own, which gathers all that is worked out about it alone."""
+    """A converted sample of our own, which gathers all that is worked out about it alone."""
 
-    table: Table
-    warnings: list[NNKLWarning]  # from reading it
+    raw: RawSample
     uses: int = 0
-    weights: Any = None  # as the user gave them
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return KnownSample, (self.table, self.warnings, self.uses, self.weights)
+        return KnownSample, (self.raw, self.uses)
 
-    def with_weights(self, weights: Any) -> "KnownSample":
-        return self if weights is None else replace(self, weights=deepcopy(weights))
+    @property
+    def table(self) -> Table:
+        """Its columns, which may still hold NaN."""
+        return self.raw.table
+
+    def with_row_options(self, row_options: RowOptions) -> "KnownSample":
+        if all(value is None for value in row_options):
+            return self
+        return replace(self, raw=self.raw._replace(row_options=deepcopy(row_options)))
 
 
 # Two samples, or the reason why they could not be read.
@@ -48,28 +58,35 @@ class SampleReader:
     For the same reason, rows are copied.
     """
 
-    def __init__(self, nan_policy: str) -> None:
-        self._nan_policy = nan_policy
+    def __init__(self, options: TableOptions) -> None:
+        self._options = options
         self._recent: OrderedDict[Hashable, KnownSample] = OrderedDict()
         self._bytes = 0
 
-    def read_pair(self, pair: Any, weights: Any = None) -> Pair:
+    def read_pair(self, pair: Any, row_options: RowOptions = NO_ROW_OPTIONS) -> Pair:
+        """`row_options` are the pair's, as a single call takes them."""
         try:
-            (x, y), (of_x, of_y) = _unpack(pair), pair_of_weights(weights)
-            return self._read(x, "x").with_weights(of_x), self._read(y, "y").with_weights(of_y)
+            x, y = _unpack(pair)
+            of_x, of_y = row_options_by_sample(row_options, 2)
+            return self.read(x, "x", of_x), self.read(y, "y", of_y)
         except (ValueError, TypeError) as error:
             return error
 
-    def _read(self, data: Any, argument: str) -> KnownSample:
-        with collect_warnings() as warnings:
-            table = read_table(data, argument, self._nan_policy)
+    def read(self, data: Any, argument: str, row_options: RowOptions) -> KnownSample:
+        raw = read_raw(data, argument, self._options.ignored, row_options)
+        return self._recognise(raw).with_row_options(raw.row_options)
+
+    def _recognise(self, raw: RawSample) -> KnownSample:
+        table = raw.table
         rows = table.rows
-        key = (rows.shape, table.names, rows[0].tobytes(), rows[-1].tobytes())
+        key = (rows.shape, raw.input_names, rows[0].tobytes(), rows[-1].tobytes())
         known = self._recent.pop(key, None)
         if known is not None and _same_content(known.table, table):
             self._recent[key] = known
             return known
-        sample = self._recent[key] = KnownSample(table.detached(), warnings)
+        sample = self._recent[key] = KnownSample(
+            RawSample(table.detached(), NO_ROW_OPTIONS, raw.input_names)
+        )
         self._bytes += 0 if known else rows.nbytes + _BYTES_PER_SAMPLE
         while self._bytes > _REMEMBERED_BYTES and len(self._recent) > _REMEMBERED_SAMPLES:
             self._bytes -= self._recent.popitem(last=False)[1].table.rows.nbytes + _BYTES_PER_SAMPLE
@@ -105,6 +122,5 @@ def _unpack(pair: Any) -> tuple[Any, Any]:
 
 
 def _same_content(first: Table, second: Table) -> bool:
-    same_codes = first.levels == second.levels and first.stand_ins == second.stand_ins
-    own, other = (table.expand(table.rows) for table in (first, second))  # with their gaps
-    return same_codes and first.times == second.times and np.array_equal(own, other, equal_nan=True)
+    same_kinds = first.levels == second.levels and first.times == second.times
+    return same_kinds and np.array_equal(first.rows, second.rows, equal_nan=True)

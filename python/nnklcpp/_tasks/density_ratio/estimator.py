@@ -13,7 +13,8 @@ from nnklcpp._runtime.parallel import thread_count
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats
 from nnklcpp._runtime.warnings import SupportWarning, collect_warnings, warn
-from nnklcpp._tables.reading import match_columns, read_table, read_tables
+from nnklcpp._tables.matching import match_columns
+from nnklcpp._tables.reading import read_table, read_tables
 from nnklcpp._tables.tables import Table, listed
 from nnklcpp._tables.weights import with_weights
 from nnklcpp._tasks.density_ratio.model import fit_models, mean_log_ratio

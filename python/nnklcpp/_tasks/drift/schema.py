@@ -9,10 +9,10 @@ import numpy as np
 
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import DroppedColumnsWarning, warn
-from nnklcpp._tables.columns import DATES, ZONED_DATES, DatesAsTextError, factorise, to_list
+from nnklcpp._tables.columns import DATES, ZONED_DATES, Column, DatesAsTextError, factorise, to_list
 from nnklcpp._tables.convert import Matrix, describe_faults, read_columns, split_columns
-from nnklcpp._tables.identifiers import is_identifier
 from nnklcpp._tables.labels import labels_to_list
+from nnklcpp._tables.roles import Role, role_of
 from nnklcpp._tables.tables import listed
 from nnklcpp._tables.text import respellings, show_respellings
 
@@ -164,7 +164,10 @@ def read_reference(data: Any, by: Any, ignore: list[Any]) -> tuple[Schema, Float
 def _says_nothing(matrix: Matrix, column: int, batches: list[Indices]) -> bool:
     """Whether a column is empty, an identifier, or moves on from batch to batch by its nature."""
     values, kind = matrix.rows[:, column], _kind(matrix, column)
-    if np.isnan(values).all() or is_identifier(values, kind == CATEGORIES):
+    if (
+        np.isnan(values).all()
+        or role_of(Column(values, matrix.levels.get(column))) is Role.IDENTIFIER
+    ):
         return True
     parts = [own[~np.isnan(own)] for own in (values[rows] for rows in batches)]
     parts = [own for own in parts if len(own)]
