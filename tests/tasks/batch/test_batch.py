@@ -113,7 +113,7 @@ def test_clean_pairs_take_the_short_cut(dtype):
 def test_rounded_pairs_take_it_too_and_equal_their_single_calls(measure, method):
     pairs = [[np.exp(s).round(1) for s in normal_pair(n, 150, 120, 5)] for n in range(12)]
     read = list(map(reading.SampleReader(TableOptions()).read_pair, pairs))
-    values = bulk.bulk_values(read, MEASURES[measure], read_settings(method=method))
+    values = bulk.bulk_values(read, MEASURES[measure], read_settings(method=method), TableOptions())
     expected = [nk.divergence(*pair, measure=measure, method=method).value for pair in pairs]
     taken = ~np.isnan(values)
     assert taken.sum() >= 8 or (measure, method) == ("js", "nng")  # which has no loop in the core
