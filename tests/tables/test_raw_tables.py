@@ -12,7 +12,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import nnklcpp as nk
-from nnklcpp._tables.convert import split_groups, to_matrix
+from nnklcpp._tables.convert import to_matrix
+from nnklcpp._tables.groupby import split_groups
 from nnklcpp._tables.reading import read_table, read_tables
 
 

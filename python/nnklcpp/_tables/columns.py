@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nnklcpp._runtime.types import Floats, Indices, is_instance
+from nnklcpp._runtime.types import Floats, is_instance
+from nnklcpp._tables.factors import factorise, factorise_column, is_missing, to_list  # noqa: F401
 from nnklcpp._tables.text import DATE, find_measurement
 
 Names: TypeAlias = tuple[Hashable, ...]
@@ -29,40 +30,20 @@ class Column(NamedTuple):
     time: str | None = None
 
 
-def is_missing(value: Any) -> bool:
-    """Whether one Python object stands for a missing value."""
-    if value is None or value is np.ma.masked or type(value).__name__ == "NAType":
-        return True
-    return bool(value != value)  # NaN and NaT
-
-
-def factorise(values: list[Any]) -> tuple[Indices, list[Any]]:
-    """Each value's place among the distinct ones, in order of appearance, or -1 if missing."""
-    labels = [label for label in dict.fromkeys(values) if not is_missing(label)]
-    code_of = {label: code for code, label in enumerate(labels)}
-    return np.fromiter((code_of.get(value, -1) for value in values), np.int64, len(values)), labels
-
-
-def to_list(column: Any) -> list[Any]:
-    """Python objects. By way of NumPy, integers beside a gap would turn to floats."""
-    if isinstance(column, np.ndarray) and column.dtype == "M8[ns]":
-        return list(column)  # `tolist` would give integers
-    for method in ("to_pylist", "to_list", "tolist"):
-        if hasattr(column, method):
-            return getattr(column, method)()
-    return np.asarray(column).tolist()
-
-
 def read_column(column: Any) -> Column:
     """Convert a 1-D array or series. A TypeError's text goes on from the column's name."""
     dtype = column.dtype if hasattr(column, "dtype") else column.type
     if isinstance(dtype, np.dtype) and dtype.char in "dl":  # the usual case, kept quick
         return Column(np.asarray(getattr(column, "values", column), np.float64))
     if str(dtype).startswith(("category", "dictionary", "Categorical", "Enum")):
-        codes, labels = factorise(to_list(column))
+        codes, labels = factorise_column(column)
         return Column(np.where(codes < 0, np.nan, codes), tuple(labels))
     if str(dtype).lower().startswith(("array", "list", "struct", "large_list", "fixed_size_list")):
         raise TypeError(f"holds nested values ({dtype}); give each its own column")
+    if str(dtype).lower().startswith(("object", "str", "large_string")):
+        return _from_objects(column)
+    if is_instance(dtype, "pyarrow", "Decimal128Type") and hasattr(column, "cast"):
+        column = column.cast("string").cast("double")  # as Python would round it
     if is_instance(column, "polars", "Series") and dtype.is_numeric():
         column = column.cast(float)  # NumPy has no Int128
     is_zoned = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
@@ -78,7 +59,7 @@ def read_column(column: Any) -> Column:
         raise TypeError("holds complex numbers; pass the real and imaginary parts as two columns")
     if array.dtype.kind == "V":
         raise TypeError("holds structured records; pass a plain array or a data frame")
-    return _from_objects(array.tolist())
+    return _from_objects(array)
 
 
 def _seconds(times: Any) -> Floats:
@@ -87,9 +68,9 @@ def _seconds(times: Any) -> Floats:
     return whole.astype(np.int64) + (times - whole) / np.timedelta64(1, "s")
 
 
-def _from_objects(objects: list[Any]) -> Column:
+def _from_objects(column: Any) -> Column:
     try:
-        codes, distinct = factorise(objects)
+        codes, distinct = factorise_column(column)
     except TypeError as error:
         raise TypeError(f"holds nested values ({error}); give each its own column") from None
     read = [_read_object(value) for value in distinct]

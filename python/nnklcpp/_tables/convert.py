@@ -5,7 +5,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from nnklcpp._runtime.types import Floats, is_instance
-from nnklcpp._tables.columns import Names, is_missing, read_column
+from nnklcpp._tables.columns import Names, read_column
+from nnklcpp._tables.factors import is_missing
+from nnklcpp._tables.sources import is_source, open_source
+from nnklcpp._tables.sources.streams import data_columns
 
 Levels: TypeAlias = dict[int, Names]  # for each category column, the label of each code
 
@@ -66,18 +69,17 @@ def split_columns(data: Any, argument: str) -> tuple[Any, Names | None]:
     """A sample's columns, as a list or a transposed array, and a frame's names for them."""
     if type(data) is np.ndarray:
         return _as_2d(data, argument).T, None
-    if hasattr(data, "__dask_graph__"):
+    if is_source(data):
+        data = open_source(data, argument).read()
+    elif hasattr(data, "__dask_graph__"):
         data = data.compute()
-    elif is_instance(data, "polars", "LazyFrame"):
-        data = data.collect()
     if is_instance(data, "pandas", "DataFrame"):
         return [column for _, column in data.items()], comparable(data.columns.tolist())
     if is_instance(data, "polars", "DataFrame"):
         return data.get_columns(), tuple(data.columns)
     if is_frame(data):
-        index = (data.schema.pandas_metadata or {}).get("index_columns", [])
-        kept = [j for j, name in enumerate(data.schema.names) if name not in index]
-        return [data.column(j) for j in kept], tuple(data.schema.names[j] for j in kept)
+        names = data_columns(data.schema)
+        return [data.column(j) for j, name in enumerate(data.schema.names) if name in names], names
     if _is_one_of(data, _SERIES):
         return [data], None
     return _as_2d(_as_array(data, argument), argument).T, None
@@ -121,22 +123,6 @@ def comparable(names: Any) -> Names:
     return tuple(np.nan if is_missing(name) else name for name in names)
 
 
-def split_groups(grouped: Any) -> Any:
-    """A pandas or polars groupby as a dict, without the columns of its keys; else the argument."""
-    if not type(grouped).__name__.endswith("GroupBy"):
-        return grouped
-    groups = {key: group for key, group in grouped if len(group)}
-    if hasattr(grouped, "exclusions"):  # pandas
-        keys = list(grouped.exclusions)
-        return {key: group.drop(columns=keys, errors="ignore") for key, group in groups.items()}
-    # Unless asked for an order, polars gives another in every call.
-    order = list(groups)
-    if not getattr(grouped, "maintain_order", True):
-        order.sort(key=lambda key: [(part is None, part) for part in key])
-    keys = grouped.df.head(0).select(*grouped.by).columns if hasattr(grouped, "by") else []
-    return {key: groups[key].drop(keys, strict=False) for key in order}
-
-
 def _is_one_of(data: Any, classes: dict[str, list[str]]) -> bool:
     return any(is_instance(data, module, name) for module in classes for name in classes[module])
 
@@ -144,8 +130,9 @@ def _is_one_of(data: Any, classes: dict[str, list[str]]) -> bool:
 def _as_array(data: Any, argument: str) -> np.ndarray:
     if _is_one_of(data, {"scipy.sparse": ["spmatrix", "sparray"]}):
         raise TypeError(f"{argument} is a sparse matrix; pass {argument}.toarray()")
+    has_masked_rows = isinstance(data, list | tuple) and any(map(np.ma.isMaskedArray, data))
     try:
-        array = np.asanyarray(data)
+        array = np.ma.array(data) if has_masked_rows else np.asanyarray(data)
     except ValueError as error:
         raise ValueError(
             f"{argument} has rows of different lengths; give every row the same columns"
@@ -154,7 +141,7 @@ def _as_array(data: Any, argument: str) -> np.ndarray:
     if array.ndim == 0 or hasattr(data, "columns"):
         raise TypeError(
             f"{argument} must be an array, a list of rows, or a frame or series of pandas, polars "
-            f"or Arrow; got {type(data).__name__}"
+            f"or Arrow, or the path of Parquet files; got {type(data).__name__}"
         )
     if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
         return np.array(data, dtype=object)  # NumPy has turned the numbers beside text into text

@@ -17,6 +17,7 @@ import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
 
 from nnklcpp import _core
 from nnklcpp._runtime.types import Floats, Indices, Mask
@@ -30,9 +31,16 @@ FEWEST_UNITS = 10  # with fewer, the spread between units is not known
 _MEMORIES_IN_RUN = 8  # so that few of a run's rows depend on the next run
 # In a table that has a trend or a hidden key, memory is taken from columns that forget this often.
 _MEMORIES_IN_ORDERED = 25
-_LEAST_SCORE = 3.0  # standard errors, of a column's autocorrelation at short lags
+# Standard errors by which a column's autocorrelation must show. Less will do for the usual kind,
+# of ranks at lag 1, since the screen has pooled its evidence over the columns.
+_LEAST_SCORE = 4.0
+_LEAST_USUAL_SCORE = 2.5
 _NEGLIGIBLE_TIME = 1.2  # an autocorrelation time that adds a tenth to a standard error
 _LEAST_UNEXPLAINED = 0.02  # share of a column's variance, below which it is a function of the keys
+# A column may follow a sorted number along a polynomial, of a higher order in a longer table.
+_ROWS_PER_KEY_CURVE = 200
+_MOST_KEY_CURVES = 16
+_ROWS_PER_KEY_VALUE = 10
 _ONE_WAY = 0.8  # share of a column's moves, from which it is sorted
 
 
@@ -126,14 +134,18 @@ def _measure_blocks(series: Floats, categories: list[int]) -> Blocks:
     period = _count_chains(lags)
     most_steps = max(_EXAMINED_VALUES // (period * series.shape[1]), _EXAMINED_STEPS)
     steps = min(len(series) // period, most_steps)
-    levels, spreads = _unexplained_ranks(series[: steps * period], categories)
-    features = np.stack([levels, spreads]).reshape(2, steps, period, -1)
-    correlations, memories = _memories(features)
+    features, is_sorted = _unexplained_ranks(series[: steps * period], categories)
+    memory = _measure_memory(features.reshape(2, steps, period, -1))
 
-    is_slow = memories * FEWEST_UNITS > steps
-    is_ordered = correlations[is_slow].sum() > correlations[~is_slow].sum()
-    forgets = memories * (_MEMORIES_IN_ORDERED if is_ordered else FEWEST_UNITS) <= steps
-    longest = memories[forgets | (lags > 0)].max(initial=1.0)
+    is_ordered = memory.peak[memory.is_slow].sum() > memory.peak[~memory.is_slow].sum()
+    forgets = ~memory.is_slow
+    if is_sorted or is_ordered:
+        forgets &= memory.steps * _MEMORIES_IN_ORDERED <= steps
+    # An order passes the screen too, so what is left of the table must pass it by itself.
+    unordered = forgets.all(axis=0) & features.any(axis=(0, 1))
+    if not unordered.all():
+        forgets &= unordered.any() and _core.may_depend(features[0][:, unordered])
+    longest = memory.steps[forgets | (lags > 0)].max(initial=1.0)
     length = min(math.ceil(longest), steps // 2)
     return Blocks(length * period, period) if length > 1 else Blocks()
 
@@ -147,25 +159,28 @@ def _without_copies(series: Floats) -> Floats:
     return series[is_new]
 
 
-def _unexplained_ranks(series: Floats, categories: list[int]) -> Floats:
+def _unexplained_ranks(series: Floats, categories: list[int]) -> tuple[Floats, bool]:
     """Each column's ranks, and their distances from the middle, less what sort keys explain.
 
-    Shaped (2, rows, columns), centred, and 0 at rows that were left out.
+    Shaped (2, rows, columns), centred, and 0 at rows that were left out. Also tells whether the
+    table is sorted by a number.
     """
     is_present = ~np.isnan(series[:, 0])
     ranks = np.column_stack([mid_ranks(column) - 0.5 for column in series[is_present].T])
     features = np.hstack([ranks, np.abs(ranks)])
     variances = features.var(axis=0)
     cells, sorted_columns = _sort_keys(ranks, categories)
-    curves = np.hstack([ranks[:, sorted_columns] ** power for power in (1, 2, 3)])
     features = _centred_within(features, cells)
     if sorted_columns:
+        orders = min(3 + len(ranks) // _ROWS_PER_KEY_CURVE, _MOST_KEY_CURVES)
+        curves = legvander(2 * ranks[:, sorted_columns], orders).reshape(len(ranks), -1)
         curves = _centred_within(curves, cells)
-        features -= curves @ np.linalg.lstsq(curves, features, rcond=None)[0]
-    features *= features.var(axis=0) > _LEAST_UNEXPLAINED * variances + 1e-12
+        features -= curves @ np.linalg.lstsq(curves.T @ curves, curves.T @ features, rcond=1e-10)[0]
+    is_left = features.var(axis=0) > _LEAST_UNEXPLAINED * variances + 1e-12
+    features *= is_left & np.tile(is_left[: ranks.shape[1]], 2)
     unexplained = np.zeros((len(series), features.shape[1]))
     unexplained[is_present] = features
-    return np.stack(np.hsplit(unexplained, 2))
+    return np.stack(np.hsplit(unexplained, 2)), bool(sorted_columns)
 
 
 def _sort_keys(ranks: Floats, categories: list[int]) -> tuple[Indices, list[int]]:
@@ -181,7 +196,7 @@ def _sort_keys(ranks: Floats, categories: list[int]) -> tuple[Indices, list[int]
     for column in np.argsort(moves, kind="stable").tolist():
         boundaries = is_boundary | (steps[:, column] != 0)
         runs = 1 + np.count_nonzero(boundaries)
-        if runs > len(ranks) / 2:
+        if runs > len(ranks) / 2 or not _is_discrete(ranks[:, column]):
             continue
         if column in categories:
             is_key = len(np.unique(cells + ranks[:, column])) == runs
@@ -196,6 +211,11 @@ def _sort_keys(ranks: Floats, categories: list[int]) -> tuple[Indices, list[int]
     return cells, np.flatnonzero(is_one_way).tolist()
 
 
+def _is_discrete(column: Floats) -> bool:
+    """Whether values recur so often that taking out their means leaves the rows' own noise."""
+    return len(np.unique(column)) * _ROWS_PER_KEY_VALUE <= len(column)
+
+
 def _centred_within(values: Floats, cells: Indices) -> Floats:
     """Less the mean of each run of `cells`."""
     sizes = np.bincount(cells)
@@ -203,16 +223,18 @@ def _centred_within(values: Floats, cells: Indices) -> Floats:
     return np.asarray(values - means[cells])
 
 
-def _memories(features: Floats) -> tuple[Floats, Floats]:
-    """The autocorrelation at short lags, and the memory in steps; 0 and 1 where chance explains it.
+class _Memory(NamedTuple):
+    """Of each feature, shaped (kinds, columns)."""
 
-    `features` is shaped (kinds, steps, chains, columns), and the results (kinds, columns).
-    """
+    peak: Floats  # the autocorrelation at short lags; 0 if chance explains it
+    steps: Floats  # over which that fades
+    is_slow: Mask  # whether it lasts for a good part of the table
+
+
+def _measure_memory(features: Floats) -> _Memory:
+    """Of centred features shaped (kinds, steps, chains, columns)."""
     steps, chains = features.shape[1:3]
-    size = 1 << (2 * steps - 1).bit_length()
-    power = np.abs(np.fft.rfft(features, size, axis=1)) ** 2
-    covariances = np.fft.irfft(power.sum(axis=2), size, axis=1)[:, : max(steps // 2, 2)]
-    correlations = covariances[:, 1:] / np.maximum(covariances[:, :1], 1e-300)
+    correlations = _autocorrelations(features, max(steps // 2 - 1, 1))
 
     # Bands hold the lags 1, 2, 3 to 4, 5 to 8 and so on.
     starts = np.append(0, 2 ** np.arange((correlations.shape[1] - 1).bit_length()))
@@ -221,16 +243,31 @@ def _memories(features: Floats) -> tuple[Floats, Floats]:
     # Rare values make products noisier than those of a normal series.
     noise = np.maximum(_product_noise(features), (steps * chains) ** -0.5)[:, None]
     scores = sums.cumsum(axis=1) / (noise * np.sqrt(widths.cumsum(axis=0)))
-    # A band counts until one has been within a standard error of zero, once there is evidence.
-    has_evidence = np.maximum.accumulate(scores, axis=1) > _LEAST_SCORE
-    has_faded = has_evidence & (sums < noise * np.sqrt(widths))
-    counts = ~np.logical_or.accumulate(has_faded, axis=1)
-    total = (sums * counts).sum(axis=1)
-    # Where the correlation is faint, the time understates how far it reaches.
-    peak = (sums.cumsum(axis=1) / widths.cumsum(axis=0) * has_evidence).max(axis=1)
+    is_evidence = scores > _LEAST_SCORE
+    is_evidence[0, 0] = scores[0, 0] > _LEAST_USUAL_SCORE
+    has_evidence = np.logical_or.accumulate(is_evidence, axis=1)
+    # Once there is evidence, bands count until one is within a standard error of zero.
+    has_faded = np.logical_or.accumulate(has_evidence & (sums < noise * np.sqrt(widths)), axis=1)
+    total = (sums * ~has_faded).sum(axis=1)
     is_real = has_evidence.any(axis=1) & (1 + 2 * total > _NEGLIGIBLE_TIME)
+    peak = is_real * (sums.cumsum(axis=1) / widths.cumsum(axis=0) * has_evidence).max(axis=1)
+    # Where the correlation is faint, the autocorrelation time understates how far it reaches.
     reach = 2 * total / np.where(is_real, peak, 1.0) - 1
-    return peak * is_real, np.where(is_real, np.maximum(1 + 2 * total, reach), 1.0)
+    memory = np.where(is_real, np.maximum(1 + 2 * total, reach), 1.0)
+
+    far = steps // (2 * FEWEST_UNITS)
+    lasts = correlations[:, far : 2 * far + 1].mean(axis=1) > peak / 2
+    return _Memory(peak, memory, is_real & (lasts | (memory * FEWEST_UNITS > steps)))
+
+
+def _autocorrelations(features: Floats, lags: int) -> Floats:
+    """At the lags from 1 on, pooled over the chains: (kinds, lags, columns)."""
+    from scipy import fft
+
+    size = fft.next_fast_len(features.shape[1] + lags, real=True)
+    spectra = fft.rfft(features.astype(np.float32), size, axis=1)
+    covariances = fft.irfft((spectra.real**2 + spectra.imag**2).sum(axis=2), size, axis=1)
+    return np.asarray(covariances[:, 1 : lags + 1] / np.maximum(covariances[:, :1], 1e-30), float)
 
 
 def _product_noise(features: Floats) -> Floats:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnklcpp._tables.columns import Names, to_list
+from nnklcpp._tables.columns import Names
 from nnklcpp._tables.convert import convert_columns, split_columns
+from nnklcpp._tables.factors import to_list
 from nnklcpp._tables.indexes import check_same_order
 from nnklcpp._tables.options import TableOptions, listed_names
 from nnklcpp._tables.tables import Table, listed

@@ -1,6 +1,6 @@
 """The one reading of the user's tables, which every function asks for.
 
-1. `raw` converts the columns that no option names.
+1. `loading` samples a table that is not in memory, and `raw` converts the columns that are wanted.
 2. `matching` gives samples the same columns.
 3. `roles` says what each column is. Those that only name rows or samples are left out.
 4. `missing` applies `nan_policy`.
@@ -16,10 +16,11 @@ import numpy as np
 from nnklcpp._runtime.options import check_choice
 from nnklcpp._runtime.types import Indices
 from nnklcpp._runtime.warnings import DroppedColumnsWarning, warn
-from nnklcpp._tables.columns import factorise, to_list
 from nnklcpp._tables.convert import is_frame, split_columns
 from nnklcpp._tables.dependence import Block, Dependence, serial_dependence
+from nnklcpp._tables.factors import factorise, to_list
 from nnklcpp._tables.indexes import check_same_order, check_times_ascend
+from nnklcpp._tables.loading import load_paired, load_sample
 from nnklcpp._tables.matching import align_columns, match_columns, match_values
 from nnklcpp._tables.missing import handle_missing
 from nnklcpp._tables.options import NAN_POLICIES, TableOptions
@@ -41,7 +42,7 @@ def read_samples(samples: Mapping[str, Any], options: TableOptions) -> list[Tabl
     """One sample, or several to compare. The keys are their names in messages."""
     row_options = row_options_by_sample(options, len(samples))
     raw = [
-        read_raw(data, argument, options.ignored, per_row)
+        load_sample(data, argument, options, per_row)
         for (argument, data), per_row in zip(samples.items(), row_options, strict=True)
     ]
     return settle_samples(raw, options)
@@ -88,7 +89,7 @@ def read_paired(arguments: Mapping[str, Any], options: TableOptions) -> list[Tab
 
 def read_series(arguments: Mapping[str, Any], options: TableOptions) -> list[Table]:
     """Series of the same steps. Each keeps its own complete rows, and only groups as dependence."""
-    tables, row_options = _read_side_by_side(arguments, options)
+    tables, row_options = _read_side_by_side(arguments, replace(options, max_rows=None))
     [units] = _number_groups([row_options.groups], tables[:1])
     for argument, data in arguments.items():
         check_times_ascend(data, argument, units)
@@ -191,11 +192,12 @@ def _read_side_by_side(
     """Each argument's table, and the options for their rows. Any argument may hold a key."""
     check_same_order(arguments)
     [row_options] = row_options_by_sample(options, 1)
-    samples = []
-    for argument, data in arguments.items():
+    in_memory, row_options = load_paired(arguments, options, row_options)
+    samples: list[RawSample] = []
+    for argument, loaded in in_memory.items():
         # Positions in `ignore` are those of the first argument.
-        ignored = options.ignored if is_frame(data) or not samples else []
-        sample = read_raw(data, argument, ignored, _options_in(data, argument, row_options))
+        ignored = options.ignored if is_frame(loaded.data) or not samples else []
+        sample = loaded.convert(argument, ignored, _options_in(loaded.data, argument, row_options))
         resolved = zip(sample.row_options, row_options, strict=True)
         row_options = RowOptions(*(given if read is None else read for read, given in resolved))
         samples.append(sample)

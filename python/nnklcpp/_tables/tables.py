@@ -50,6 +50,8 @@ class Table:
         Where the columns stood in the user's input, or None when all of them are here.
     left_out
         The names of the user's other columns; their positions, for an array.
+    source_rows
+        How many rows the user's source has, if the input is a sample of them.
     """
 
     rows: Floats
@@ -65,6 +67,7 @@ class Table:
     dependence: Dependence | None = None
     input_columns: tuple[int, ...] | None = None
     left_out: Names = ()
+    source_rows: int | None = None
 
     @property
     def size(self) -> float:

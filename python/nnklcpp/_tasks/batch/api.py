@@ -14,7 +14,7 @@ from nnklcpp._runtime.options import check_choice
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Seed
 from nnklcpp._runtime.warnings import NNKLWarning, warn
-from nnklcpp._tables.convert import split_groups
+from nnklcpp._tables.groupby import split_groups
 from nnklcpp._tables.options import MAX_ROWS, TableOptions
 from nnklcpp._tables.raw import RowOptions
 from nnklcpp._tasks.batch.evaluate import Job
