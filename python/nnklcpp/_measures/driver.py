@@ -13,6 +13,7 @@ from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats, Pairs
 from nnklcpp._runtime.warnings import collect_warnings
+from nnklcpp._tables.loading import sampling_diagnostics
 from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import effective_size
 
@@ -115,6 +116,7 @@ def _sum_of_means(
             pointwise[table.kept] = own
     if any(table.weights is not None for table in tables):
         diagnostics = diagnostics | {"effective_size": [effective_rows(table) for table in tables]}
+    diagnostics = diagnostics | sampling_diagnostics(tables)
     value = sum(coefficient * weighted_mean(own, table) for coefficient, own, table in parts)
     return DivergenceResult(value, pointwise, settings.method, settings.k, None, diagnostics)
 

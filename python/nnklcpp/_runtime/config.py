@@ -3,7 +3,7 @@
 from nnklcpp import _core
 from nnklcpp._runtime.parallel import thread_count
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def show_config() -> None:

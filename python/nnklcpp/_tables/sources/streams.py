@@ -4,9 +4,13 @@ import tempfile
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any, NoReturn
+from weakref import WeakSet
 
 from nnklcpp._tables.sources.frames import CHUNK_ROWS
 from nnklcpp._tables.sources.source import Source
+
+# A call may be interrupted, and the next one must not take the rest of a stream for the whole.
+_opened_readers: WeakSet[Any] = WeakSet()
 
 
 def data_columns(schema: Any) -> tuple[Hashable, ...]:
@@ -44,14 +48,15 @@ class StreamSource(Source):
     def _consumed(self) -> Iterator[Any]:
         import pyarrow as pa
 
+        if self.reader in _opened_readers:
+            self._refuse_empty()
+        _opened_readers.add(self.reader)
         try:
             yield from self.reader
         except (pa.ArrowException, OSError) as error:
             raise ValueError(
                 f"the stream {self.argument} broke off ({error}); open it anew"
             ) from None
-        finally:
-            self.reader.close()  # so that no later call takes the rest for the whole
 
     def _replayed(self) -> Iterator[Any]:
         import pyarrow as pa

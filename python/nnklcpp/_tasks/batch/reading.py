@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from nnklcpp._tables.loading import load_sample
 from nnklcpp._tables.options import TableOptions
 from nnklcpp._tables.raw import (
     NO_ROW_OPTIONS,
     RawSample,
     RowOptions,
-    read_raw,
     row_options_by_sample,
 )
 from nnklcpp._tables.tables import Table
@@ -73,7 +73,7 @@ class SampleReader:
             return error
 
     def read(self, data: Any, argument: str, row_options: RowOptions) -> KnownSample:
-        raw = read_raw(data, argument, self._options.ignored, row_options)
+        raw = load_sample(data, argument, self._options, row_options)
         return self._recognise(raw).with_row_options(raw.row_options)
 
     def _recognise(self, raw: RawSample) -> KnownSample:
