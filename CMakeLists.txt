@@ -16,6 +16,7 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(OpenMP COMPONENTS CXX)
+include(CheckCXXSymbolExists)
 include(cpp/eigen.cmake)
 
 add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno $<$<BOOL:${NNKLCPP_WERROR}>:-Werror>)
@@ -71,7 +72,6 @@ pybind11_add_module(_core
   cpp/preprocess/scan.cpp
   cpp/preprocess/sorting.cpp
   cpp/models/trees.cpp
-  cpp/search/dispatch.cpp
   cpp/search/filter.cpp
   cpp/search/index.cpp
   cpp/search/metric.cpp
@@ -82,6 +82,7 @@ pybind11_add_module(_core
   cpp/subgroups/conditions.cpp
   cpp/subgroups/contrast.cpp
   cpp/subgroups/count.cpp
+  cpp/simd/dispatch.cpp
 )
 # Each binding file would instantiate the same large part of pybind11. While editing one, leave this off.
 get_target_property(bindings _core SOURCES)
@@ -96,7 +97,6 @@ target_link_libraries(_core PRIVATE Eigen3::Eigen)
 if(OpenMP_CXX_FOUND)
   target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX)
   # GCC reports OpenMP 4.5 but has this 5.0 call, so only linking tells.
-  include(CheckCXXSymbolExists)
   set(CMAKE_REQUIRED_LIBRARIES OpenMP::OpenMP_CXX)
   check_cxx_symbol_exists(omp_pause_resource_all omp.h NNKLCPP_HAS_OMP_PAUSE)
   target_compile_definitions(_core PRIVATE $<$<BOOL:${NNKLCPP_HAS_OMP_PAUSE}>:NNKLCPP_HAS_OMP_PAUSE>)
@@ -106,7 +106,7 @@ else()
   target_compile_options(_core PRIVATE -fopenmp-simd -Wno-unknown-pragmas)
 endif()
 
-# One kernel source, compiled once per instruction set. cpp/search/dispatch.cpp picks at run time.
+# One kernel source, compiled once per instruction set. cpp/simd/dispatch.cpp picks at run time.
 function(add_kernels name)
   add_library(kernels_${name} OBJECT cpp/search/kernels.cpp cpp/models/dense.cpp
     cpp/models/near_kernel.cpp cpp/models/network_kernel.cpp cpp/loops/vote_kernel.cpp)
@@ -119,7 +119,11 @@ set_source_files_properties(cpp/loops/vote_kernel.cpp cpp/models/network_kernel.
   cpp/models/near_kernel.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_kernels(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+# The compiler knows its target. CMake's processor name differs by system and in cross-builds.
+check_cxx_symbol_exists(__x86_64__ "" NNKLCPP_HAS_X86_KERNELS)
+if(NNKLCPP_HAS_X86_KERNELS)
+  set_source_files_properties(cpp/simd/dispatch.cpp PROPERTIES
+    COMPILE_DEFINITIONS NNKLCPP_HAS_X86_KERNELS)
   add_kernels(avx2 -mavx2 -mfma)
   add_kernels(avx512 -mavx512f -mavx512dq -mfma)
 endif()

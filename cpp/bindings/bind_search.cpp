@@ -15,7 +15,7 @@ HeldIndex build_index(const Doubles& array, const std::optional<Doubles>& weight
     options.weights = weights->data();
   }
   if (strategy) options.strategy = strategy == "scan" ? Strategy::scan : Strategy::tree;
-  if (simd) options.kernels = &kernels_named(*simd);
+  if (simd) options.kernels = instruction_set_named(*simd).search;
   HeldIndex held{array, nullptr};
   const ReleasedGil released;
   require_finite(rows);
@@ -93,10 +93,10 @@ py::tuple nearest(const HeldIndex& held, const Doubles& point_array, Int k,
 }  // namespace
 
 void bind_search(py::module_& module) {
-  module.def("simd", [] { return default_kernels().name; });
+  module.def("simd", [] { return simd().name; });
   module.def("supported_simd", [] {
     std::vector<std::string> names;
-    for (const Kernels* kernels : supported_kernels()) names.emplace_back(kernels->name);
+    for (const InstructionSet& set : supported_instruction_sets()) names.emplace_back(set.name);
     return names;
   });
   py::class_<HeldIndex>(module, "Index")

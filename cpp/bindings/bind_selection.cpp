@@ -17,7 +17,7 @@ std::pair<Counts, Counts> votes(const Doubles& chosen, const Singles& candidates
   require(count <= INT32_MAX, "there are too many rows to count");
   const auto rows = as_row_numbers(row_array, 0, count);
 
-  const Kernels& kernels = simd ? kernels_named(*simd) : default_kernels();
+  const InstructionSet& instructions = simd ? instruction_set_named(*simd) : nnkl::simd();
   const Ballot ballot{
       {chosen.data(), count, chosen.shape(1)}, candidates.data(), tiles, classes.data(), k};
   const std::vector<Int> shape{std::ssize(rows), tiles * kVoteTile};
@@ -25,7 +25,7 @@ std::pair<Counts, Counts> votes(const Doubles& chosen, const Singles& candidates
   std::int32_t *voters_out = voters.mutable_data(), *own_out = own_class.mutable_data();
   {
     const ReleasedGil released;
-    count_votes(ballot, rows, voters_out, own_out, kernels, threads);
+    count_votes(ballot, rows, voters_out, own_out, instructions, threads);
   }
   return {voters, own_class};
 }

@@ -1,6 +1,6 @@
 // The inner loop of count_votes, once per instruction set. All of them give the same counts.
 //
-// Like search/kernels.hpp, this file must define no function.
+// A kernel source includes this file, so it must define no function (see simd/vectors.hpp).
 #pragma once
 
 #include <cstdint>
@@ -27,15 +27,5 @@ struct Walk {
 // `columns` is [observation][kVoteTile], and each output has kVoteTile counts.
 using VoteKernel = void(const Walk& walk, const float* columns, std::int32_t* voters,
                         std::int32_t* own_class);
-
-namespace baseline {
-VoteKernel count_tile;
-}
-namespace avx2 {
-VoteKernel count_tile;
-}
-namespace avx512 {
-VoteKernel count_tile;
-}
 
 }  // namespace nnkl

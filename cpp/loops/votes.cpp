@@ -15,14 +15,6 @@ struct VoteWorkspace {
   AlignedFloats scratch;
 };
 
-VoteKernel* vote_kernel([[maybe_unused]] const Kernels& kernels) {
-#ifdef __x86_64__
-  if (&kernels == &avx512::kKernels) return avx512::count_tile;
-  if (&kernels == &avx2::kKernels) return avx2::count_tile;
-#endif
-  return baseline::count_tile;
-}
-
 void order_visits(const Ballot& ballot, Int row, std::vector<Visit>& visits) {
   const Rows chosen = ballot.chosen;
   visits.clear();
@@ -38,8 +30,7 @@ void order_visits(const Ballot& ballot, Int row, std::vector<Visit>& visits) {
 }  // namespace
 
 void count_votes(const Ballot& ballot, std::span<const Int> rows, std::int32_t* voters,
-                 std::int32_t* own_class, const Kernels& kernels, int threads) {
-  VoteKernel* count_tile = vote_kernel(kernels);
+                 std::int32_t* own_class, const InstructionSet& instructions, int threads) {
   const Int count = ballot.chosen.count;
   parallel_for<VoteWorkspace>(std::ssize(rows), threads, [&](Int i, VoteWorkspace& workspace) {
     auto& [visits, scratch] = workspace;
@@ -48,7 +39,8 @@ void count_votes(const Ballot& ballot, std::span<const Int> rows, std::int32_t* 
     const Walk walk{visits.data(), std::ssize(visits), rows[i], ballot.k, scratch.data()};
     for (Int tile = 0; tile < ballot.tiles; ++tile) {
       const Int at = (i * ballot.tiles + tile) * kVoteTile;
-      count_tile(walk, ballot.candidates + tile * count * kVoteTile, voters + at, own_class + at);
+      instructions.count_votes(walk, ballot.candidates + tile * count * kVoteTile, voters + at,
+                               own_class + at);
     }
   });
 }

@@ -11,7 +11,7 @@
 
 #include "loops/vote_kernel.hpp"
 #include "rows.hpp"
-#include "search/kernels.hpp"
+#include "simd/dispatch.hpp"
 
 namespace nnkl {
 
@@ -26,6 +26,6 @@ struct Ballot {
 // For each of `rows` and each candidate, counts the other rows that are no further than the k-th
 // nearest (`voters`, more than k where distances tie), and those of them in the row's own class.
 void count_votes(const Ballot& ballot, std::span<const Int> rows, std::int32_t* voters,
-                 std::int32_t* own_class, const Kernels& kernels, int threads);
+                 std::int32_t* own_class, const InstructionSet& instructions, int threads);
 
 }  // namespace nnkl

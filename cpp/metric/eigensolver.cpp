@@ -8,39 +8,6 @@
 
 #include "fixed_dim.hpp"
 
-// The solver's time goes to one chain of plane rotations, each waiting for the last. Its matrices
-// come scaled to about 1, so these two steps can do without most branches and one division.
-template <>
-inline void Eigen::JacobiRotation<double>::makeGivens(const double& p, const double& q, double* r) {
-  const double squared = p * p + q * q;
-  const bool is_tiny = !(squared > 1e-280);
-  const double length = is_tiny ? std::hypot(p, q) : std::sqrt(squared);
-  if (r) *r = length;
-  if (is_tiny) [[unlikely]] {
-    m_c = length > 0 ? p / length : 1;
-    m_s = length > 0 ? -q / length : 0;
-    return;
-  }
-  // The divisions need not wait for the root.
-  m_c = p / squared * length;
-  m_s = -q / squared * length;
-}
-
-template <>
-template <>
-inline void Eigen::MatrixBase<Eigen::Map<Eigen::MatrixXd>>::applyOnTheRight(
-    Index p, Index q, const JacobiRotation<double>& rotation) {
-  const Index size = rows();
-  double* __restrict first = derived().data() + p * size;
-  double* __restrict second = derived().data() + q * size;
-  const double c = rotation.c(), s = rotation.s();
-  for (Index i = 0; i < size; ++i) {
-    const double a = first[i], b = second[i];
-    first[i] = c * a - s * b;
-    second[i] = s * a + c * b;
-  }
-}
-
 namespace nnkl {
 namespace {
 

@@ -1,53 +1,16 @@
-// Compiled once per instruction set. Everything but the table at the end has internal linkage,
-// and no library code is used, so no wide instruction can leak into the baseline path.
+// Compiled once per instruction set, under the rules of simd/vectors.hpp.
 #include "models/dense.hpp"
 
-#define NNKLCPP_UNROLL _Pragma("GCC unroll 16")
+#include "simd/vectors.hpp"
 
 namespace nnkl::NNKLCPP_ISA {
 namespace {
 
-using Size = std::int64_t;
-
 // A product keeps kBlockRows x kBlockVectors sums in registers.
-#if defined(__AVX512F__)
-constexpr int kBytes = 64, kBlockVectors = 4;
-#elif defined(__AVX2__)
-constexpr int kBytes = 32, kBlockVectors = 2;
-#else
-constexpr int kBytes = 16, kBlockVectors = 2;
-#endif
 constexpr int kBlockRows = 4;
+constexpr int kBlockVectors = kLanes == 16 ? 4 : 2;
 
-template <class T, int Lanes>
-struct Pack {
-  typedef T Type __attribute__((vector_size(Lanes * sizeof(T))));
-  typedef T Unaligned __attribute__((vector_size(Lanes * sizeof(T)), aligned(4), may_alias));
-};
-template <class T>
-constexpr int kLanes = kBytes / sizeof(T);
-template <class T>
-using Vector = typename Pack<T, kLanes<T>>::Type;
-using Doubles = Vector<double>;
-using Floats = Vector<float>;
 using Bits = Vector<std::uint64_t>;
-
-// As many values as a vector of T holds.
-template <class T, class Stored>
-Vector<T> load_as(const Stored* from) {
-  const auto* stored = reinterpret_cast<const typename Pack<Stored, kLanes<T>>::Unaligned*>(from);
-  return __builtin_convertvector(*stored, Vector<T>);
-}
-
-template <class T>
-Vector<T> load(const T* from) {
-  return load_as<T>(from);
-}
-
-template <class T>
-void store(T* to, Vector<T> value) {
-  *reinterpret_cast<typename Pack<T, kLanes<T>>::Unaligned*>(to) = value;
-}
 
 template <class V, class T>
 V clamp(V v, T low, T high) {
@@ -58,7 +21,7 @@ V clamp(V v, T low, T high) {
 
 Size lesser(Size a, Size b) { return a < b ? a : b; }
 
-template <class T, int Lanes = kLanes<T>>
+template <class T, int Lanes = kLanesOf<T>>
 T sum_lanes(typename Pack<T, Lanes>::Type v) {
   if constexpr (Lanes == 2) {
     return v[0] + v[1];
@@ -83,12 +46,13 @@ template <int Rows, int Vectors, class T, class Stored, class Finish>
 [[gnu::always_inline]] inline void multiply_rows(Strided<T> a, Size depth, const Stored* b,
                                                  Size stride, Size first, Size last,
                                                  const Finish& finish) {
-  for (; first + Vectors * kLanes<T> <= last; first += Vectors * kLanes<T>) {
+  for (; first + Vectors * kLanesOf<T> <= last; first += Vectors * kLanesOf<T>) {
     Vector<T> sums[Rows][Vectors] = {};
     for (Size k = 0; k < depth; ++k) {
       Vector<T> row[Vectors];
       NNKLCPP_UNROLL
-      for (int v = 0; v < Vectors; ++v) row[v] = load_as<T>(b + k * stride + first + v * kLanes<T>);
+      for (int v = 0; v < Vectors; ++v)
+        row[v] = load_as<T>(b + k * stride + first + v * kLanesOf<T>);
       NNKLCPP_UNROLL
       for (int i = 0; i < Rows; ++i) {
         const T factor = a.data[i * a.row_step + k * a.depth_step];
@@ -99,7 +63,7 @@ template <int Rows, int Vectors, class T, class Stored, class Finish>
     NNKLCPP_UNROLL
     for (int i = 0; i < Rows; ++i) {
       NNKLCPP_UNROLL
-      for (int v = 0; v < Vectors; ++v) finish(i, first + v * kLanes<T>, sums[i][v]);
+      for (int v = 0; v < Vectors; ++v) finish(i, first + v * kLanesOf<T>, sums[i][v]);
     }
   }
   if constexpr (Vectors > 1) {
@@ -130,7 +94,7 @@ void multiply(const double* matrix, Size rows, Size depth, const double* from, S
 
 template <class T>
 void squared_norms(const T* matrix, Size rows, Size depth, const T* tile, Size length, T* out) {
-  for (Size at = 0; at < length; at += kLanes<T>) store(out + at, Vector<T>{});
+  for (Size at = 0; at < length; at += kLanesOf<T>) store(out + at, Vector<T>{});
   multiply_all(matrix, 0, rows, depth, depth - rows + 1, tile, length,
                [=](Size, Size at, Vector<T> sum) { store(out + at, load(out + at) + sum * sum); });
 }
@@ -148,7 +112,7 @@ void dots(const T* a, Size a_rows, const Stored* b, Size b_rows, Size length, do
     const Size columns = is_symmetric ? lesser(b_rows, row + Rows) : b_rows;
     for (Size column = 0; column < columns; column += Columns) {
       Vector<T> sums[Rows][Columns] = {};
-      for (Size at = 0; at < length; at += kLanes<T>) {
+      for (Size at = 0; at < length; at += kLanesOf<T>) {
         Vector<T> others[Columns];
         NNKLCPP_UNROLL
         for (int j = 0; j < Columns; ++j) {
@@ -182,7 +146,7 @@ void project(const double* vector, const float* tile, Size rows, Size length, do
 // Row by row, [A | I] becomes [U | V] with U'U = A: a row loses U[k][row] times each earlier row k.
 template <int Rows = kBlockRows>
 void eliminate(double* a, Size row, Size size, Size stride, double least, double* v) {
-  constexpr Size kStep = kLanes<double>, kWidth = kBlockVectors * kStep;
+  constexpr Size kStep = kLanesOf<double>, kWidth = kBlockVectors * kStep;
   for (; row + Rows <= size; row += Rows) {
     if (row % 64 == 64 - Rows) check_interrupt();
     const auto subtract_from = [=](double* matrix) {
@@ -224,7 +188,7 @@ void eliminate(double* a, Size row, Size size, Size stride, double least, double
 }
 
 void inverse_factor(double* a, Size size, Size stride, double least, double* v) {
-  for (Size at = 0; at < size * stride; at += kLanes<double>) store(v + at, Doubles{});
+  for (Size at = 0; at < size * stride; at += kLanesOf<double>) store(v + at, Doubles{});
   for (Size i = 0; i < size; ++i) v[i * stride + i] = 1;
   eliminate(a, 0, size, stride, least, v);
 }
@@ -262,13 +226,13 @@ Doubles log_of(Doubles x) {
 }
 
 void exp_each(double* values, Size length) {
-  for (Size at = 0; at < length; at += kLanes<double>) {
+  for (Size at = 0; at < length; at += kLanesOf<double>) {
     store(values + at, exp_of(clamp(load(values + at), -700.0, 700.0)));
   }
 }
 
 void log_each(double* values, Size length) {
-  for (Size at = 0; at < length; at += kLanes<double>) {
+  for (Size at = 0; at < length; at += kLanesOf<double>) {
     store(values + at, log_of(load(values + at)));
   }
 }
@@ -286,7 +250,7 @@ Doubles largest(const double* tile, Size rows, Size length) {
 Doubles share_of(Doubles log_share) { return exp_of(clamp(log_share, -50.0, 0.0)); }
 
 void softmax(double* tile, Size rows, Size length, const double* weights) {
-  for (Size at = 0; at < length; at += kLanes<double>) {
+  for (Size at = 0; at < length; at += kLanesOf<double>) {
     const Doubles top = largest(tile + at, rows, length);
     Doubles sum{};
     for (Size row = 0; row < rows; ++row) {
@@ -302,7 +266,7 @@ void softmax(double* tile, Size rows, Size length, const double* weights) {
 }
 
 void log_sum(const double* tile, Size rows, Size length, double* out) {
-  for (Size at = 0; at < length; at += kLanes<double>) {
+  for (Size at = 0; at < length; at += kLanesOf<double>) {
     Doubles top = largest(tile + at, rows, length), sum{};
     if (rows > 1) {
       for (Size row = 0; row < rows; ++row) sum += share_of(load(tile + row * length + at) - top);
@@ -314,7 +278,7 @@ void log_sum(const double* tile, Size rows, Size length, double* out) {
 
 template <class T>
 void multiply_each(const T* a, const T* b, Size length, T* out) {
-  for (Size at = 0; at < length; at += kLanes<T>) store(out + at, load(a + at) * load(b + at));
+  for (Size at = 0; at < length; at += kLanesOf<T>) store(out + at, load(a + at) * load(b + at));
 }
 
 void monomials(const double* tile, Size rows, Size length, double* out) {
@@ -336,7 +300,7 @@ void scale(const float* tile, Size rows, Size length, const float* factors, floa
 // Curve i mixes 1, the score s, and cos(k t) for k from 2 to i + 1, where t runs from 0 to pi as s
 // does from -3 to 3. The cosines follow from the first by Chebyshev's recurrence.
 void curves(const Basis& basis, const float* scores, Size count, float* out) {
-  for (Size at = 0; at < count; at += kLanes<float>) {
+  for (Size at = 0; at < count; at += kLanesOf<float>) {
     const Floats score = load(scores + at), x = clamp(score, -3.0f, 3.0f) * 0.5235987756f;
     Floats series = 1.0f - Floats{};  // of sin(x) / x
     NNKLCPP_UNROLL
@@ -364,7 +328,7 @@ void features(const Basis& basis, const float* scores, Size length, float* out) 
 
 }  // namespace
 
-const DenseKernels kDense{
+extern const DenseKernels kDense{
     .multiply = multiply,
     .dots = dots<kBlockRows, kBlockVectors, double, double>,
     .float_dots = dots<kBlockRows, kBlockVectors, float, float>,

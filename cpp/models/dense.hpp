@@ -5,7 +5,7 @@
 // multiple of kDoubles or kFloats, by its type. BLAS would do the products, but its calls cost more
 // than these small ones do, and its threads and its rounding are not ours to control.
 //
-// dense.cpp includes this file, so it must define no function (see search/kernels.hpp).
+// dense.cpp includes this file, so it must define no function (see simd/vectors.hpp).
 #pragma once
 
 #include <cstdint>
@@ -63,19 +63,6 @@ struct DenseKernels {
   // The features of a tile of normal scores.
   void (*features)(const Basis& basis, const float* scores, Size length, float* out);
 };
-
-namespace baseline {
-extern const DenseKernels kDense;
-}
-namespace avx2 {
-extern const DenseKernels kDense;
-}
-namespace avx512 {
-extern const DenseKernels kDense;
-}
-
-// Those of the instruction set that the searches use.
-const DenseKernels& dense();
 
 void check_interrupt();  // as in parallel.hpp, which defines functions
 

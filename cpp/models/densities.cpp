@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "models/ordering.hpp"
+#include "preprocess/sorting.hpp"
 
 namespace nnkl {
 namespace {
@@ -31,7 +32,7 @@ void scale_columns(std::span<const GivenSample> samples, bool clip_outliers, int
   parallel_for<ColumnWorkspace>(dim, threads, [&](Int j, ColumnWorkspace& own) {
     own.values.clear(), own.values.reserve(count), own.sorted.resize(count);
     for (const GivenSample& sample : samples) append_column(sample.rows, j, own.values);
-    own.sorter.sort(own.values, weights, own.sorted.data());
+    write_quantiles(own.values, own.sorter.argsort(own.values), weights, own.sorted.data());
     fit.maps[j] = fit_scaling(own.sorted, clip_outliers);
     const double step = static_cast<double>(count) / static_cast<double>(levels);
     for (Int level = 0; level < levels; ++level) {
@@ -49,7 +50,7 @@ std::vector<ColumnMap> with_curves(std::vector<ColumnMap> maps,
     for (const auto& [rows, weights] : samples) {
       own.values.clear();
       append_column(rows, j, own.values);
-      own.sorter.sort(own.values, weights, sorted);
+      write_quantiles(own.values, own.sorter.argsort(own.values), weights, sorted);
       columns.emplace_back(sorted, rows.count);
       sorted += rows.count;
     }

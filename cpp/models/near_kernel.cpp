@@ -1,23 +1,15 @@
-// Compiled once per instruction set, and so without library code. Each lane serves one query.
+// Compiled once per instruction set, under the rules of simd/vectors.hpp.
 #include "models/near_kernel.hpp"
 
-#define NNKLCPP_UNROLL _Pragma("GCC unroll 16")
+#include "simd/vectors.hpp"
 
 namespace nnkl::NNKLCPP_ISA {
 namespace {
 
-#if defined(__AVX512F__)
-constexpr int kLanes = 16;
-#elif defined(__AVX2__)
-constexpr int kLanes = 8;
-#else
-constexpr int kLanes = 4;
-#endif
 constexpr int kTogether = 4;  // rows whose sums do not wait for each other
 
-typedef float Floats __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
-// Positive floats sort as their bits do.
-typedef std::int32_t Bits __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
+// Each lane serves one query. Positive floats sort as their bits do.
+using Bits = Int32s;
 
 template <int Rows>
 [[gnu::always_inline]] inline void offer(const float* queries, const float* rows, int first,
@@ -26,7 +18,7 @@ template <int Rows>
   NNKLCPP_UNROLL
   for (int i = 0; i < Rows; ++i) squared[i] = kNearFloor - Floats{};
   for (std::int64_t j = 0; j < dim; ++j) {
-    const Floats own = *reinterpret_cast<const Floats*>(queries + j * kNearQueries);
+    const Floats own = load(queries + j * kNearQueries);
     NNKLCPP_UNROLL
     for (int i = 0; i < Rows; ++i) {
       const Floats step = own - rows[(first + i) * dim + j];
@@ -58,7 +50,7 @@ void find_near(const float* queries, const float* rows, std::int64_t count, std:
     }
     for (; row < count; ++row) offer<1>(queries + lane, rows, row, dim, kept);
     for (int order = 0; order < kNearKept; ++order) {
-      *reinterpret_cast<Bits*>(packed + order * kNearQueries + lane) = kept[order];
+      store(packed + order * kNearQueries + lane, (Vector<std::uint32_t>)kept[order]);
     }
   }
 }

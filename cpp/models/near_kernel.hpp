@@ -4,7 +4,7 @@
 // Distances that agree to 3 digits therefore tie. One more row is kept than is needed, so that the
 // caller can settle such ties, all but always.
 //
-// near_kernel.cpp includes this file, so it must define no function (see search/kernels.hpp).
+// near_kernel.cpp includes this file, so it must define no function (see simd/vectors.hpp).
 #pragma once
 
 #include <cstdint>
@@ -19,15 +19,5 @@ inline constexpr float kNearFloor = 1e-20f;       // added to all, so that none 
 // packed distances, nearest first.
 using NearKernel = void(const float* queries, const float* rows, std::int64_t count,
                         std::int64_t dim, std::uint32_t* packed);
-
-namespace baseline {
-NearKernel find_near;
-}
-namespace avx2 {
-NearKernel find_near;
-}
-namespace avx512 {
-NearKernel find_near;
-}
 
 }  // namespace nnkl

@@ -1,22 +1,12 @@
 #include "models/network.hpp"
 
 #include <algorithm>
-#include <string_view>
 
 #include "parallel.hpp"
-#include "search/dispatch.hpp"
+#include "simd/dispatch.hpp"
 
 namespace nnkl {
 namespace {
-
-const NetworkKernels& network_kernels() {
-  [[maybe_unused]] const std::string_view name = default_kernels().name;
-#ifdef __x86_64__
-  if (name == "avx512") return avx512::kNetworkKernels;
-  if (name == "avx2") return avx2::kNetworkKernels;
-#endif
-  return baseline::kNetworkKernels;
-}
 
 class BatchMemory {
  public:
@@ -30,7 +20,7 @@ class BatchMemory {
       std::copy_n(scores[row_at(at)], scores.dim, &inputs_[at * scores.dim]);
     }
     batch.inputs = inputs_.data(), batch.dim = scores.dim;
-    network_kernels().forward(parameters, batch);
+    simd().network->forward(parameters, batch);
   }
 
  private:
@@ -91,7 +81,7 @@ double Networks::advance(Int batches, int threads) {
         const float logit = rows_.offsets[row] + work.batch.logits[at];
         work.batch.residuals[at] = rows_.weights[row] * residual(logit, rows_.labels[row]);
       }
-      network_kernels().learn(work.batch, step);
+      simd().network->learn(work.batch, step);
     }
     double loss = 0;
     for (Int first = 0; first < std::ssize(fold.held_out); first += kBatch) {

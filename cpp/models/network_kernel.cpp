@@ -1,52 +1,44 @@
-// Compiled once per instruction set, under the same rules as search/kernels.cpp.
+// Compiled once per instruction set, under the rules of simd/vectors.hpp.
 #include "models/network_kernel.hpp"
+
+#include "simd/vectors.hpp"
 
 namespace nnkl::NNKLCPP_ISA {
 namespace {
 
-#if defined(__AVX512F__)
-constexpr int kLanes = 16;
-#elif defined(__AVX2__)
-constexpr int kLanes = 8;
-#else
-constexpr int kLanes = 4;
-#endif
 constexpr int kVectors = kHidden / kLanes;
-
-typedef float Floats __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
-using Count = std::int64_t;
 
 // A matrix of coefficients, or its transpose.
 struct Coefficients {
   const float* data;
-  Count row_step, term_step;
+  Size row_step, term_step;
 };
 
 constexpr float kZeros[kHidden] = {}, kOne = 1;
 
 template <int Rows>
-void combine_rows(Coefficients by, Count terms, const float* vectors, const float* start,
+void combine_rows(Coefficients by, Size terms, const float* vectors, const float* start,
                   float* out) {
   Floats sums[Rows][kVectors];
   for (int row = 0; row < Rows; ++row) {
-    for (int v = 0; v < kVectors; ++v) sums[row][v] = reinterpret_cast<const Floats*>(start)[v];
+    for (int v = 0; v < kVectors; ++v) sums[row][v] = load(start + v * kLanes);
   }
-  for (Count term = 0; term < terms; ++term) {
-    const Floats* vector = reinterpret_cast<const Floats*>(vectors + term * kHidden);
+  for (Size term = 0; term < terms; ++term) {
+    const float* vector = vectors + term * kHidden;
     for (int row = 0; row < Rows; ++row) {
       const float factor = by.data[row * by.row_step + term * by.term_step];
-      for (int v = 0; v < kVectors; ++v) sums[row][v] += factor * vector[v];
+      for (int v = 0; v < kVectors; ++v) sums[row][v] += factor * load(vector + v * kLanes);
     }
   }
   for (int row = 0; row < Rows; ++row) {
     for (int v = 0; v < kVectors; ++v) {
-      reinterpret_cast<Floats*>(out + row * kHidden)[v] = sums[row][v];
+      store(out + row * kHidden + v * kLanes, sums[row][v]);
     }
   }
 }
 
 // out[row] = start + the sum over terms of by[row][term] * vectors[term].
-void combine(Count rows, Coefficients by, Count terms, const float* vectors, const float* start,
+void combine(Size rows, Coefficients by, Size terms, const float* vectors, const float* start,
              float* out) {
   constexpr int kTogether = 8 / kVectors;  // eight sums in flight hide the latency of an addition
   for (; rows >= kTogether; rows -= kTogether) {
@@ -68,7 +60,7 @@ void activate(float* __restrict units, float* __restrict slopes) {
 }
 
 void forward(const float* parameters, NetworkBatch& batch) {
-  const Count dim = batch.dim;
+  const Size dim = batch.dim;
   const float *second = parameters + (dim + 1) * kHidden, *last = second + (kHidden + 1) * kHidden;
   float *low = batch.units[0][0], *high = batch.units[1][0];
   combine(kBatch, {batch.inputs, dim, 1}, dim, parameters, second - kHidden, low);
@@ -86,8 +78,8 @@ void forward(const float* parameters, NetworkBatch& batch) {
 
 // Overwrites the batch's slopes with the derivatives by each layer's sums.
 void find_gradient(const float* parameters, NetworkBatch& batch, float* gradient) {
-  const Count dim = batch.dim, second = (dim + 1) * kHidden;
-  const Count last = second + (kHidden + 1) * kHidden;
+  const Size dim = batch.dim, second = (dim + 1) * kHidden;
+  const Size last = second + (kHidden + 1) * kHidden;
   float *low = batch.slopes[0][0], *high = batch.slopes[1][0];
   combine(1, {batch.residuals, 0, 1}, kBatch, batch.units[1][0], kZeros, gradient + last);
   gradient[last + kHidden] = 0;
@@ -119,11 +111,11 @@ void learn(NetworkBatch& batch, const NetworkStep& step) {
   float* __restrict parameters = step.parameters, * __restrict momentum = step.momentum;
   float* __restrict square = step.square, * __restrict average = step.average;
   const float rate = step.rate, averaging = step.averaging;
-  for (Count row = 0; row < batch.dim + kRowsBesideInputs; ++row) {
+  for (Size row = 0; row < batch.dim + kRowsBesideInputs; ++row) {
     float decay = step.decay;
     if (row < batch.dim) {  // a group lasso, which switches off the inputs that do not matter
       float norm = 1e-4f;
-      for (Count at = row * kHidden; at < (row + 1) * kHidden; ++at) {
+      for (Size at = row * kHidden; at < (row + 1) * kHidden; ++at) {
         norm += parameters[at] * parameters[at];
       }
       decay += step.input_decay / __builtin_sqrtf(norm);
@@ -132,7 +124,7 @@ void learn(NetworkBatch& batch, const NetworkStep& step) {
 #ifndef __clang__
 #pragma GCC ivdep
 #endif
-    for (Count at = row * kHidden; at < (row + 1) * kHidden; ++at) {
+    for (Size at = row * kHidden; at < (row + 1) * kHidden; ++at) {
       const float slope = step.gradient[at] + 1e-15f;  // keeps the moments from going denormal
       momentum[at] += 0.1f * (slope - momentum[at]);
       square[at] += 0.01f * (slope * slope - square[at]);
@@ -145,6 +137,6 @@ void learn(NetworkBatch& batch, const NetworkStep& step) {
 
 }  // namespace
 
-const NetworkKernels kNetworkKernels{forward, learn};
+extern const NetworkKernels kNetwork{forward, learn};
 
 }  // namespace nnkl::NNKLCPP_ISA

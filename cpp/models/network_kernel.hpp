@@ -1,7 +1,7 @@
 // One batch through a network of two hidden layers, once per instruction set. Vectors run along the
 // hidden units and no sum runs across them, so all instruction sets give the same numbers.
 //
-// Like search/kernels.hpp, this file must define no function.
+// A kernel source includes this file, so it must define no function (see simd/vectors.hpp).
 #pragma once
 
 #include <cstdint>
@@ -35,15 +35,5 @@ struct NetworkKernels {
   // Follows `forward`, once the residuals are set.
   void (*learn)(NetworkBatch& batch, const NetworkStep& step);
 };
-
-namespace baseline {
-extern const NetworkKernels kNetworkKernels;
-}
-namespace avx2 {
-extern const NetworkKernels kNetworkKernels;
-}
-namespace avx512 {
-extern const NetworkKernels kNetworkKernels;
-}
 
 }  // namespace nnkl

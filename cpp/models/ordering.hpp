@@ -8,18 +8,10 @@
 
 namespace nnkl {
 
-// Sorts by radix, which takes a fifth of std::sort's time. It keeps its memory between calls.
-class Sorter {
- public:
-  // The positions of finite `values` in ascending order of value, until the next call.
-  std::span<const Int> argsort(std::span<const double> values);
-  // Writes the values in ascending order. Unless `weights` is null, it repeats some and skips
-  // others, as an unweighted sample of their law would have them.
-  void sort(std::span<const double> values, const double* weights, double* out);
-
- private:
-  std::vector<Int> words_, spare_;
-};
+// Writes the values at the positions in `order`, which sorts them. Unless `weights` is null, it
+// repeats some and skips others, as an unweighted sample of their distribution would have them.
+void write_quantiles(std::span<const double> values, std::span<const Int> order,
+                     const double* weights, double* out);
 
 // Folds that take turns along `order`. Rows that share an id, unless `ids` is null, share a fold.
 std::vector<Int> assign_folds(std::span<const Int> order, const Int* ids);

@@ -60,14 +60,6 @@ std::vector<Neighbour> nearest_of_many(Scores scores, std::span<const Int> searc
   return nearest;
 }
 
-NearKernel* near_kernel() {
-#ifdef __x86_64__
-  if (&default_kernels() == &avx512::kKernels) return avx512::find_near;
-  if (&default_kernels() == &avx2::kKernels) return avx2::find_near;
-#endif
-  return baseline::find_near;
-}
-
 // Puts one query's packed distances in their true order, where their digits do not tell.
 void settle_ties(Scores scores, const float* query, std::uint32_t* packed) {
   const auto squared = [&](std::uint32_t bits) {
@@ -96,7 +88,7 @@ std::vector<Neighbour> nearest_of_few(Scores scores, Int queries, Int k) {
       const float* row = scores[(first + i) * scores.count / queries];
       for (Int j = 0; j < scores.dim; ++j) tile[j * kNearQueries + i] = row[j];
     }
-    near_kernel()(tile.data(), scores.data, scores.count, scores.dim, packed);
+    simd().find_near(tile.data(), scores.data, scores.count, scores.dim, packed);
     for (Int i = 0; i < size; ++i) {
       const Int own = (first + i) * scores.count / queries;
       settle_ties(scores, scores[own], packed + i);

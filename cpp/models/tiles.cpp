@@ -4,17 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "search/dispatch.hpp"
-
 namespace nnkl {
-
-const DenseKernels& dense() {
-#ifdef __x86_64__
-  if (&default_kernels() == &avx512::kKernels) return avx512::kDense;
-  if (&default_kernels() == &avx2::kKernels) return avx2::kDense;
-#endif
-  return baseline::kDense;
-}
 
 double WeightedRows::total() const { return std::accumulate(weights, weights + rows.count, 0.0); }
 

@@ -9,6 +9,7 @@
 #include "models/dense.hpp"
 #include "parallel.hpp"
 #include "rows.hpp"
+#include "simd/dispatch.hpp"
 
 namespace nnkl {
 

@@ -42,12 +42,12 @@ std::vector<Cell> reach(std::span<const Run> runs) {
     return runs[at + 1].value - runs[at].value;
   };
   const auto nearer = [&](Int at) { return std::min(gap_above(at - 1), gap_above(at)); };
-  std::vector<Entry> order(runs.size());
-  for (Int at = 0; at <= last; ++at) order[at] = {nearer(at), at};
-  sort_entries(order);
+  std::vector<double> gaps(runs.size());
+  for (Int at = 0; at <= last; ++at) gaps[at] = nearer(at);
+  Sorter sorter;
   Int rest = ceil_div(total_count(runs), 2);
-  const auto is_median = [&](Entry entry) { return (rest -= runs[entry.row].count) <= 0; };
-  const double usual = std::ranges::find_if(order, is_median)->value;
+  const auto is_median = [&](Int at) { return (rest -= runs[at].count) <= 0; };
+  const double usual = gaps[*std::ranges::find_if(sorter.argsort(gaps), is_median)];
 
   std::vector<Cell> cells(runs.size());
   for (Int at = 0; at <= last; ++at) {
@@ -95,6 +95,25 @@ void make_room(std::span<const Run> runs, std::span<Cell> cells) {
   for (Cell& cell : cells) cell.low_moved -= origin, cell.high_moved -= origin;
 }
 
+// A column's entries in order, without those that are NaN.
+std::vector<Entry> sort_observed(Rows rows, Int column) {
+  std::vector<double> values;
+  std::vector<Int> observed;
+  values.reserve(rows.count);
+  observed.reserve(rows.count);
+  for (Int row = 0; row < rows.count; ++row) {
+    const double value = rows[row][column];
+    if (std::abs(value) > 1e300) throw std::invalid_argument("rows must be rescaled first");
+    if (std::isnan(value)) continue;
+    values.push_back(value);
+    observed.push_back(row);
+  }
+  std::vector<Entry> entries;
+  Sorter().sort(values, entries);
+  for (Entry& entry : entries) entry.row = observed[entry.row];
+  return entries;
+}
+
 }  // namespace
 
 std::uint64_t seed_from_order(Rows rows, std::uint64_t seed) {
@@ -109,14 +128,7 @@ std::uint64_t seed_from_order(Rows rows, std::uint64_t seed) {
 }
 
 std::vector<Cell> spread_column(double* rows, Int count, Int dim, Int column, Spreading options) {
-  std::vector<Entry> entries;
-  entries.reserve(count);
-  for (Int row = 0; row < count; ++row) {
-    const double value = rows[row * dim + column];
-    if (std::abs(value) > 1e300) throw std::invalid_argument("rows must be rescaled first");
-    if (!std::isnan(value)) entries.push_back({value, row});
-  }
-  sort_entries(entries);
+  const std::vector<Entry> entries = sort_observed({rows, count, dim}, column);
   const std::vector<Run> runs = runs_of(entries);
   Int pairs = 0;
   for (const Run& run : runs) pairs += run.count * (run.count - 1) / 2;

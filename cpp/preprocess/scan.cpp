@@ -44,9 +44,16 @@ struct ColumnFacts {
   bool repeats = false, is_tied = false, is_extreme = false;
 };
 
+struct SortedColumn {
+  std::vector<double> values;
+  std::vector<Entry> entries;
+  Sorter sorter;
+};
+
 // Sorts a column into `entries` and merges its noise. Returns whether there was any.
-bool read_column(const JoinedRows& stack, Int column, std::vector<Entry>& entries) {
-  entries.resize(stack.count);
+bool read_column(const JoinedRows& stack, Int column, SortedColumn& sorted) {
+  auto& [values, entries, sorter] = sorted;
+  values.resize(stack.count);
   std::vector<char> is_single;
   Int row = 0;
   for (const Rows& rows : stack.samples) {
@@ -54,12 +61,12 @@ bool read_column(const JoinedRows& stack, Int column, std::vector<Entry>& entrie
     for (Int i = 0; i < rows.count; ++i, ++row) {
       const double value = rows[i][column];
       if (!std::isfinite(value)) throw std::invalid_argument("rows must be finite");
-      entries[row] = {value, row};
+      values[row] = value;
       bits |= std::bit_cast<std::uint64_t>(value);
     }
     is_single.push_back((bits & kBeyondSingle) == 0);
   }
-  sort_entries(entries);
+  sorter.sort(values, entries);
   const auto [all, any] = std::ranges::minmax(is_single);
   const bool matched =
       any && !all && match_singles(entries, [&](Int at) { return is_single[stack.sample_of(at)]; });
@@ -132,8 +139,9 @@ SampleScan scan_samples(std::span<const Rows> samples, int threads) {
   std::vector<ColumnFacts> facts(stack.dim);
   std::mutex copying;
   threads = column_threads(stack.count, threads);
-  parallel_for<std::vector<Entry>>(stack.dim, threads, [&](Int column, auto& entries) {
-    if (read_column(stack, column, entries)) {
+  parallel_for<SortedColumn>(stack.dim, threads, [&](Int column, SortedColumn& sorted) {
+    const std::vector<Entry>& entries = sorted.entries;
+    if (read_column(stack, column, sorted)) {
       const std::lock_guard lock(copying);
       if (scan.merged.empty()) {
         scan.merged.reserve(stack.count * stack.dim);

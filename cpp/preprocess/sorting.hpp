@@ -20,13 +20,22 @@ struct Run {
   Int count;
 };
 
-// How many columns of so many rows to work on at once. Each needs up to 32 bytes a row.
+// How many columns of so many rows to work on at once. Each needs up to 40 bytes a row.
 inline int column_threads(Int n_rows, int threads) {
   return static_cast<int>(std::min<Int>(threads, (Int{1} << 22) / (n_rows + 1)));
 }
 
-// Sorts finite values. The order of equal ones is unspecified.
-void sort_entries(std::span<Entry> entries);
+// Sorts finite values, and equal ones by position. It keeps its memory between calls.
+class Sorter {
+ public:
+  // The values' positions in ascending order of value, until the next call.
+  std::span<const Int> argsort(std::span<const double> values);
+  // Fills `entries` with the values and their positions, in that order.
+  void sort(std::span<const double> values, std::vector<Entry>& entries);
+
+ private:
+  std::vector<Int> words_, spare_;
+};
 
 std::vector<Run> runs_of(std::span<const Entry> sorted);
 

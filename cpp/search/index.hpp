@@ -11,10 +11,11 @@
 #include <span>
 
 #include "rows.hpp"
-#include "search/dispatch.hpp"
 #include "search/filter.hpp"
+#include "search/kernels.hpp"
 #include "search/query.hpp"
 #include "search/weights.hpp"
+#include "simd/dispatch.hpp"
 
 namespace nnkl {
 
@@ -24,7 +25,7 @@ struct IndexOptions {
   bool euclidean = true;            // whether the queries come without a metric
   const double* weights = nullptr;  // one a row, or null for equal ones
   Strategy strategy = Strategy::automatic;
-  const Kernels* kernels = &default_kernels();
+  const SearchKernels* kernels = simd().search;
   int threads = 1;
   std::function<void()> checkpoint;  // called between the stages of a long build; may throw
 };
@@ -61,7 +62,7 @@ class Index {
 
   Rows rows_;
   bool euclidean_;
-  const Kernels& kernels_;
+  const SearchKernels& kernels_;
   Bulk bulk_;
   RowWeights weights_;
 };

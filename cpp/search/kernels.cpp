@@ -1,73 +1,21 @@
-// Compiled once per instruction set. Everything but the table at the end has internal linkage,
-// and no library code is used, so no wide instruction can leak into the baseline path.
+// Compiled once per instruction set, under the rules of simd/vectors.hpp.
 #include "search/kernels.hpp"
 
-#ifdef __SSE2__
-#include <immintrin.h>
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#endif
-
-#define NNKLCPP_UNROLL _Pragma("GCC unroll 16")
-#define NNKLCPP_TEXT(name) #name
-#define NNKLCPP_NAME(name) NNKLCPP_TEXT(name)
+#include "simd/vectors.hpp"
 
 namespace nnkl::NNKLCPP_ISA {
 namespace {
 
 // The scan keeps kGroup x kVectors sums in registers, with room left for their operands.
-#if defined(__AVX512F__)
-constexpr int kLanes = 16, kGroup = 8, kVectors = 3;
-#elif defined(__AVX2__)
-constexpr int kLanes = 8, kGroup = 4, kVectors = 3;
-#else
-constexpr int kLanes = 4, kGroup = 4, kVectors = 2;
-#endif
+constexpr int kGroup = kLanes == 16 ? 8 : 4;
+constexpr int kVectors = kLanes == 4 ? 2 : 3;
 constexpr int kPanel = kLanes * kVectors;
 
-typedef float Vector __attribute__((vector_size(4 * kLanes)));
-typedef float UnalignedVector __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
+// A bit for each lane that is NaN or not above the threshold.
+std::uint64_t within(Floats v, float threshold) { return not_above(v, broadcast(threshold)); }
 
-Vector load(const float* from) { return *reinterpret_cast<const UnalignedVector*>(from); }
-void store(float* to, Vector value) { *reinterpret_cast<UnalignedVector*>(to) = value; }
-Vector broadcast(float value) { return value - Vector{}; }
-
-// lesser and greater give their second argument where either is NaN, as x86 does.
-// within gives a bit for each lane that is NaN or not above the threshold.
-#if defined(__AVX512F__)
-Vector lesser(Vector a, Vector b) { return _mm512_maskz_min_ps(0xffff, a, b); }
-Vector greater(Vector a, Vector b) { return _mm512_maskz_max_ps(0xffff, a, b); }
-std::uint64_t within(Vector v, float threshold) {
-  return _mm512_cmp_ps_mask(v, broadcast(threshold), _CMP_NGT_UQ);
-}
-#elif defined(__AVX2__)
-Vector lesser(Vector a, Vector b) { return _mm256_min_ps(a, b); }
-Vector greater(Vector a, Vector b) { return _mm256_max_ps(a, b); }
-std::uint64_t within(Vector v, float threshold) {
-  return _mm256_movemask_ps(_mm256_cmp_ps(v, broadcast(threshold), _CMP_NGT_UQ));
-}
-#elif defined(__SSE2__)
-Vector lesser(Vector a, Vector b) { return _mm_min_ps(a, b); }
-Vector greater(Vector a, Vector b) { return _mm_max_ps(a, b); }
-std::uint64_t within(Vector v, float threshold) {
-  return _mm_movemask_ps(_mm_cmpngt_ps(v, broadcast(threshold)));
-}
-#else
-Vector lesser(Vector a, Vector b) { return a < b ? a : b; }
-Vector greater(Vector a, Vector b) { return a > b ? a : b; }
-std::uint64_t within(Vector v, float threshold) {
-#ifdef __aarch64__
-  return vaddvq_u32(vbicq_u32(uint32x4_t{1, 2, 4, 8}, vcgtq_f32(v, broadcast(threshold))));
-#else
-  std::uint64_t bits = 0;
-  for (int lane = 0; lane < kLanes; ++lane) bits |= std::uint64_t{!(v[lane] > threshold)} << lane;
-  return bits;
-#endif
-}
-#endif
-
-Vector positive_part(Vector v) { return greater(v, Vector{}); }  // 0 for NaN
-Vector magnitude(Vector v) { return greater(v, -v); }
+Floats positive_part(Floats v) { return greater(v, Floats{}); }  // 0 for NaN
+Floats magnitude(Floats v) { return greater(v, -v); }
 
 // ---- The scan ----
 
@@ -89,11 +37,11 @@ void products(const float* coefficients, const float* terms, std::int64_t term_c
               float* values, float* minima) {
   for (int q = 0; q < kGroup; ++q) store(minima + q * kLanes, broadcast(__builtin_inff()));
   for (int panel = 0; panel < panels; ++panel) {
-    Vector sums[kGroup][kVectors] = {};
+    Floats sums[kGroup][kVectors] = {};
     const float* coefficient = coefficients;
     std::int64_t left = term_count;
     do {
-      Vector term[kVectors];
+      Floats term[kVectors];
       NNKLCPP_UNROLL for (int v = 0; v < kVectors; ++v) term[v] = load(terms + v * kLanes);
       NNKLCPP_UNROLL for (int q = 0; q < kGroup; ++q) {
         NNKLCPP_UNROLL for (int v = 0; v < kVectors; ++v) sums[q][v] += coefficient[q] * term[v];
@@ -102,7 +50,7 @@ void products(const float* coefficients, const float* terms, std::int64_t term_c
       coefficient += kGroup;
     } while (--left);
     NNKLCPP_UNROLL for (int q = 0; q < kGroup; ++q) {
-      Vector least = load(minima + q * kLanes);
+      Floats least = load(minima + q * kLanes);
       NNKLCPP_UNROLL for (int v = 0; v < kVectors; ++v) {
         store(values + (q * panels + panel) * kPanel + v * kLanes, sums[q][v]);
         least = lesser(sums[q][v], least);
@@ -137,17 +85,17 @@ float smallest(const float* values) {
 // ---- The tree ----
 
 template <int Dim>
-[[gnu::always_inline]] inline Vector sum_of_squares(const Vector (&u)[Dim]) {
-  Vector total{};
+[[gnu::always_inline]] inline Floats sum_of_squares(const Floats (&u)[Dim]) {
+  Floats total{};
   NNKLCPP_UNROLL for (int j = 0; j < Dim; ++j) total += u[j] * u[j];
   return total;
 }
 
 template <int Dim>
-[[gnu::always_inline]] inline Vector quadratic_form(const float* form, const Vector (&u)[Dim]) {
-  Vector total{};
+[[gnu::always_inline]] inline Floats quadratic_form(const float* form, const Floats (&u)[Dim]) {
+  Floats total{};
   NNKLCPP_UNROLL for (int i = 0; i < Dim; ++i) {
-    Vector row = *form++ * u[i];
+    Floats row = *form++ * u[i];
     NNKLCPP_UNROLL for (int j = i + 1; j < Dim; ++j) row += *form++ * u[j];
     total += row * u[i];
   }
@@ -157,23 +105,23 @@ template <int Dim>
 // The distance to the box's shadow on each axis of the metric. Tight where boxes are small beside
 // the ellipsoid, which is where the dual bound is loose.
 template <int Dim>
-[[gnu::always_inline]] inline Vector slab_bound(const TreeProbe& probe, const float* point,
+[[gnu::always_inline]] inline Floats slab_bound(const TreeProbe& probe, const float* point,
                                                 const float* boxes) {
   constexpr float kRounding = 0x1p-22f * (Dim + 4);
-  Vector centre[Dim], half[Dim], total{};
+  Floats centre[Dim], half[Dim], total{};
   NNKLCPP_UNROLL for (int j = 0; j < Dim; ++j) {
-    const Vector low = load(boxes + j * kFanOut) - point[j];
-    const Vector high = load(boxes + (Dim + j) * kFanOut) - point[j];
+    const Floats low = load(boxes + j * kFanOut) - point[j];
+    const Floats high = load(boxes + (Dim + j) * kFanOut) - point[j];
     centre[j] = 0.5f * (low + high);
     half[j] = (0.5f + kRounding) * (high - low) + kRounding * magnitude(centre[j]);
   }
   for (int i = 0; i < probe.axis_count; ++i) {
-    Vector along{}, shadow{};
+    Floats along{}, shadow{};
     NNKLCPP_UNROLL for (int j = 0; j < Dim; ++j) {
       along += probe.axes[i][j] * centre[j];
       shadow += probe.axis_sizes[i][j] * half[j];
     }
-    const Vector gap = positive_part(magnitude(along) - shadow);
+    const Floats gap = positive_part(magnitude(along) - shadow);
     total += gap * gap;
   }
   return total;
@@ -186,13 +134,13 @@ std::uint64_t box_bounds(const TreeProbe& probe, const float* point, const float
                          float threshold, float* bounds) {
   std::uint64_t bits = 0;
   for (int at = 0; at < kFanOut; at += kLanes) {
-    Vector gap[Dim];
+    Floats gap[Dim];
     NNKLCPP_UNROLL for (int j = 0; j < Dim; ++j) {
       gap[j] = positive_part(load(boxes + j * kFanOut + at) - point[j]) -
                positive_part(point[j] - load(boxes + (Dim + j) * kFanOut + at));
       if constexpr (!Euclidean) gap[j] *= probe.inverse_reach[j];
     }
-    Vector bound = sum_of_squares(gap);
+    Floats bound = sum_of_squares(gap);
     if constexpr (!Euclidean) {
       bound *= bound / (quadratic_form(probe.dual_form, gap) + 0x1p-100f);
       if (probe.axis_count && within(bound, threshold)) {
@@ -210,9 +158,9 @@ std::uint64_t row_bounds(const TreeProbe& probe, const float* point, const float
                          float threshold, float* bounds) {
   std::uint64_t bits = 0;
   for (int at = 0; at < size; at += kLanes) {
-    Vector step[Dim];
+    Floats step[Dim];
     NNKLCPP_UNROLL for (int j = 0; j < Dim; ++j) step[j] = load(leaf + j * size + at) - point[j];
-    const Vector bound =
+    const Floats bound =
         positive_part(Euclidean ? sum_of_squares(step) : quadratic_form(probe.form, step));
     store(bounds + at, bound);
     bits |= within(bound, threshold) << at;
@@ -231,7 +179,7 @@ TreeKernels tree(int dim, bool euclidean) {
 
 }  // namespace
 
-const Kernels kKernels{
-    NNKLCPP_NAME(NNKLCPP_ISA), kLanes, kPanel, kGroup, monomials, products, select, smallest, tree};
+extern const SearchKernels kSearch{kLanes,   kPanel, kGroup,   monomials,
+                                   products, select, smallest, tree};
 
 }  // namespace nnkl::NNKLCPP_ISA

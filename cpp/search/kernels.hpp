@@ -1,8 +1,7 @@
 // The SIMD inner loops, as a table of functions per instruction set. They only ever compute
 // float32 lower bounds of distances; Query::offer decides.
 //
-// kernels.cpp includes this file, so it must define no function: the linker keeps one copy of an
-// inline function, whatever instruction set it was compiled for.
+// kernels.cpp includes this file, so it must define no function (see simd/vectors.hpp).
 #pragma once
 
 #include <cstdint>
@@ -38,8 +37,7 @@ struct TreeKernels {
                               int size, float threshold, float* bounds);
 };
 
-struct Kernels {
-  const char* name;
+struct SearchKernels {
   int lanes;
   int panel;  // rows that the scan stores together, as [term][row]
   int group;  // queries that it stores together, as [term][query]
@@ -56,15 +54,5 @@ struct Kernels {
   float (*smallest)(const float* values);
   TreeKernels (*tree)(int dim, bool euclidean);
 };
-
-namespace baseline {
-extern const Kernels kKernels;
-}
-namespace avx2 {
-extern const Kernels kKernels;
-}
-namespace avx512 {
-extern const Kernels kKernels;
-}
 
 }  // namespace nnkl

@@ -2,6 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+from nnklcpp._runtime import openmp as _openmp  # noqa: F401
+
+# isort: split
 from nnklcpp import plot, reference
 from nnklcpp._measures.divergence import divergence, js_divergence, kl_divergence
 from nnklcpp._measures.entropy import entropy, kl_to_density

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import nnklcpp as nk
 from nnklcpp import _core
+from nnklcpp._runtime.containers import cpu_quota
 from nnklcpp._runtime.parallel import thread_count
 
 PRELUDE = "import numpy as np, nnklcpp as nk\nrng = np.random.default_rng(0)\n"
@@ -221,7 +222,8 @@ def test_metrics_beyond_the_memory_are_refused(limit):
 
 
 @needs_openmp
-def test_the_default_thread_count_follows_threadpoolctl():
+def test_the_default_thread_count_follows_threadpoolctl(monkeypatch):
+    monkeypatch.setattr("nnklcpp._runtime.parallel.cpu_quota", lambda: None)
     with threadpool_limits(3, user_api="openmp"):
         assert thread_count(None) == 3
     with threadpool_limits(1, user_api="openmp"):
@@ -234,6 +236,7 @@ def test_the_default_thread_count_follows_later_limits_and_those_of_other_thread
         import os
         from concurrent.futures import ThreadPoolExecutor
         from threadpoolctl import threadpool_limits
+        nk._runtime.parallel.cpu_quota = lambda: None
         with ThreadPoolExecutor(1) as pool:
             nk.show_config()
             with threadpool_limits(3):
@@ -250,6 +253,56 @@ def test_the_default_thread_count_follows_later_limits_and_those_of_other_thread
     *counts, cores, pinned = map(int, re.findall(r"threads: (\d+)", output))
     assert counts == [6, 3, 6, 4, 6]
     assert pinned == 1 or cores == 1
+
+
+@needs_openmp
+def test_a_child_forgets_the_limit_of_a_thread_that_python_did_not_start():
+    code = """
+        import _thread, os, threading, time
+        from threadpoolctl import threadpool_limits
+        is_set = threading.Event()
+        def limit():
+            threadpool_limits(1, "openmp")
+            is_set.set()
+            time.sleep(60)
+        _thread.start_new_thread(limit, ())
+        is_set.wait()
+        nk.show_config()
+        if not os.fork():
+            nk.show_config()
+            os._exit(0)
+        os.wait()
+    """
+    output = output_of(code, OMP_NUM_THREADS="2", PYTHONUNBUFFERED="1")
+    assert re.findall(r"threads: (\d+)", output) == ["1", str(min(2, cpu_quota() or 2))]
+
+
+@needs_openmp
+@pytest.mark.parametrize(("given", "spins"), [(None, False), ("active", True)])
+def test_idle_threads_sleep_unless_the_user_says_otherwise(given, spins):
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    environment["OMP_DISPLAY_ENV"] = "verbose"
+    if given:
+        environment["OMP_WAIT_POLICY"] = given
+    code = "import os; print(os.environ.get('OMP_WAIT_POLICY'))"
+    done = subprocess.run(command(code), capture_output=True, text=True, env=environment)
+    [spin_count] = re.findall(r"(?:GOMP_SPINCOUNT|KMP_BLOCKTIME) ?= ?'(\d+)", done.stderr)
+    assert (int(spin_count) > 0) == spins
+    assert done.stdout == f"{given}\n"
+
+
+def test_no_call_searches_the_loaded_libraries_while_other_threads_run():
+    """The search holds the loader's lock and waits for the GIL, which an import holds."""
+    code = """
+        import threading
+        from nnklcpp._runtime import process
+        process.ThreadpoolController = None
+        x, y = rng.normal(size=(2, 100, 2))
+        thread = threading.Thread(target=lambda: print(np.isfinite(nk.kl_divergence(x, y).value)))
+        thread.start()
+        thread.join()
+    """
+    assert output_of(code) == "True\n"
 
 
 def test_every_instruction_set_gives_the_same_estimate():

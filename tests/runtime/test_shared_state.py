@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import logging
-import os
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -44,27 +44,23 @@ def client():
 
 
 @needs_openblas
-def test_the_last_thread_out_lifts_the_limit_that_the_first_set():
-    first, second = one_blas_thread(), one_blas_thread()
-    with threadpool_limits(3, "blas"), ThreadPoolExecutor(1) as a, ThreadPoolExecutor(1) as b:
-        a.submit(first.__enter__).result()
-        b.submit(second.__enter__).result()
-        a.submit(first.__exit__, None, None, None).result()
-        assert blas_threads() == {1}
-        b.submit(second.__exit__, None, None, None).result()
+def test_a_lone_thread_holds_blas_to_one_thread_and_restores_the_limit(monkeypatch):
+    monkeypatch.setattr(threading, "active_count", lambda: 1)  # earlier tests leave threads behind
+    with threadpool_limits(3, "blas"):
+        with one_blas_thread():
+            assert blas_threads() == {1}
         assert blas_threads() == {3}
 
 
 @needs_openblas
-@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
-def test_a_child_does_not_inherit_the_limit_of_another_thread_s_call():
-    call = one_blas_thread()
+def test_another_thread_s_limit_that_outlasts_a_call_restores_the_user_s():
+    """KMeans saves the limit that it finds, and restores it when it is done."""
     with threadpool_limits(3, "blas"), ThreadPoolExecutor(1) as pool:
+        call = one_blas_thread()
         pool.submit(call.__enter__).result()
-        if not (child := os.fork()):
-            os._exit(max(blas_threads()))
-        pool.submit(call.__exit__, None, None, None).result()
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 3
+        with threadpool_limits(1, "blas"):
+            pool.submit(call.__exit__, None, None, None).result()
+        assert blas_threads() == {3}
 
 
 @needs_openblas

@@ -1,1 +1,0 @@
-"""Layer 0: types, warnings, options, threads, neighbour search and Dask."""

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from nnklcpp._runtime.parallel import progress_bar, thread_count
-from nnklcpp._runtime.process import fork_safe_lock, one_blas_thread
+from nnklcpp._runtime.process import fork_safe_lock
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, is_instance
 
@@ -55,7 +55,7 @@ def submit(client: Any, function: Callable[..., Any], *arguments: Any) -> Any:
     # Data rides in the graph on purpose: what is scattered instead dies with its worker.
     quiet = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
     with _config_lock, dask.config.set(quiet):
-        return client.submit(_run_task, function, *arguments, pure=False)
+        return client.submit(function, *arguments, pure=False)
 
 
 def share(client: Any, data: Any) -> Any:
@@ -90,8 +90,3 @@ def _unchanged(data: Any) -> Any:
 
 def _run_rows(job: RowJob, start: int, stop: int, threads: int) -> Floats:
     return job(slice(start, stop), threads=threads, progress=False)
-
-
-def _run_task(function: Callable[..., Any], *arguments: Any) -> Any:
-    with one_blas_thread():
-        return function(*arguments)

@@ -3,21 +3,23 @@
 Returning to Python between chunks is what gives Ctrl-C, progress bars and bounded memory.
 """
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from threading import Thread, current_thread
 from time import perf_counter
 from typing import Any
 
 import threadpoolctl
 
 from nnklcpp import _core
+from nnklcpp._runtime.containers import cpu_quota
 
 _CHUNK_SECONDS = 0.2
 _MAX_THREADS = 1024
-_FIRST_LIMIT, _FIRST_CORES = _core.max_threads(), _core.core_count()
-_limits: dict[Thread, int] = {}
+_FIRST_LIMIT = _core.max_threads()
+_FIRST_CORES = _core.core_count()
+_limits: dict[threading.Thread, int] = {}
 
 
 class _CoreController(threadpoolctl.LibController):
@@ -27,12 +29,13 @@ class _CoreController(threadpoolctl.LibController):
     filename_prefixes, check_symbols = ("_core.",), ("nnklcpp_core",)
 
     def get_num_threads(self) -> int:
-        return _limits.get(current_thread(), _core.max_threads())
+        return _limits.get(threading.current_thread(), _core.max_threads())
 
     def set_num_threads(self, num_threads: int) -> None:
-        _limits[current_thread()] = num_threads
+        _limits[threading.current_thread()] = num_threads
+        running = threading.enumerate()
         for thread, limit in _limits.copy().items():
-            if limit >= _FIRST_LIMIT or not thread.is_alive():
+            if limit >= _FIRST_LIMIT or thread not in running:
                 _limits.pop(thread, None)
 
     def get_version(self) -> None:
@@ -45,19 +48,26 @@ threadpoolctl.register(_CoreController)
 def thread_count(n_jobs: Any) -> int:
     """None follows the lowest of the process's limits at this moment, and -1 takes all cores."""
     if n_jobs is None:
-        limits = [limit for thread, limit in _limits.copy().items() if thread.is_alive()]
-        if (cores := _core.core_count()) < _FIRST_CORES:  # OpenMP reads the affinity only once
-            limits.append(cores)
-        return min([_core.max_threads(), *limits])
+        return _default_threads()
     is_integer = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool)
     if is_integer and 0 < n_jobs <= _MAX_THREADS:
         return int(n_jobs)
     if is_integer and n_jobs == -1:
-        return _core.core_count()
+        return min(_core.core_count(), cpu_quota() or _MAX_THREADS)
     raise (ValueError if is_integer else TypeError)(
         f"n_jobs must be None, -1 for all cores, or an integer from 1 to {_MAX_THREADS}; "
         f"got {n_jobs!r}"
     )
+
+
+def _default_threads() -> int:
+    # Not `is_alive`, which raises for a thread that Python did not start, once a fork has ended it.
+    running = threading.enumerate()
+    limits = [limit for thread, limit in _limits.copy().items() if thread in running]
+    cores = _core.core_count()
+    if cores < _FIRST_CORES:  # OpenMP reads the affinity only once
+        limits.append(cores)
+    return min(_core.max_threads(), cpu_quota() or _MAX_THREADS, *limits)
 
 
 @contextmanager

@@ -1,20 +1,20 @@
 """State that all threads of a process share: BLAS's thread limit, memory, locks and forks."""
 
-import ctypes
 import math
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
-from itertools import product
+from functools import cache
 from threading import RLock, get_ident
 from traceback import walk_stack
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from nnklcpp._runtime.containers import memory_limit
 from nnklcpp._runtime.warnings import PACKAGE_FOLDER
 
 
@@ -27,53 +27,24 @@ def fork_safe_lock() -> RLock:
     return lock
 
 
-_lock = fork_safe_lock()
-_callers: list[int] = []  # the threads inside `one_blas_thread`, once for each entry
-_limits_before: dict[str, tuple[Any, Any, int]] = {}  # by library: getter, setter and limit
-
-
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Hold OpenBLAS to one thread, since its idle threads spin on the cores that ours need.
+    """Hold BLAS to one thread, since its idle threads spin on the cores that ours need.
 
-    The limit is the process's: the first caller in sets it, and the last one out lifts it.
+    The limit is the whole process's, so it is left alone if other threads are running. Any of them
+    might save our limit and restore it after we have finished, as scikit-learn's KMeans would.
     """
-    caller = get_ident()
-    try:
-        with _lock:
-            _callers.append(caller)
-            for path, get, set_ in _openblas_pools(len(sys.modules)):
-                if path not in _limits_before:
-                    _limits_before[path] = get, set_, get()
-                    set_(1)
+    if threading.active_count() > 1:
         yield
-    finally:
-        with _lock:
-            _callers.remove(caller)
-            _lift_unused_limit()
+        return
+    with _blas_libraries().limit(limits=1):
+        yield
 
 
-def _lift_unused_limit() -> None:
-    while _limits_before and not _callers:
-        get, set_, before = _limits_before.popitem()[1]
-        if get() == 1:  # or else the user has set another since
-            set_(before)
-
-
-@lru_cache(maxsize=1)
-def _openblas_pools(n_modules: int) -> list[tuple[str, Any, Any]]:
-    """Each OpenBLAS with threads of its own, and its getter and setter; an import may add one.
-
-    threadpoolctl's setter would not do: from 3.8 on it obeys only the thread that called it first.
-    """
-    pools = []
-    for pool in ThreadpoolController().select(internal_api="openblas").info():
-        library = ctypes.PyDLL(pool["filepath"])
-        for prefix, suffix in product(("", "scipy_"), ("", "64_", "_64")):
-            get, set_ = (f"{prefix}openblas_{verb}_num_threads{suffix}" for verb in ("get", "set"))
-            if pool["threading_layer"] == "pthreads" and hasattr(library, set_):
-                pools.append((pool["filepath"], library[get], library[set_]))
-    return pools
+@cache
+def _blas_libraries() -> ThreadpoolController:
+    """NumPy's and SciPy's are loaded by the time of the first call, so one search is enough."""
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
@@ -82,7 +53,7 @@ def enough_memory(shape: tuple[int, ...], what: str, remedy: str) -> Iterator[No
     size = 8 * math.prod(shape)
     try:
         # Linux may grant more than it has, and kill the process when the pages are written.
-        if size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        if size > memory_limit():
             raise MemoryError
         yield
     except MemoryError:
@@ -108,9 +79,4 @@ def _is_importing_for_us(innermost: Any) -> bool:
     return ours and "<frozen importlib._bootstrap>" in files
 
 
-def _forget_other_threads() -> None:
-    _callers[:] = [thread for thread in _callers if thread == get_ident()]
-    _lift_unused_limit()
-
-
-os.register_at_fork(before=_wait_for_imports, after_in_child=_forget_other_threads)
+os.register_at_fork(before=_wait_for_imports)
