@@ -16,6 +16,7 @@ FAULTS = {
     "10% missing": MEASURED + LABELS,
     "shuffled": MEASURED + LABELS,
 }
+SUBGROUP_FAULTS = ("vanishes", "halved", "doubled", "missing")
 
 
 def flights() -> pd.DataFrame:
@@ -43,6 +44,13 @@ def spoil(day: pd.DataFrame, fault: str, column: str, rng: Generator) -> pd.Data
     else:
         values = values.mask(chosen, "other" if fault == "10% new level" else None)
     return day.assign(**{column: values})
+
+
+def spoil_subgroup(batch: pd.DataFrame, fault: str, inside: pd.Series, column: str) -> pd.DataFrame:
+    if fault == "vanishes":
+        return batch[~inside]
+    spoilt = {"halved": batch[column] // 2, "doubled": batch[column] * 2, "missing": np.nan}[fault]
+    return batch.assign(**{column: batch[column].mask(inside, spoilt)})
 
 
 def foreign_rows(

@@ -16,8 +16,29 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from nnklcpp._models.ensemble import LogRatio, Stack
 from nnklcpp._models.ratio import SmoothRatio
+from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS, short_hash
+from nnklcpp._runtime.archive import Arrays, Header, plain, require
+from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._tasks.drift import checks
+from nnklcpp._tasks.drift.baseline import Baseline
+from nnklcpp._tasks.drift.limits import NO_BATCH, CheckLimits
+from nnklcpp._tasks.drift.margins import (
+    MOST_BINS,
+    QUANTILE_LEVELS,
+    LevelMargin,
+    NumberMargin,
+    ValueCounts,
+    fit_level_margin,
+    fit_number_margin,
+)
+from nnklcpp._tasks.drift.novelty import Embedding, NoveltyModel, fit_novelty
+from nnklcpp._tasks.drift.profile import ReferenceProfile
+from nnklcpp._tasks.drift.relations import unknown_relations
+from nnklcpp._tasks.drift.schema import CATEGORIES, BatchRows, Schema
 
 # Pickles of release 0.1.0 look for the public classes in these modules.
 _MODULES_OF_PUBLIC_CLASSES = (
@@ -101,3 +122,212 @@ def _log_ratio(fit: Any) -> LogRatio:
         old.densities.transform, old.densities.mixtures, old.features, old.coefficients, old.offset
     )
     return LogRatio(smooth, fit.stack and Stack(**vars(fit.stack)))
+
+
+def upgrade_drift_report(state: dict[str, Any]) -> dict[str, Any]:
+    """The state of a `DriftReport` of release 0.2.0."""
+    if "n_rows" in state:
+        return state
+    return state | {"n_rows": len(state["row_scores"]), "subgroups": [], "_charts": []}
+
+
+def upgrade_drift_history(state: dict[str, Any]) -> dict[str, Any]:
+    """The state of a `DriftHistory` of release 0.2.0."""
+    return {"drifting_columns": []} | state
+
+
+def upgrade_monitor(state: dict[str, Any]) -> dict[str, Any]:
+    """The state of a `DriftMonitor` of release 0.2.0, without its rows and rare values."""
+    if "_fitted" not in state:
+        return state
+    state = dict(state)
+    fitted = state.pop("_fitted")
+    baselines = []
+    if fitted is not None:
+        arrays = fitted.profile._asdict() | fitted.novelty._asdict() | fitted.limits._asdict()
+        columns = [ValueCounts(old.values, old.counts) for old in arrays.pop("margins")]
+        baselines.append(_Version1Monitor(fitted.schema, columns, arrays).baseline())
+    return state | {"watch_size": False, "_baselines": baselines}
+
+
+def read_monitor_version_1(header: Header, arrays: Arrays) -> tuple[float, list[Any], list[Any]]:
+    """The alpha, the ignored columns and the baselines of a monitor's file of release 0.2.0."""
+    arrays = dict(arrays)
+    require(all(np.isfinite(array).all() for array in arrays.values()), "an array is not finite")
+    schema = Schema(
+        given=header["given"] and list(plain(header["given"])),
+        skipped=list(plain(header["skipped"])),
+        names=list(plain(header["names"])),
+        kinds=header["kinds"],
+        labels=[list(plain(labels)) for labels in header["labels"]],
+    )
+    schema.check()
+    values, counts = (np.split(arrays[key], arrays["ends"][:-1]) for key in ("values", "counts"))
+    baseline = _Version1Monitor(schema, list(map(ValueCounts, values, counts)), arrays).baseline()
+    baseline.limits.check()
+    return header["options"]["alpha"], list(plain(header["options"]["ignore"])), [baseline]
+
+
+class _Version1Monitor:
+    """Today's baseline from a monitor that kept every value's count and 8,192 scaled rows.
+
+    Its limits carry over to the checks that it had. The checks that came later, such as those of
+    subgroups and duplicates, stay silent until the monitor is fitted again.
+    """
+
+    _BATCHES = 25  # their number was not stored
+    _SPREADS_IN_TOLERANCE = 3  # nor was the spread between batches
+    _SILENT = 1e3  # a tolerance that no deviation reaches
+
+    def __init__(self, schema: Schema, columns: list[ValueCounts], arrays: Arrays) -> None:
+        self.old_labels = schema.labels
+        self.columns = columns
+        self.arrays = arrays
+        self.categories = [j for j, kind in enumerate(schema.kinds) if kind == CATEGORIES]
+        self.numbers = [j for j, kind in enumerate(schema.kinds) if kind not in (CATEGORIES, None)]
+        labels: list[list[Any]] = [[] for _ in columns]
+        for j in self.categories:
+            shared = self._commonest(j, FEWEST_SHARING_ROWS)
+            labels[j] = [schema.labels[j][code] for code in shared]
+        self.schema = schema._replace(labels=labels)
+
+    def baseline(self) -> Baseline:
+        # Each column's values in order. Only the cross tables say how they went together.
+        values = np.full((max(1, *(c.total for c in self.columns)), len(self.columns)), np.nan)
+        for j, counted in enumerate(self.columns):
+            codes = self._recoded(j, counted.values) if j in self.categories else counted.values
+            values[: counted.total, j] = np.repeat(codes, counted.counts)
+        numbers = [self._number_margin(j) for j in self.numbers]
+        levels = [
+            fit_level_margin(j, ValueCounts.of(values[:, j]), len(self.schema.labels[j]))
+            for j in self.categories
+        ]
+        tables = self._cross_tables(levels)
+        unmerged = dict.fromkeys(range(len(self.columns)), np.arange(MOST_BINS))
+        relations = unknown_relations(self.arrays["pairs"].tolist(), unmerged).from_tables(tables)
+        profile = ReferenceProfile(
+            self.arrays["companions"], numbers, levels, relations, self._novelty(numbers), None
+        )
+        summary = replace(profile.summarise(BatchRows(values, {}, {})), cross_tables=tables)
+        size = float(min(self.arrays["largest_size"].max(), len(values)))
+        limits = self._limits(list(checks.checks_of(self.schema, profile, summary, size, 1)))
+        return Baseline(
+            self.schema,
+            profile,
+            limits,
+            subgroup_limits=None,
+            unsteadiness=float(self.arrays["tolerance"].any()),
+            usual_size=size,
+            watches_size=False,
+            batch_names=[None] * self._BATCHES,
+            outages={},
+        )
+
+    def _commonest(self, j: int, fewest: float) -> Indices:
+        counted = self.columns[j]
+        order = np.argsort(-counted.counts, kind="stable")
+        return counted.values[order[counted.counts[order] >= fewest]].astype(np.int64)
+
+    def _common_levels(self, j: int) -> Indices:
+        return self._commonest(j, max(self.columns[j].total / 200, 5))[: MOST_BINS - 1]
+
+    def _recoded(self, j: int, old_codes: np.ndarray) -> Indices:
+        code_of = {label: code for code, label in enumerate(self.schema.labels[j])}
+        labels = [self.old_labels[j][int(code)] for code in old_codes]
+        return np.array([code_of.get(x, len(code_of) + short_hash(x)) for x in labels], np.int64)
+
+    def _cut_levels(self, j: int, levels: Any) -> Floats:
+        """The shares of rows up to the distinct values that were the quantiles."""
+        up_to = np.cumsum(self.columns[j].counts)
+        at = np.searchsorted(up_to, np.multiply(levels, up_to[-1])).clip(max=max(len(up_to) - 2, 0))
+        return (up_to[np.unique(at)] - 0.5) / up_to[-1]
+
+    def _number_margin(self, j: int) -> NumberMargin:
+        """With the bins of the stored cross tables."""
+        counted = self.columns[j]
+        n_bins = int(np.clip(np.sqrt(counted.total / 30), 2, MOST_BINS))
+        levels = self._cut_levels(j, np.arange(1, n_bins) / n_bins)
+        edges = np.unique(counted.quantiles(levels))
+        shares = -np.diff([counted.total, *counted.above(edges), 0]) / counted.total
+        return replace(fit_number_margin(j, counted), edges=edges, bin_shares=shares)
+
+    def _cross_tables(self, levels: list[LevelMargin]) -> Indices:
+        """The other levels had the first bin, and now have the last."""
+        moves = {j: np.eye(MOST_BINS, dtype=np.int64) for j in self.numbers}
+        for margin in levels:
+            bins = np.minimum(np.r_[MOST_BINS, np.arange(MOST_BINS - 1)], margin.n_common)
+            moves[margin.column] = np.eye(MOST_BINS, dtype=np.int64)[:, bins]
+        stored = zip(self.arrays["pairs"].tolist(), self.arrays["tables"], strict=True)
+        tables = [moves[j] @ table @ moves[k].T for (j, k), table in stored]
+        return np.array(tables, np.int64).reshape(-1, MOST_BINS, MOST_BINS)
+
+    def _novelty(self, numbers: list[NumberMargin]) -> NoveltyModel:
+        codes = [self._recoded(j, self._common_levels(j)) for j in self.categories]
+        embedding = Embedding(
+            numeric_columns=np.array(self.numbers, np.int64),
+            centre=np.array([np.median(margin.quantiles) for margin in numbers]),
+            scale=self.arrays["scale"][self.numbers],
+            indicator_columns=np.repeat(np.array(self.categories, np.int64), [*map(len, codes)]),
+            indicator_codes=np.concatenate([np.empty(0, np.int64), *codes]),
+        )
+        points = self.arrays["points"].astype(np.float64)
+        old_centre = self.arrays["centre"][self.numbers]  # a median, and so one row's value
+        points[:, : len(numbers)] += (old_centre - embedding.centre) / embedding.scale
+        return fit_novelty(embedding, points, np.arange(len(points)) % 5, threads=1)[0]
+
+    def _events(self) -> dict[tuple[Any, ...], list[int]]:
+        """For each kind of check and its columns, the positions of its stored limits."""
+        events: list[tuple[Any, ...]] = []
+        graded = set()
+        for j, companion in enumerate(self.arrays["companions"]):
+            kinds = [checks.MISSING] + [checks.MISSING_ALONE] * int(companion >= 0)
+            if j in self.categories:
+                kinds += [checks.NEW_LEVEL, checks.PILED]
+                kinds += [checks.LEVEL] * len(self._common_levels(j))
+            elif j in self.numbers:
+                n_cuts = len(self._cut_levels(j, QUANTILE_LEVELS))
+                is_whole = not (self.columns[j].values % 1).any()
+                kinds += [checks.OUT_OF_RANGE] + [checks.FRACTIONAL] * is_whole + [checks.PILED]
+                kinds += [checks.ABOVE_CUT] * n_cuts + [checks.MIDDLE] * (n_cuts > 3)
+                graded |= {j} if n_cuts >= len(QUANTILE_LEVELS) - 1 else set()
+            events += [(kind, j) for kind in kinds]
+        for pair in self.arrays["pairs"].tolist():
+            kinds = [checks.COMBINATION]
+            if graded.issuperset(pair):
+                kinds += [checks.CONCORDANCE] * 2 + [checks.TAIL_CONCORDANCE] * 2
+            events += [(kind, *pair) for kind in kinds]
+        events += [(checks.UNUSUAL,)] * 3
+        require(len(events) == len(self.arrays["usual"]), "the limits do not match the columns")
+        positions: dict[tuple[Any, ...], list[int]] = {}
+        for position, event in enumerate(events):
+            positions.setdefault(event, []).append(position)
+        return positions
+
+    def _limits(self, of_reference: list[checks.Check]) -> CheckLimits:
+        """Each check takes the limit of the stored one of its kind with the nearest share."""
+        positions = self._events()
+        stored_usual = self.arrays["usual"]
+        sources, usual, is_known = [], [], []
+        for check in of_reference:
+            kind = checks.ABOVE_CUT if check.kind is checks.MEAN_RANK else check.kind
+            alike = positions.get((kind, *check.columns), [])
+            share = (check.hits + 1) / (check.total + 2)
+            source = min(alike, key=lambda at: abs(stored_usual[at] - share), default=0)
+            if kind is checks.UNUSUAL:
+                source = alike.pop(0)
+            is_stored = (alike and kind.is_fault) or kind.out_of_fold
+            sources.append(source)
+            usual.append(stored_usual[source] if is_stored else share)
+            is_known.append(bool(alike) or kind is checks.UNUSUAL)
+        traits = checks.traits_of(of_reference)
+        tolerance = np.where(is_known, self.arrays["tolerance"][sources], self._SILENT)
+        return CheckLimits(
+            usual=np.array(usual),
+            tolerance=np.maximum(tolerance, traits.least_slack),
+            spread=tolerance / self._SPREADS_IN_TOLERANCE * is_known,
+            two_sided=traits.two_sided,
+            reference_size=self.arrays["reference_size"][sources],
+            batch_size=self.arrays["largest_size"][sources],
+            farthest_batch=np.full(len(sources), NO_BATCH),
+            critical=float(self.arrays["critical"]),
+        )

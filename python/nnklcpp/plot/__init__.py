@@ -5,7 +5,7 @@ Each function draws on the axes that it is given, or on a new figure, and return
 
 from nnklcpp.plot._changes import changes
 from nnklcpp.plot._compare_columns import compare_columns
-from nnklcpp.plot._drift import drift_history, drift_report
+from nnklcpp.plot._drift import drift_history, drift_map, drift_report
 from nnklcpp.plot._local_metrics import local_metrics
 from nnklcpp.plot._selection_path import selection_path
 
@@ -13,6 +13,7 @@ __all__ = [
     "changes",
     "compare_columns",
     "drift_history",
+    "drift_map",
     "drift_report",
     "local_metrics",
     "selection_path",

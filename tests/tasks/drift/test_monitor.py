@@ -134,7 +134,7 @@ def test_the_form_of_a_batch_does_not_matter(monitor, rng):
         pl.from_pandas(batch),
         pa.table(batch),
     ):
-        assert monitor.compare(form).to_dict() == report.to_dict()
+        assert monitor.compare(form).to_dict(row_scores=True) == report.to_dict(row_scores=True)
     assert np.array_equal(monitor.compare(batch.astype({"price": "f4"})).scores, report.scores)
     assert not monitor.compare(batch[:1]).drifted
 

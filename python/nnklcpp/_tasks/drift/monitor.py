@@ -1,28 +1,39 @@
 """`DriftMonitor`."""
 
-import math
-import os
-from pathlib import Path
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from nnklcpp._runtime.archive import FilePath, load_fit, plain, require, save_fit
 from nnklcpp._runtime.options import check_flag, check_real, check_seed, make_generator
-from nnklcpp._runtime.parallel import progress_bar, thread_count
+from nnklcpp._runtime.parallel import thread_count
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Seed
-from nnklcpp._tables.convert import split_columns
-from nnklcpp._tasks.drift import storage
-from nnklcpp._tasks.drift.events import fit_profile, tally
-from nnklcpp._tasks.drift.limits import Tally, fit_limits
-from nnklcpp._tasks.drift.novelty import FOLDS, STORED_ROWS, fit_novelty
-from nnklcpp._tasks.drift.report import make_report
+from nnklcpp._tasks.drift.baseline import Baseline, FitOptions, count_batches, fit_baseline
+from nnklcpp._tasks.drift.batches import BatchedTable, open_table
+from nnklcpp._tasks.drift.keys import known_names
+from nnklcpp._tasks.drift.limit_table import limit_columns, warn_of_blind_checks
+from nnklcpp._tasks.drift.report import judge_table
 from nnklcpp._tasks.drift.results import DriftHistory, DriftReport
-from nnklcpp._tasks.drift.schema import Batch, plain, read_batches, read_reference
+from nnklcpp._tasks.migrations import read_monitor_version_1, upgrade_monitor
 
-_FEWEST_ROWS = 20
-# A larger reference is thinned to this, unless that leaves a batch under `_BATCH_ROWS`.
-_MOST_ROWS, _BATCH_ROWS = 200_000, 1000
+_FILE_VERSION = 2
+_MOST_BASELINES = 4  # each costs a pass over every batch
+
+
+@dataclass(frozen=True)
+class SavedMonitor:
+    """What the file holds."""
+
+    alpha: float
+    ignore: list[Any]
+    baselines: list[Baseline]
+
+    def check(self) -> None:
+        require(0 < self.alpha < 1 and self.baselines, "there is no fit")
 
 
 @public
@@ -33,6 +44,9 @@ class DriftMonitor:
     ----------
     alpha : float
         The share of ordinary batches that may raise an alarm.
+    watch_size : bool
+        Whether to watch the number of rows too. With `period`, a period without rows is then a
+        batch.
     ignore : column name or list of them, optional
         Columns to leave out. Positions, for arrays.
     random_state : int, Generator or None
@@ -58,35 +72,43 @@ class DriftMonitor:
         self,
         alpha: float = 0.05,
         *,
+        watch_size: bool = False,
         ignore: Any = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
         progress: bool = False,
     ) -> None:
         self.alpha = check_real(alpha, "alpha", 0, 1)
+        self.watch_size = check_flag(watch_size, "watch_size")
         self.ignore = _names(ignore)
         thread_count(n_jobs)
-        self.n_jobs, self.random_state = n_jobs, check_seed(random_state, "random_state")
+        self.n_jobs = n_jobs
+        self.random_state = check_seed(random_state, "random_state")
         self.progress = check_flag(progress, "progress")
-        self._fitted: storage.Fitted | None = None
+        self._baselines: list[Baseline] = []
 
-    def fit(self, reference: Any, *, by: Any = None, ignore: Any = None) -> Self:
+    def fit(
+        self, reference: Any, *, by: Any = None, period: Any = None, ignore: Any = None
+    ) -> Self:
         """Learn from ordinary rows.
 
         Parameters
         ----------
-        reference : data frame or array_like of shape (n, D)
+        reference : data frame, array_like of shape (n, D), or source that is not in memory
             It may hold text, dates and missing values.
         by : column name, list of them, or array_like of shape (n,), optional
             Each row's batch, such as its day. Without it, a batch is expected to be a random
-            sample from the reference's law, which real batches rarely are.
+            sample from the reference's distribution, which real batches rarely are.
+        period : str or timedelta, optional
+            Cuts the times in `by` into batches of this length, such as "1h", "1D", "1W" or "1M".
         ignore : column name or list of them, optional
             More columns to leave out.
 
         Raises
         ------
         ValueError
-            If there are fewer than 1 / alpha - 1 batches or 20 rows, or an infinity.
+            If there are fewer than 1 / alpha - 1 batches or 20 rows, if nearly every row is a
+            batch of its own, or if there is an infinity.
         TypeError
             If a column that is not ignored cannot be read, such as numbers held as text.
 
@@ -94,41 +116,20 @@ class DriftMonitor:
         -----
         DroppedColumnsWarning
             Of identifiers and timestamps, in which only missing values are watched.
+        UnreliableEstimateWarning
+            Of checks that can hardly alarm, because the reference's batches differ so much.
         """
-        schema, rows, batches = read_reference(reference, by, self.ignore + _names(ignore))
-        if len(rows) < _FEWEST_ROWS:
-            raise ValueError(f"reference has {len(rows)} rows; pass at least {_FEWEST_ROWS}")
-        if by is not None and len(batches) < (
-            needed := max(math.ceil(1 / self.alpha - 1 - 1e-9), 3)
-        ):
-            raise ValueError(
-                f"alpha={self.alpha:g} needs at least {needed} batches, but by gives "
-                f"{len(batches)}; pass a longer reference, cut shorter batches, or raise alpha"
-            )
-        generator, threads = make_generator(self.random_state), thread_count(self.n_jobs)
-        batches = batches or np.array_split(generator.permutation(len(rows)), FOLDS)
-        if len(rows) > _MOST_ROWS:
-            most = max(_MOST_ROWS // len(batches), _BATCH_ROWS)
-            kept = [generator.permutation(members)[:most] for members in batches]
-            rows = rows[np.concatenate(kept)]
-            batches = np.split(np.arange(len(rows)), np.cumsum([*map(len, kept)])[:-1])
-
-        shuffled, tallies = generator.permutation(len(rows)), []
-        with progress_bar(len(batches), "batch", shown=self.progress) as advance:
-            profile = fit_profile(np.asfortranarray(rows), schema.kinds, shuffled[:STORED_ROWS])
-            novelty, distances = fit_novelty(rows, profile.margins, batches, shuffled, threads)
-            for members in batches:
-                batch = Batch(np.asfortranarray(rows[members]), schema.names, schema.labels, {})
-                events = profile.events(batch, held_out=True)
-                tallies.append(tally([*events, *novelty.events(distances[members])]))
-                advance(1)
-        stacked = Tally(*map(np.array, zip(*tallies, strict=True)))
-        limits = fit_limits(stacked, self.alpha, is_random=by is None)
-        self._fitted = storage.Fitted(schema, profile, novelty, limits)
+        if self.watch_size and by is None:
+            raise ValueError("watch_size=True needs batches to learn their size from; pass by")
+        table = open_table(reference, "reference", by=by, period=period, progress=self.progress)
+        ignored = known_names(self.ignore + _names(ignore), table.column_names, "ignore")
+        baseline = fit_baseline(table, self._options(ignored))
+        warn_of_blind_checks(baseline)
+        self._baselines = [baseline]
         return self
 
     def compare(self, batch: Any) -> DriftReport:
-        """Judge one batch: a frame, matched by name, or an array of shape (n, D).
+        """Judge one batch: a frame or source, matched by name, or an array of shape (n, D).
 
         A missing, extra or retyped column and an infinity are reported as drift, not raised. The
         batch need not hold ignored columns, or those of `by`.
@@ -136,57 +137,148 @@ class DriftMonitor:
         Raises
         ------
         ValueError
-            If the monitor is not fitted, or the batch has no rows.
+            If the monitor is not fitted, or the batch has no rows and its size is not watched.
         """
-        fitted = self._require_fit()
-        read = fitted.schema.read(*split_columns(batch, "batch"), "batch")
-        return make_report(fitted, read, thread_count(self.n_jobs))
+        history, _ = self._judge(open_table(batch, "batch", progress=self.progress))
+        return history.reports[0]
 
-    def track(self, frame: Any, *, by: Any) -> DriftHistory:
-        """`compare` each batch of a frame. `by` names the batches, as in `fit`."""
-        fitted, reports = self._require_fit(), []
-        columns, names = split_columns(frame, "frame")
-        keys, batches, used = read_batches(columns, names, by)
-        whole = fitted.schema.read(columns, names, "frame", exempt=used)
-        with progress_bar(len(keys), "batch", shown=self.progress) as advance:
-            for members in batches:
-                batch = whole._replace(rows=whole.rows[members])
-                reports.append(make_report(fitted, batch, thread_count(self.n_jobs)))
-                advance(1)
-        return DriftHistory(keys, reports)
+    def track(self, frame: Any, *, by: Any, period: Any = None) -> DriftHistory:
+        """`compare` each batch of a table, and look for changes that last.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file, atomically and without pickle. It holds rows of the reference."""
-        options = {"alpha": self.alpha, "ignore": plain(self.ignore)}
-        storage.write(Path(path), self._require_fit(), options)
+        `by` and `period` name the batches, as in `fit`.
+        """
+        if by is None:
+            raise ValueError("by must name each row's batch; for one batch, call compare")
+        table = open_table(frame, "frame", by=by, period=period, progress=self.progress)
+        return self._judge(table)[0]
+
+    def update(
+        self, rows: Any, *, by: Any = None, period: Any = None, forget: bool = False
+    ) -> Self:
+        """Declare more rows ordinary: accept a change, or add batches. No old rows are needed.
+
+        Batches like the known ones refine the usual shares, and widen a limit where they must. If
+        they show a change (the last one or half of them alarm, or a change has lasted), they
+        become a baseline of their own. From then on a batch is ordinary if it is like any baseline.
+
+        Parameters
+        ----------
+        rows, by, period
+            As in `fit`, but one batch is enough. Without `by` the rows are one batch.
+        forget : bool
+            Keep only what these rows show, so that a return to the earlier state alarms.
+        """
+        check_flag(forget, "forget")
+        table = open_table(rows, "rows", by=by, period=period, progress=self.progress)
+        history, nearest = self._judge(table)
+        baselines = list(self._baselines)
+        at = Counter(nearest).most_common(1)[0][0]
+        alarms = history.drifted
+        if forget or alarms[-1] or alarms.mean() >= 0.5 or history.drifting[-1]:
+            options = self._options(baselines[at].schema.skipped)
+            baseline = fit_baseline(table, options, baselines[at], _latest_alarms(history))
+            warn_of_blind_checks(baseline)
+            if len(baselines) == _MOST_BASELINES:
+                baselines.remove(min(baselines, key=lambda known: len(known.batch_names)))
+            baselines = [baseline] if forget else [*baselines, baseline]
+        else:
+            batches = count_batches(baselines[at], table, thread_count(self.n_jobs))
+            baselines[at] = baselines[at].extended(batches)
+        self._baselines = baselines
+        return self
+
+    def limits(self, *, subgroups: bool = False) -> Any:
+        """A pandas data frame with a row for each check. `subgroups` adds their many checks.
+
+        Its columns are:
+
+        - `column`, `check` and `event`: what is true of the rows whose share is watched.
+        - `usual`: that share in the reference. For the batch's size, all figures are rows.
+        - `lower_limit` and `limit`: the shares between which a batch of typical size is ordinary.
+        - `batch`: the ordinary batch that lay farthest out, and so set the limit.
+        - `outages`: the batches that were set aside for this column.
+        - `baseline`: 0, or higher for each change that `update` has accepted.
+        """
+        import pandas as pd
+
+        check_flag(subgroups, "subgroups")
+        rows: dict[str, list[Any]] = {}
+        for number, baseline in enumerate(self._fitted()):
+            columns = limit_columns(baseline, subgroups)
+            for name, values in (columns | {"baseline": [number] * len(columns["usual"])}).items():
+                rows.setdefault(name, []).extend(values)
+        # Names stay as they are: beside None, pandas would turn whole numbers into floats.
+        names = {name: pd.Series(rows[name], dtype=object) for name in ("column", "batch")}
+        return pd.DataFrame(rows | names)
+
+    def save(self, path: FilePath) -> None:
+        """Write one file, atomically and without pickle. It holds no row and no rare value."""
+        saved = SavedMonitor(self.alpha, list(plain(self.ignore)), self._fitted())
+        save_fit(path, saved, kind="DriftMonitor", version=_FILE_VERSION)
 
     @classmethod
-    def load(
-        cls, path: str | os.PathLike[str], *, n_jobs: int | None = None, progress: bool = False
-    ) -> Self:
-        """Read what `save` wrote. No code in the file is run.
+    def load(cls, path: FilePath, *, n_jobs: int | None = None, progress: bool = False) -> Self:
+        """Read what `save` wrote, in this version or an earlier one. No code in the file is run.
 
         Raises
         ------
         ValueError
             If the file is cut off, damaged, of another kind or of a newer version.
         """
-        fitted, options = storage.read(Path(path))
-        ignore = [*plain(options["ignore"])]
-        monitor = cls(options["alpha"], ignore=ignore, n_jobs=n_jobs, progress=progress)
-        monitor._fitted = fitted
+        older = {1: lambda header, arrays: SavedMonitor(*read_monitor_version_1(header, arrays))}
+        saved = load_fit(
+            path, SavedMonitor, kind="DriftMonitor", version=_FILE_VERSION, older=older
+        )
+        watch_size = saved.baselines[-1].watches_size
+        monitor = cls(
+            saved.alpha,
+            watch_size=watch_size,
+            ignore=saved.ignore,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
+        monitor._baselines = saved.baselines
         return monitor
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(upgrade_monitor(state))
+
     def __repr__(self) -> str:
-        state = (
-            f"watching {len(self._fitted.schema.names)} columns" if self._fitted else "not fitted"
-        )
+        state = "not fitted"
+        if self._baselines:
+            state = f"watching {len(self._baselines[-1].schema.names)} columns"
         return f"<DriftMonitor with alpha={self.alpha:g}, {state}>"
 
-    def _require_fit(self) -> storage.Fitted:
-        if self._fitted is None:
+    def _fitted(self) -> list[Baseline]:
+        if not self._baselines:
             raise ValueError("this DriftMonitor is not fitted; call fit(reference) first")
-        return self._fitted
+        return self._baselines
+
+    def _judge(self, table: BatchedTable) -> tuple[DriftHistory, list[int]]:
+        """Each batch by the baseline that it is most like, and which one that is."""
+        threads = thread_count(self.n_jobs)
+        histories = [judge_table(baseline, table, threads) for baseline in self._fitted()]
+        values = np.array([history.values for history in histories])
+        nearest = (len(values) - 1 - values[::-1].argmin(axis=0)).tolist()  # the latest, in a tie
+        reports = []
+        drifting = []
+        for batch, at in enumerate(nearest):
+            reports.append(histories[at].reports[batch])
+            # A batch has moved away for good only if it has from every baseline that it is like.
+            alike = [h for h in histories if not h.reports[batch].drifted] or [histories[at]]
+            drifting.append(min((h.drifting_columns[batch] for h in alike), key=len))
+        return DriftHistory(histories[0].keys, reports, drifting), nearest
+
+    def _options(self, ignored: list[Any]) -> FitOptions:
+        generator = make_generator(self.random_state)
+        threads = thread_count(self.n_jobs)
+        return FitOptions(self.alpha, self.watch_size, ignored, generator, threads)
+
+
+def _latest_alarms(history: DriftHistory) -> list[Hashable]:
+    """The batches since the last ordinary one. They are the change, and so no outage."""
+    last_ordinary = np.flatnonzero(~history.drifted).max(initial=-1)
+    return history.keys[last_ordinary + 1 :]
 
 
 def _names(names: Any) -> list[Any]:

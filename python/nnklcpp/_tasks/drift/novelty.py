@@ -1,92 +1,189 @@
-"""How far rows lie from their nearest rows of the reference, in all columns together."""
+"""How far rows lie from the reference, in all columns together.
 
-from typing import NamedTuple
+The reference is cut into k-means cells of about 25 rows, and never fewer than 10. A cell keeps its
+mean and its leading principal directions, along which a row may stray at a discount. This is a
+mixture of probabilistic PCAs (Tipping and Bishop, Neural Computation 1999) with hard assignments:
+it finds foreign rows about as well as the nearest reference row does, and holds none.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
+from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS
+from nnklcpp._runtime.archive import require, require_shape
 from nnklcpp._runtime.search import nearest
 from nnklcpp._runtime.types import Floats, Indices, Singles
-from nnklcpp._tasks.drift.events import UNUSUAL, Event, Margin
-from nnklcpp._tasks.drift.schema import CATEGORIES
+from nnklcpp._tables.convert import row_blocks
+from nnklcpp._tasks.drift.margins import LevelMargin, NumberMargin
 
-STORED_ROWS = 8192  # so that a batch's cost stops growing with the reference
-FOLDS = 10
-_NEIGHBOURS, _BATCH_NEIGHBOURS = 3, 11
-_EMBEDDING = 32  # numeric columns
-_FARTHEST = 30  # standard deviations
-_FAR_SHARES = (0.5, 0.1, 0.03, 0.01)  # the median is only the unit of row scores
+MOST_ROWS = 8192  # that the cells are fitted on, so that a batch's cost stops growing
+FAR_SHARES = (0.1, 0.03, 0.01)  # of held-out rows, which lie beyond the thresholds
+
+_ROWS_PER_CELL = 25
+_DIRECTIONS = 6  # at most, and one for each three rows, so that they do not span the rows
+_NEAREST_CELLS = 3  # the nearest mean need not be the nearest cell
+_LLOYD_STEPS = 5
+# A direction is half forgiven if it holds this share of its cell's variance. Less finds a new
+# digit among images better, and more a shift inside a low-dimensional subspace.
+_HALF_DISCOUNT = 0.07
+EMBEDDING_WIDTH = 32  # from so many numeric columns up, they are taken to share a unit
+_FARTHEST = 30  # standard deviations, beyond which a wild value counts no more
+_BATCH_NEIGHBOURS = 11
 
 
-class Novelty(NamedTuple):
-    """Some of the reference's rows, scaled, and the distances that held-out rows have to them."""
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """Rows as points: scaled numbers, 0 where missing, then an indicator for each common level."""
 
+    numeric_columns: Indices
     centre: Floats
     scale: Floats
-    points: Singles
-    limits: Floats  # which `_FAR_SHARES` of held-out rows exceed
+    indicator_columns: Indices
+    indicator_codes: Indices
 
-    def embed(self, rows: Floats, margins: list[Margin]) -> Floats:
-        """Scaled numbers, 0 where missing; and a column for each common level."""
+    def check(self) -> None:
+        require_shape(self.centre, (len(self.numeric_columns),), "centre")
+        require_shape(self.scale, self.centre.shape, "scale")
+        require_shape(self.indicator_codes, (len(self.indicator_columns),), "indicator_codes")
+        require((self.scale > 0).all(), "a scale is not positive")
+
+    @property
+    def width(self) -> int:
+        return len(self.numeric_columns) + len(self.indicator_columns) + 1
+
+    def __call__(self, rows: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            scaled = np.nan_to_num((rows - self.centre) / self.scale).clip(-_FARTHEST, _FARTHEST)
-        parts = [scaled[:, [m.kind not in (CATEGORIES, None) for m in margins]]]
-        for j, margin in enumerate(margins):
-            if margin.kind == CATEGORIES:
-                parts.append(rows[:, [j]] == margin.common)
-        return np.hstack([*parts, np.zeros((len(rows), 1))]).astype(np.float32).astype(np.float64)
+            scaled = (rows[:, self.numeric_columns] - self.centre) / self.scale
+        scaled = np.nan_to_num(scaled).clip(-_FARTHEST, _FARTHEST)
+        indicators = rows[:, self.indicator_columns] == self.indicator_codes
+        padding = np.zeros((len(rows), 1))  # a search needs one column at least
+        # Single precision rounds away the noise that a change of unit leaves.
+        return np.hstack([scaled, indicators, padding]).astype(np.float32).astype(np.float64, "C")
 
-    def events(self, distances: Floats) -> list[Event]:
-        what = "are far from every row of the reference"
-        far = [distances > limit * (1 + 1e-4) + 1e-4 for limit in self.limits[1:]]
-        return [Event(UNUSUAL, (-1,), what, rows, len(rows)) for rows in far]
 
-    def row_scores(self, points: Floats, distances: Floats, threads: int) -> Floats:
+@dataclass(frozen=True, eq=False)
+class LocalMeans:
+    """The cells. A direction's squared length is the share of a step along it that is forgiven."""
+
+    means: Singles  # (cells, width)
+    directions: Singles  # (cells, directions, width)
+
+    def check(self) -> None:
+        require(self.means.ndim == 2 and len(self.means), "there are no local means")
+        require_shape(self.directions, (len(self.means), None, self.means.shape[1]), "directions")
+
+    def distances(self, points: Floats, threads: int) -> Floats:
+        """Each point's distance to its nearest cell."""
+        means = self.means.astype(np.float64)
+        squared, cells = nearest(means, points, min(_NEAREST_CELLS, len(means)), threads=threads)
+        for block in row_blocks(points, 1 << 15):
+            steps = (points[block, None] - means[cells[block]]).astype(np.float32)
+            along = np.einsum("ncdw,ncw->ncd", self.directions[cells[block]], steps)
+            squared[block] -= np.square(along).sum(axis=2)
+        return np.sqrt(squared.min(axis=1).clip(min=0))
+
+
+@dataclass(frozen=True, eq=False)
+class NoveltyModel:
+    """The cells, and the distances that rows have to cells that were fitted without them."""
+
+    embedding: Embedding
+    cells: LocalMeans
+    median_distance: float
+    thresholds: Floats  # for FAR_SHARES
+
+    def check(self) -> None:
+        require_shape(self.cells.means, (None, self.embedding.width), "means")
+        require_shape(self.thresholds, (len(FAR_SHARES),), "thresholds")
+
+    def is_far(self, rows: Floats, threads: int) -> np.ndarray:
+        """(thresholds, rows) flags. The margin keeps ties among discrete rows on one side."""
+        distances = self.cells.distances(self.embedding(rows), threads)
+        return distances > self.thresholds[:, None] * (1 + 1e-4) + 1e-4
+
+    def row_scores(self, rows: Floats, batch_sample: Floats, threads: int) -> Floats:
         """High for rows far from the reference, the more so if others of the batch are near.
 
         The ratio of the two distances would estimate the density ratio, and miss foreign rows that
         are scattered; the first alone misses those that gather. The score lies between the two.
         """
-        own = points[:: -(-len(points) // STORED_ROWS)]
-        within = distances_to(own, points, threads, _BATCH_NEIGHBOURS)
-        typical = self.limits[0] or 1.0
-        return np.log(distances / typical + 0.1) - 0.4 * np.log(within / typical + 0.1)
+        points = self.embedding(rows)
+        n_neighbours = min(_BATCH_NEIGHBOURS, len(batch_sample))
+        squared, _ = nearest(self.embedding(batch_sample), points, n_neighbours, threads=threads)
+        unit = self.median_distance or 1.0
+        to_reference = self.cells.distances(points, threads) / unit
+        to_batch = np.sqrt(squared.mean(axis=1)) / unit
+        return np.log(to_reference + 0.1) - 0.4 * np.log(to_batch + 0.1)
 
 
-def distances_to(
-    stored: Floats | Singles, points: Floats, threads: int, k: int = _NEIGHBOURS
-) -> Floats:
-    """The root mean square distance to the nearest few stored rows."""
-    k = min(k, len(stored))
-    return np.sqrt(nearest(stored.astype(np.float64), points, k, threads=threads)[0].mean(axis=1))
+def fit_embedding(
+    rows: Floats, numbers: list[NumberMargin], levels: list[LevelMargin]
+) -> Embedding:
+    centre = np.array([np.median(margin.quantiles) for margin in numbers])
+    scale = np.array([_spread(rows[:, margin.column], margin) for margin in numbers])
+    if len(numbers) >= EMBEDDING_WIDTH:  # one unit keeps the geometry, but no column may drown it
+        scale = np.maximum(np.median(scale), scale / 5)
+    indicators = [(margin.column, code) for margin in levels for code in range(margin.n_common)]
+    numeric_columns = np.array([margin.column for margin in numbers], np.int64)
+    return Embedding(
+        numeric_columns, centre, scale, *np.array(indicators, np.int64).reshape(-1, 2).T
+    )
 
 
 def fit_novelty(
-    rows: Floats, margins: list[Margin], batches: list[Indices], shuffled: Indices, threads: int
-) -> tuple[Novelty, Floats]:
-    """Also each row's distance to rows of other batches."""
-    centre, scale = np.zeros(len(margins)), np.ones(len(margins))
-    numeric = [j for j, margin in enumerate(margins) if margin.kind not in (CATEGORIES, None)]
-    for j in numeric:
-        centre[j], scale[j] = _location_and_spread(margins[j])
-    if len(numeric) >= _EMBEDDING:  # one unit keeps their geometry, but no column may drown it
-        scale[numeric] = np.maximum(np.median(scale[numeric]), scale[numeric] / 5)
-    novelty = Novelty(centre, scale, np.empty(0, np.float32), np.empty(0))
-    folds, distances = np.empty(len(rows), np.int64), np.empty(len(rows))
-    for number, members in enumerate(batches):
-        folds[members] = number * FOLDS // len(batches)
-    for fold in np.unique(folds):
-        others = shuffled[folds[shuffled] != fold][:STORED_ROWS]
-        stored, points = (novelty.embed(rows[at], margins) for at in (others, folds == fold))
-        distances[folds == fold] = distances_to(stored, points, threads)
-    kept = novelty.embed(rows[shuffled[:STORED_ROWS]], margins).astype(np.float32)
-    limits = np.quantile(distances, 1 - np.array(_FAR_SHARES))
-    return novelty._replace(points=kept, limits=limits), distances
+    embedding: Embedding, points: Floats, folds: Indices, threads: int
+) -> tuple[NoveltyModel, list[LocalMeans]]:
+    """The model of points in random order, and for each fold the cells of the other folds."""
+    out_of_fold = []
+    distances = []
+    for fold in range(folds.max() + 1):
+        cells = _fit_cells(points[folds != fold][:MOST_ROWS], threads)
+        distances.append(cells.distances(points[folds == fold], threads))
+        out_of_fold.append(cells)
+    median, *thresholds = np.quantile(np.concatenate(distances), 1 - np.array([0.5, *FAR_SHARES]))
+    cells = _fit_cells(points[:MOST_ROWS], threads)
+    return NoveltyModel(embedding, cells, float(median), np.array(thresholds)), out_of_fold
 
 
-def _location_and_spread(margin: Margin) -> tuple[float, float]:
-    """The median, and a standard deviation in which no wild cell has a say."""
-    [median], ends = margin.quantiles([0.5]), margin.quantiles([0.005, 0.995])
-    deviations = (margin.values.clip(*ends) if len(ends) == 2 else margin.values) - median
-    if not (unit := np.abs(deviations).max()):
-        return median, abs(median) or 1.0
-    return median, unit * np.sqrt(np.average((deviations / unit) ** 2, weights=margin.counts))
+def _fit_cells(points: Floats, threads: int) -> LocalMeans:
+    members = _cluster(points, threads)
+    means = np.array([points[rows].mean(axis=0) for rows in members])
+    width = points.shape[1]
+    directions = np.zeros((len(members), min(_DIRECTIONS, width), width), np.float32)
+    for cell, rows in enumerate(members):
+        _, lengths, axes = np.linalg.svd(points[rows] - means[cell], full_matrices=False)
+        variances = lengths**2
+        discounts = variances / (variances + _HALF_DISCOUNT * variances.sum() + 1e-12)
+        count = min(_DIRECTIONS, width, len(rows) // 3)
+        directions[cell, :count] = axes[:count] * np.sqrt(discounts[:count, None])
+    return LocalMeans(means.astype(np.float32), directions)
+
+
+def _cluster(points: Floats, threads: int) -> list[Indices]:
+    """Each cell's rows, by Lloyd's algorithm. Cells that are too small are dissolved on the way."""
+    first_with_value = {point.tobytes(): at for at, point in reversed(list(enumerate(points)))}
+    means = points[sorted(first_with_value.values())[: max(len(points) // _ROWS_PER_CELL, 1)]]
+    step = 0
+    while True:
+        step += 1
+        cells = nearest(means, points, 1, threads=threads)[1][:, 0]
+        sizes = np.bincount(cells)
+        members = np.split(np.argsort(cells, kind="stable"), np.cumsum(sizes)[:-1])
+        # Small cells first get a few steps in which to grow.
+        fewest = min(FEWEST_SHARING_ROWS * step // _LLOYD_STEPS, FEWEST_SHARING_ROWS, sizes.max())
+        kept = [rows for rows in members if len(rows) >= fewest]
+        if step >= _LLOYD_STEPS and sum(map(len, kept)) == len(points):
+            return kept
+        means = np.array([points[rows].mean(axis=0) for rows in kept])
+
+
+def _spread(values: Floats, margin: NumberMargin) -> float:
+    """A standard deviation in which no wild value has a say."""
+    low, median, high = np.quantile(margin.quantiles, [0, 0.5, 1], method="nearest")
+    values = values[~np.isnan(values)]
+    halves = (values.clip(low, high) if low < high else values) / 2 - median / 2
+    unit = np.abs(halves).max(initial=0)  # against overflow in the squares
+    if not unit:
+        return abs(median) or 1.0
+    return float(unit * np.sqrt(np.mean((halves / unit) ** 2)) * 2)

@@ -1,78 +1,181 @@
-"""From a batch's events to its report: the columns to blame, the reasons and the rows."""
+"""From a batch's summary to its report: the scores, the columns to blame, and the rows."""
+
+from collections import defaultdict
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
-from nnklcpp._runtime.types import Floats
-from nnklcpp._tasks.drift.events import (
-    MISSING,
-    MISSING_ALONE,
-    NEW_LEVEL,
-    OUT_OF_RANGE,
-    Event,
-    tally,
-)
-from nnklcpp._tasks.drift.novelty import distances_to
-from nnklcpp._tasks.drift.results import DriftReport
-from nnklcpp._tasks.drift.schema import Batch
-from nnklcpp._tasks.drift.storage import Fitted
+from nnklcpp._display.wording import label, number
+from nnklcpp._tasks.drift import checks as kinds
+from nnklcpp._tasks.drift.baseline import Baseline
+from nnklcpp._tasks.drift.batches import BatchedTable, CountedBatch
+from nnklcpp._tasks.drift.checks import share_counts
+from nnklcpp._tasks.drift.lasting import has_lasted, steps_of
+from nnklcpp._tasks.drift.margins import NumberMargin
+from nnklcpp._tasks.drift.reasons import Finding, Reasons, most_telling
+from nnklcpp._tasks.drift.results import WHOLE_ROWS_NAME, ColumnShares, DriftHistory, DriftReport
+from nnklcpp._tasks.drift.row_scores import RowScorer
+from nnklcpp._tasks.drift.subgroup_alarms import SubgroupAlarm, SubgroupJudge
 
-_FAULT_SCORE = 10.0
+WHOLE_ROWS = None  # in place of a column
+_FAULT_SCORE = 10.0  # at least, for what alarms however few rows it touches
+_LEADING = 3  # the columns whose faulty rows get a higher score
+_CHARTS = 6
+_CHART_LEVELS = 8
 
 
-def make_report(fitted: Fitted, batch: Batch, threads: int) -> DriftReport:
-    _, profile, novelty, limits = fitted
-    infinite = np.isinf(batch.rows)
-    batch = batch._replace(rows=np.where(infinite, np.nan, batch.rows), faults=dict(batch.faults))
-    for j in np.flatnonzero(infinite.any(axis=0)).tolist():
-        batch.faults[j] = f"out of range: infinity in {infinite[:, j].sum():,} of the rows"
-    points = novelty.embed(batch.rows, profile.margins)
-    distances = distances_to(novelty.points, points, threads)
-    events = [*profile.events(batch, held_out=False), *novelty.events(distances)]
-    counted = tally(events)
-    scores, shares = limits.scores(counted), counted.hits / counted.totals.clip(min=1)
+def judge_table(baseline: Baseline, table: BatchedTable, threads: int) -> DriftHistory:
+    """Each batch's report, and the columns in which a change has lasted."""
+    keys = []
+    reports = []
+    steps = []
+    schema = baseline.schema
+    for batch in table.summarise(schema, baseline.profile, with_gaps=baseline.watches_size):
+        checks = baseline.checks(batch.summary, threads)
+        counts = share_counts(checks)
+        scores = baseline.limits.scores(counts)
+        findings = list(map(Finding, checks, baseline.limits.usual.tolist(), scores.tolist()))
+        keys.append(batch.key)
+        reports.append(_report(baseline, batch, findings, threads))
+        steps.append(steps_of(counts, baseline.limits, len(baseline.batch_names)))
+    can_drift = [at for at, check in enumerate(checks) if check.kind.can_drift]
+    names = [
+        schema.names[checks[at].columns[0]] if checks[at].columns else WHOLE_ROWS_NAME
+        for at in can_drift
+    ]
+    marks = has_lasted(np.array(steps)[:, :, can_drift])
+    drifting = [list(dict.fromkeys(compress(names, marked))) for marked in marks]
+    return DriftHistory(keys, reports, drifting)
 
-    # The last entry is for whole rows.
-    column_scores, alarms = np.zeros(len(batch.names) + 1), dict[int, list[int]]()
-    for at, columns in enumerate(_blamed(events, scores, len(column_scores))):
-        for j in columns:
-            column_scores[j] = max(column_scores[j], scores[at])
-            if scores[at] > 1:
-                alarms.setdefault(j, []).append(at)
-    column_scores[list(batch.faults)] = max(_FAULT_SCORE, 2 * column_scores.max())
 
-    reasons = [f"column {batch.names[j]!r}: {fault}" for j, fault in batch.faults.items()]
-    row_scores = novelty.row_scores(points, distances, threads)
-    row_scores += _FAULT_SCORE * infinite.any(axis=1)
-    for rank, j in enumerate(sorted(alarms, key=lambda j: (j < 0, -column_scores[j]))):
-        at = max(alarms[j], key=lambda at: scores[at] * _clarity(events[at]))
-        event, usual = events[at], limits.usual[at]
-        subject = "all columns" if j < 0 else f"column {batch.names[j]!r}"
-        kind = (
-            "fewer missing" if event.check is MISSING and shares[at] < usual else event.check.reason
+def _report(
+    baseline: Baseline, batch: CountedBatch, findings: list[Finding], threads: int
+) -> DriftReport:
+    schema = baseline.schema
+    summary = batch.summary
+    blamed = _blame(findings)
+    column_scores = np.array([max(f.score for f in blamed[j]) for j in range(len(schema.names))])
+    rows_score = max(finding.score for finding in blamed[WHOLE_ROWS])
+    alarming = [
+        j for j in np.argsort(-column_scores, kind="stable").tolist() if column_scores[j] > 1
+    ]
+    words = Reasons(schema, baseline.profile, summary, _usual_size(baseline))
+
+    faults = _faults(baseline, batch)
+
+    subgroups: list[SubgroupAlarm] = []
+    if baseline.profile.subgroups and baseline.subgroup_limits:
+        judge = SubgroupJudge(
+            baseline.profile.subgroups,
+            baseline.subgroup_limits,
+            baseline.unsteadiness,
+            schema,
+            summary,
         )
-        reasons.append(
-            f"{subject}: {kind}: {shares[at]:.1%} of rows {event.what} (usually {usual:.1%})"
-        )
-        if rank < 3 and shares[at] > 3 * usual:  # most of these rows are then at fault
-            row_scores += event.rows * np.log(shares[at] / usual)
+        subgroups = judge.alarms(only_sharp=bool(alarming or faults))
+    # A fault of a whole column shows in subgroups of related columns too, but still leads.
+    ceiling = np.nextafter(column_scores.max(), 0) if alarming else np.inf
+    for alarm in subgroups:
+        at = list(alarm.columns)
+        column_scores[at] = np.maximum(column_scores[at], min(alarm.score, ceiling))
+
+    names = schema.names + [name for name in faults if name not in schema.names]
+    column_scores = np.pad(column_scores, (0, len(names) - len(schema.names)))
+    fault_score = max(_FAULT_SCORE, 2 * column_scores.max(), 2 * rows_score)
+    column_scores[[names.index(name) for name in faults]] = fault_score
+
+    leading = [most_telling(blamed[j]) for j in alarming[:_LEADING]]
+    charts = (_chart(baseline, j, blamed[j]) for j in alarming[:_CHARTS])
     return DriftReport(
-        float(column_scores.max()), reasons, batch.names, column_scores[:-1], row_scores
+        value=max(float(column_scores.max()), rows_score),
+        reasons=[f"column {name!r}: {fault}" for name, fault in faults.items()]
+        + _reasons(words, blamed, alarming, subgroups),
+        names=names,
+        scores=column_scores,
+        n_rows=summary.n_rows,
+        subgroups=[alarm.subgroup for alarm in subgroups],
+        _rows_score=rows_score,
+        _charts=list(filter(None, charts)),
+        row_scores=RowScorer.of(baseline, batch, leading, subgroups, threads),
+        _is_in_memory=batch.is_in_memory,
     )
 
 
-def _blamed(events: list[Event], scores: Floats, n_columns: int) -> list[list[int]]:
-    """Each event's columns. Of a pair, that with more against it, alone and in all its pairs."""
-    evidence = np.zeros(n_columns)
-    for event, score in zip(events, scores.tolist(), strict=True):
-        if len(event.columns) == 2 or score > 1:
-            evidence[list(event.columns)] += score**2
-    return [
-        [j for j in e.columns if evidence[j] == max(evidence[k] for k in e.columns)] for e in events
-    ]
+def _usual_size(baseline: Baseline) -> float:
+    if not baseline.watches_size:
+        return baseline.usual_size
+    return float(baseline.size_at(baseline.limits.usual[-1]))
 
 
-def _clarity(event: Event) -> float:
-    """A column's reason is its strongest alarm, unless a more telling one comes close."""
-    if any(event.check is check for check in (MISSING, MISSING_ALONE, NEW_LEVEL, OUT_OF_RANGE)):
-        return 3.0
-    return 1.0 if len(event.columns) == 1 else 0.0
+def _blame(findings: list[Finding]) -> dict[Any, list[Finding]]:
+    """Each column's findings. That of a pair goes to the one with more against it in all."""
+    evidence: dict[int, float] = defaultdict(float)
+    for finding in findings:
+        if len(finding.check.columns) == 2 or finding.score > 1:
+            for j in finding.check.columns:
+                evidence[j] += finding.score**2
+    blamed: dict[Any, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        columns = finding.check.columns
+        most = max((evidence[j] for j in columns), default=0)
+        for j in columns or (WHOLE_ROWS,):
+            if j is WHOLE_ROWS or evidence[j] == most:
+                blamed[j].append(finding)
+    return blamed
+
+
+def _reasons(
+    words: Reasons,
+    blamed: dict[Any, list[Finding]],
+    columns: list[int],
+    subgroups: list[SubgroupAlarm],
+) -> list[str]:
+    """One for each column and subgroup that alarms, and for each kind of alarm about whole rows."""
+    reasons = [f"column {words.schema.names[j]!r}: {words.of_column(blamed[j])}" for j in columns]
+    reasons += [alarm.reason for alarm in subgroups]
+    of_rows = sorted((f for f in blamed[WHOLE_ROWS] if f.score > 1), key=lambda f: f.score)
+    strongest = {finding.check.kind: finding for finding in of_rows}
+    # A column that is lost or stuck makes rows equal. Otherwise, doubled rows make columns noisy.
+    has_faulty_column = any(most_telling(blamed[j]).check.kind.is_fault for j in columns)
+    for kind, finding in strongest.items():
+        leads = kind is kinds.SIZE or (kind is kinds.DUPLICATES and not has_faulty_column)
+        reasons.insert(0 if leads else len(reasons), f"{WHOLE_ROWS_NAME}: {words.of_rows(finding)}")
+    return reasons
+
+
+def _faults(baseline: Baseline, batch: CountedBatch) -> dict[Any, str]:
+    """For a column's name, what is wrong with it whatever the limits."""
+    if not batch.summary.n_rows:  # an empty frame may well have no columns
+        return {}
+    faults = dict(batch.schema_faults)
+    for (column, what), n_rows in sorted(batch.summary.defects.items()):
+        extent = f" in {n_rows:,} of the rows" if n_rows < batch.summary.n_rows else ""
+        faults.setdefault(baseline.schema.names[column], what + extent)
+    return faults
+
+
+def _chart(baseline: Baseline, column: int, findings: list[Finding]) -> ColumnShares | None:
+    """A column's distribution in the batch beside the usual one, read off its checks."""
+    margin = baseline.profile.margins.get(column)
+
+    def of_kind(*wanted: kinds.CheckKind) -> list[Finding]:
+        return [finding for finding in findings if finding.check.kind in wanted]
+
+    if margin is None:
+        return None
+    if isinstance(margin, NumberMargin):
+        cuts = np.floor(margin.cuts) if margin.is_whole else margin.cuts
+        ends = [number(cut, baseline.schema.time(column)) for cut in cuts]
+        labels = [f"up to {end}" for end in ends] + [f"above {ends[-1]}"]
+        above = [(f.check.share, f.usual) for f in of_kind(kinds.ABOVE_CUT)]
+        shares = -np.diff([(1, 1), *above, (0, 0)], axis=0)
+    else:
+        levels = [*map(label, baseline.schema.labels[column][: margin.n_common]), "(new levels)"]
+        every = of_kind(kinds.LEVEL) + of_kind(kinds.NEW_LEVEL)
+        shown = np.sort(np.argsort([-finding.score for finding in every])[:_CHART_LEVELS])
+        labels = [levels[at] for at in shown]
+        shares = np.array([(every[at].check.share, every[at].usual) for at in shown])
+    missing = np.array([(f.check.share, f.usual) for f in of_kind(kinds.MISSING)])
+    batch, usual = np.vstack([shares * (1 - missing), missing]).T.round(4).tolist()
+    return ColumnShares(baseline.schema.names[column], [*labels, "(missing)"], batch, usual)

@@ -1,0 +1,95 @@
+"""A sample of a batch's distinct rows that adds up over chunks, in any order.
+
+Rows are hashed, and the smallest hashes are kept with their counts: the k-minimum-values sketch
+(Beyer et al., SIGMOD 2007). A hash that is among the smallest of the batch is so in every chunk
+that holds it, so its count is exact. A batch with few distinct rows is kept whole.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nnklcpp._runtime.types import Floats, Indices
+
+_KEPT_HASHES = 16_384  # the number of distinct rows then has a standard error of 0.8%
+_KEPT_ROWS = 4096  # enough for the share of the farthest 1%, and for a median to three digits
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio: odd, with mixed bits
+
+
+@dataclass(frozen=True, eq=False)
+class DistinctRows:
+    """The smallest hashes in ascending order, their counts, and the rows of the first of them."""
+
+    hashes: np.ndarray
+    counts: Indices
+    rows: Floats
+
+    @classmethod
+    def of(cls, hashes: np.ndarray, rows: Floats) -> Self:
+        return cls._smallest(*np.unique(hashes, return_counts=True), hashes, rows)
+
+    def __add__(self, other: Self) -> Self:
+        hashes, position = np.unique(np.r_[self.hashes, other.hashes], return_inverse=True)
+        counts = np.bincount(position, np.r_[self.counts, other.counts]).astype(np.int64)
+        row_hashes = np.r_[self.hashes[:_KEPT_ROWS], other.hashes[:_KEPT_ROWS]]
+        return self._smallest(hashes, counts, row_hashes, np.vstack([self.rows, other.rows]))
+
+    @classmethod
+    def _smallest(
+        cls, hashes: np.ndarray, counts: Indices, row_hashes: np.ndarray, rows: Floats
+    ) -> Self:
+        wanted = hashes[:_KEPT_ROWS]
+        candidates = np.flatnonzero(row_hashes <= wanted.max(initial=0))
+        chosen = np.empty(len(wanted), np.int64)
+        chosen[np.searchsorted(wanted, row_hashes[candidates])] = candidates
+        return cls(hashes[:_KEPT_HASHES].copy(), counts[:_KEPT_HASHES].copy(), rows[chosen])
+
+    @property
+    def has_all_rows(self) -> bool:
+        return len(self.hashes) <= _KEPT_ROWS
+
+    @property
+    def row_counts(self) -> Indices:
+        return self.counts[:_KEPT_ROWS]
+
+    @property
+    def row_weights(self) -> Floats:
+        """How many of the batch's rows each of `rows` stands for."""
+        return self.row_counts / (1.0 if self.has_all_rows else self._chance(_KEPT_ROWS))
+
+    @property
+    def relative_error(self) -> float:
+        """The standard error of the number of distinct rows, over that number."""
+        return 0.0 if len(self.hashes) < _KEPT_HASHES else _KEPT_HASHES**-0.5
+
+    def repeated_share(self, n_rows: int, usual_size: float) -> float:
+        """The share of rows that repeat an earlier one, in a subsample of at most `usual_size`.
+
+        Rows of discrete columns coincide more often in a larger batch. So it is thinned to the
+        usual size, in expectation: the rarefaction of Hurlbert (Ecology 1971).
+        """
+        if not n_rows:
+            return 0.0
+        kept = min(usual_size / n_rows, 1.0)
+        distinct = np.sum(1 - (1 - kept) ** self.counts)
+        if self.relative_error:
+            distinct /= self._chance(_KEPT_HASHES)
+        return max(1 - float(distinct) / (kept * n_rows), 0.0)
+
+    def _chance(self, count: int) -> float:
+        """That a distinct row is among the first `count`."""
+        return float(self.hashes[count - 1]) / 2.0**64
+
+
+def hash_rows(rows: Floats, columns: list[int], start: np.ndarray | None = None) -> np.ndarray:
+    """64 bits for each row of these columns, carrying on from the hashes of other columns."""
+    hashes = np.ones(len(rows), np.uint64) if start is None else start.copy()
+    for column in columns:
+        values = rows[:, column] + 0.0  # -0.0 is 0.0
+        values[np.isnan(values)] = np.nan  # and NaN has many bit patterns
+        hashes ^= values.view(np.uint64)
+        for _ in range(2):  # whole numbers differ only in their highest bits
+            hashes ^= hashes >> np.uint64(32)
+            hashes *= _MULTIPLIER
+    return hashes
