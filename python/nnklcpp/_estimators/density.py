@@ -7,7 +7,8 @@ from math import lgamma
 import numpy as np
 from scipy.special import digamma
 
-from nnklcpp._models.bends import straighten
+from nnklcpp._models.curved.axes import MAX_COLUMNS
+from nnklcpp._models.curved.triangular import straighten
 from nnklcpp._models.densities import Densities, DensityReader, fit_densities
 from nnklcpp._models.folds import FOLDS, subsample
 from nnklcpp._models.maps import (
@@ -34,7 +35,6 @@ _NOISE = 0.6  # times sqrt(D / n): about two standard errors of the Jacobians fr
 # Maps that mix the columns need enough rows, and no outlier that takes the digits of the rest.
 _ROWS_PER_COLUMN = 8
 _FARTHEST = 1e7  # interquartile ranges
-_MAX_FITTED_COLUMNS = 64
 
 
 def plain_log_density(rows: Floats, settings: Settings, weights: Floats | None = None) -> Estimate:
@@ -95,16 +95,13 @@ def _maps(given: Mapped, generator: np.random.Generator) -> Iterator[tuple[str, 
         return
     standard = Mapped(z, log_scale, given.weights)
     yield "normal radii", normalise_radii(standard, generator)
-    if dim > _MAX_FITTED_COLUMNS:
+    if dim > MAX_COLUMNS:
         return
-    starts = {"straightened": standard}
     if count >= 2 * dim**2:  # With fewer rows, some rotation makes even a normal law look odd.
-        starts["unmixed, straightened"] = unmixed = unmix(standard)
-        yield "unmixed, normal columns", normalise_columns(unmixed, generator)
-    for name, start in starts.items():
-        if (straight := straighten(start)) is not None:
-            yield name, straight
-            yield f"{name}, normal columns", normalise_columns(straight, generator)
+        yield "unmixed, normal columns", normalise_columns(unmix(standard), generator)
+    if (straight := straighten(standard)) is not None:
+        yield "straightened", straight
+        yield "straightened, normal columns", normalise_columns(straight, generator)
 
 
 class _Space:

@@ -106,21 +106,35 @@ def normalise_radii(mapped: Mapped, generator: np.random.Generator) -> Mapped:
 
 
 def unmix(mapped: Mapped) -> Mapped:
-    """Turn whitened rows so that their columns are as far from normal as can be (FastICA)."""
-    (z, log_jacobian, weights), dim = whiten(mapped), mapped.rows.shape[1]
-    fitted = z[spread_rows(z, weights)]
-    turn = np.eye(dim)
-    for _ in range(_ICA_STEPS):
-        s = fitted @ turn
-        bell = np.exp(-np.minimum(s**2, 100) / 2)
-        # Hyvarinen's (1998) negentropy: the weighted squares of an odd and an even contrast.
-        odd, even = 7.41 * (s * bell).mean(axis=0), 33.7 * (bell.mean(axis=0) - 0.5**0.5)
-        slope = bell * (odd * (1 - s**2) - even * s)
-        curvature = bell * (odd * s * (s**2 - 3) + even * (s**2 - 1))
-        left, _, right = np.linalg.svd(fitted.T @ slope - turn * curvature.sum(axis=0))
-        turn = left @ right
-    # Each angle is charged twice: where the columns are normal, the search has many peaks to try.
+    """Turn whitened rows so that their columns are as far from normal as can be."""
+    z, log_jacobian, weights = whiten(mapped)
+    dim = z.shape[1]
+    turn = _independent_turn(z[spread_rows(z, weights)])
+    # Akaike's penalty for the D(D-1)/2 angles, doubled because ICA overfits near-Gaussian rows.
     return Mapped(z @ turn, log_jacobian - optimism(dim * (dim - 1), mapped.size), weights)
+
+
+def independent_axes(rows: Floats) -> Floats:
+    """The matrix that takes rows to their independent components."""
+    matrix, _ = fit_whitening([rows])
+    return matrix @ _independent_turn((rows - rows.mean(axis=0)) @ matrix)
+
+
+def _independent_turn(whitened: Floats) -> Floats:
+    """FastICA with Hyvarinen's (1998) negentropy: the weighted squares of two contrasts."""
+    rows = whitened.astype(np.float32)
+    turn = np.eye(rows.shape[1])
+    for _ in range(_ICA_STEPS):
+        sources = rows @ turn.astype(np.float32)
+        squares = sources * sources
+        bell = np.exp(-np.minimum(squares, 100) / 2)
+        odd = 7.41 * (sources * bell).mean(axis=0)
+        even = 33.7 * (bell.mean(axis=0) - 0.5**0.5)
+        slope = bell * (odd * (1 - squares) - even * sources)
+        curvature = bell * (odd * sources * (squares - 3) + even * (squares - 1))
+        left, _, right = np.linalg.svd(rows.T @ slope - turn * curvature.sum(axis=0))
+        turn = left @ right
+    return turn
 
 
 def whiten(mapped: Mapped) -> Mapped:
@@ -136,13 +150,19 @@ def normal_fit(mapped: Mapped) -> float:
     return float(np.average(whiten(mapped).log_jacobian, weights=mapped.weights))
 
 
-def spread_rows(z: Floats, weights: Floats | None) -> Indices:
+def spread_rows(z: Floats, weights: Floats | None, limit: int = _FITTED_ROWS) -> Indices:
     """The rows that a map is fitted to, as equals. Their choice depends on their values alone."""
-    order = np.argsort(np.square(z - 0.3).sum(axis=1))
+    # Distances from a point off the centre, so that rows which mirror each other do not tie.
+    return resample_evenly(np.argsort(np.square(z - 0.3).sum(axis=1)), limit, weights)
+
+
+def resample_evenly(order: Indices, limit: int, weights: Floats | None) -> Indices:
+    """At most `limit` rows evenly along `order`, each as often as its weight (of mean 1) says."""
+    count = min(round(float(kish_weights(weights, len(order)).sum())), limit)
+    places = (np.arange(count) + 0.5) * len(order) / count
     if weights is None:
-        return order[:: -(-len(z) // _FITTED_ROWS)]
-    count = min(round(len(z) / np.mean(weights**2)), _FITTED_ROWS)
-    return order[weights[order].cumsum().searchsorted((np.arange(count) + 0.5) * len(z) / count)]
+        return order[places.astype(np.int64)]
+    return order[weights[order].cumsum().searchsorted(places)]
 
 
 def optimism(parameters: float, count: float) -> float:

@@ -2,7 +2,8 @@
 
 Both are sums of terms (`terms`), drawn from what the inputs offer (`predictors`) by forward
 selection (`selection`). `directions` finds sums of many columns to take curves of, and `levels`
-handles categories of many levels. `fitting` puts these together, and `model` is what remains.
+handles categories of many levels. `fitting` puts these together, and `model` is what remains,
+in the plain records of `stored`.
 """
 
 from nnklcpp._models.conditional.fitting import ConditionalFit, fit_conditional

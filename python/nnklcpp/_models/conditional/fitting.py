@@ -11,17 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnklcpp._models.conditional.model import ConditionalModel, Predictor, error_log_density
+from nnklcpp._models.conditional.model import ConditionalModel, error_log_density
 from nnklcpp._models.conditional.predictors import ColumnTerms, Predictors
 from nnklcpp._models.conditional.selection import Selection, Solution
+from nnklcpp._models.conditional.stored import StoredRegression
 from nnklcpp._runtime.types import Floats
 
 _MAX_REWEIGHTINGS = 3
 _WORTHWHILE_GAIN = 0.02  # nats a row from the spread, below which the mean is not fitted again
 _SCORING_STEPS = 4
 _SIZE_FLOOR = 0.3  # times the median size: bounds the log of a size below, and so its noise
+_FLOORED_SLOPE = 0.7  # of that log's mean in the log spread, for normal errors
 _LEAST_SCALE = 1e-6  # of the target's own, which keeps an exact function's density finite
 _LEAST_LOCAL_SCALE = 1e-4  # of the mean size; a region of exact fit must not take all the weight
+_WIDER_NATS = 3.0  # Too wide a scale at an unseen row costs little, and too narrow a one much.
 _MAX_LEVERAGE = 0.9
 _DEGREES_OF_FREEDOM = (np.inf, 12.0, 6.0, 4.0, 3.0, 2.3)
 
@@ -34,10 +37,8 @@ class ConditionalFit:
     ----------
     mean, log_scale, residuals
         In-sample. The residuals are standardised.
-    leverage
-        How much each row's target moves its own mean.
-    parameters, mean_parameters
-        The effective number in both regressions, and in the mean's alone.
+    leverage, spread_leverage
+        How much each row's target moves its own mean, and its own spread.
     mean_terms, spread_terms
         The terms that were selected, from which a larger model can grow.
     """
@@ -47,15 +48,31 @@ class ConditionalFit:
     log_scale: Floats
     residuals: Floats
     leverage: Floats
-    parameters: float
-    mean_parameters: float
+    spread_leverage: Floats
     mean_terms: Selection
     spread_terms: Selection
+
+    @property
+    def parameters(self) -> float:
+        """Their effective number in both regressions."""
+        return self.mean_parameters + float(self.spread_leverage.sum())
+
+    @property
+    def mean_parameters(self) -> float:
+        return float(self.leverage.sum())
 
     @property
     def held_out_residuals(self) -> Floats:
         """The residuals had each row been left out of the mean's least squares."""
         return np.asarray(self.residuals / (1 - np.minimum(self.leverage, _MAX_LEVERAGE)))
+
+    @property
+    def held_out_log_density(self) -> Floats:
+        """Each row's, had it been left out of both regressions."""
+        own_influence = self.spread_leverage * (np.minimum(self.residuals**2, 9) - 1) / 2
+        residuals = self.held_out_residuals * np.exp(own_influence)
+        log_errors = error_log_density(residuals, self.model.degrees_of_freedom)
+        return np.asarray(log_errors - self.log_scale + own_influence)
 
     @property
     def is_linear(self) -> bool:
@@ -69,9 +86,9 @@ class ConditionalFit:
 
 class _Spread(NamedTuple):
     terms: Selection
-    predictor: Predictor
+    regression: StoredRegression
     log_scale: Floats
-    parameters: float
+    leverage: Floats
 
 
 def fit_conditional(
@@ -110,6 +127,7 @@ def fit_conditional(
     unit = float(target.std()) or 1.0
     standard = (target - target.mean()) / unit
 
+    lines_alone = terms
     terms = terms.grown(offered, standard, may_use_network=True)
     mean = terms.solve(target)
     log_scale = np.zeros(len(target))
@@ -122,7 +140,9 @@ def fit_conditional(
         if gain < _WORTHWHILE_GAIN or reweighting == _MAX_REWEIGHTINGS:
             break
         precise = predictors.reweighted(np.exp(-2 * (log_scale - log_scale.min())))
-        terms = terms.moved_to(precise, columns).grown(offered, standard, may_use_network=False)
+        # Terms that only followed the noisiest rows must go. Directions are too costly to redo.
+        kept = terms if terms.has_directions else lines_alone
+        terms = kept.moved_to(precise, columns).grown(offered, standard, may_use_network=False)
         mean = terms.solve(target)
     return _assemble(target, terms, mean, fitted, predictors)
 
@@ -132,7 +152,7 @@ def _fit_spread(
 ) -> _Spread:
     """The log of the residuals' standard deviation, from their sizes and a guess at it."""
     ratios = sizes * np.exp(-guess)
-    working = guess + np.log(ratios + _SIZE_FLOOR * np.median(ratios))
+    working = guess + np.log(ratios + _SIZE_FLOOR * np.median(ratios)) / _FLOORED_SLOPE
     terms = start.grown(offered, working - working.mean(), may_use_network=False)
     solution = terms.solve(working)
     for _ in range(_SCORING_STEPS if np.ptp(solution.fitted) > 1e-3 else 0):
@@ -143,11 +163,9 @@ def _fit_spread(
         )
     log_scale = np.maximum(solution.fitted, solution.fitted.max() + np.log(_LEAST_LOCAL_SCALE))
     shift = np.log(predictors.mean((sizes * np.exp(-log_scale)) ** 2)) / 2
-    total, levels = solution.predictor
-    coefficients = total.coefficients.copy()
-    coefficients[0] += shift  # of the constant
-    predictor = Predictor(total._replace(coefficients=coefficients), levels)
-    return _Spread(terms, predictor, log_scale + shift, float(solution.leverage.sum()))
+    solution.total.coefficients[0] += shift  # of the constant
+    regression = StoredRegression.of(solution.total, solution.levels)
+    return _Spread(terms, regression, log_scale + shift, solution.leverage)
 
 
 def _laplace_fit(sizes: Floats, log_scale: Floats, predictors: Predictors) -> float:
@@ -163,16 +181,15 @@ def _assemble(
     freedom = max(
         _DEGREES_OF_FREEDOM, key=lambda df: predictors.mean(error_log_density(residuals, df))
     )
-    scale_range = (float(log_scale.min()), float(log_scale.max()))
-    mean_parameters = float(mean.leverage.sum())
+    scale_range = (float(log_scale.min()), float(log_scale.max()) + _WIDER_NATS)
+    of_mean = StoredRegression.of(mean.total, mean.levels)
     return ConditionalFit(
-        model=ConditionalModel(mean.predictor, spread.predictor, scale_range, freedom),
+        model=ConditionalModel(of_mean, spread.regression, scale_range, freedom),
         mean=mean.fitted,
         log_scale=log_scale,
         residuals=residuals,
         leverage=mean.leverage,
-        parameters=mean_parameters + spread.parameters,
-        mean_parameters=mean_parameters,
+        spread_leverage=spread.leverage,
         mean_terms=terms,
         spread_terms=spread.terms,
     )

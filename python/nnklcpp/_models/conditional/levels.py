@@ -42,7 +42,7 @@ class _Grouping(NamedTuple):
 
 
 class LevelFit(NamedTuple):
-    effects: tuple[LevelEffects, ...]
+    effects: list[LevelEffects]
     fitted: Floats
     leverage: Floats
 
@@ -65,7 +65,7 @@ class Levels:
         fitted = np.zeros(len(target))
         leverage = np.zeros(len(target))
         if not self._groupings:
-            return LevelFit((), fitted, leverage)
+            return LevelFit([], fitted, leverage)
         # The variances come from a fit with hardly any shrinkage, in which other terms cannot
         # stand in for the effects.
         slight = [grouping.masses * _SLIGHT_SHRINKAGE for grouping in self._groupings]
@@ -81,7 +81,7 @@ class Levels:
         for grouping, effect, penalty in zip(self._groupings, effects, penalties, strict=True):
             leverage += self._weights / (grouping.masses + penalty)[grouping.level_of_row]
             stored.append(LevelEffects(grouping.column, grouping.codes, effect))
-        return LevelFit(tuple(stored), fitted, leverage)
+        return LevelFit(stored, fitted, leverage)
 
     def _penalty(self, grouping: _Grouping, values: Floats) -> Floats:
         """Each level's ridge penalty, from the variances within and between levels."""

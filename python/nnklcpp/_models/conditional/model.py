@@ -1,27 +1,14 @@
 """A fitted conditional model. It holds no rows, and answers at any."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated
 
 import numpy as np
 from scipy.special import betaln
 
-from nnklcpp._models.conditional.levels import LevelEffects
-from nnklcpp._models.conditional.terms import Evaluator, Sum
+from nnklcpp._models.conditional.stored import StoredRegression
+from nnklcpp._runtime.archive import NON_FINITE, require
 from nnklcpp._runtime.types import Floats
-
-
-class Predictor(NamedTuple):
-    """One regression: a sum of terms, and the effects of levels."""
-
-    total: Sum
-    levels: tuple[LevelEffects, ...]
-
-    def at(self, inputs: Floats) -> Floats:
-        values = Evaluator(inputs).sum(self.total)
-        for level_effects in self.levels:
-            values += level_effects.at(inputs)
-        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,25 +19,31 @@ class ConditionalModel:
 
     Attributes
     ----------
-    mean_predictor, log_scale_predictor
+    of_mean, of_log_scale
         The two regressions.
     log_scale_range
-        Of the fitted rows. The scale is never extrapolated beyond it.
+        The scale is never extrapolated beyond it.
     degrees_of_freedom
         Of the errors' Student distribution; infinite for normal ones.
     """
 
-    mean_predictor: Predictor
-    log_scale_predictor: Predictor
+    of_mean: StoredRegression
+    of_log_scale: StoredRegression
     log_scale_range: tuple[float, float]
-    degrees_of_freedom: float
+    degrees_of_freedom: Annotated[float, NON_FINITE]
+
+    def check_columns(self, count: int) -> None:
+        """Refuse a loaded model unless it fits inputs of `count` columns."""
+        require(self.degrees_of_freedom > 2, "errors have no variance")
+        self.of_mean.check_columns(count)
+        self.of_log_scale.check_columns(count)
 
     def mean(self, inputs: Floats) -> Floats:
-        return self.mean_predictor.at(inputs)
+        return self.of_mean.at(inputs)
 
     def log_scale(self, inputs: Floats) -> Floats:
         """The log of the target's standard deviation."""
-        return self.log_scale_predictor.at(inputs).clip(*self.log_scale_range)
+        return self.of_log_scale.at(inputs).clip(*self.log_scale_range)
 
     def residuals(self, inputs: Floats, target: Floats) -> Floats:
         """Standardised: the target less its mean, over its scale."""

@@ -11,8 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nnklcpp._models.conditional.directions import find_index, fit_units
-from nnklcpp._models.conditional.levels import LevelFit, Levels
-from nnklcpp._models.conditional.model import Predictor
+from nnklcpp._models.conditional.levels import LevelEffects, LevelFit, Levels
 from nnklcpp._models.conditional.predictors import (
     ColumnTerms,
     Offer,
@@ -29,6 +28,7 @@ _INDEX_ROUNDS = 2
 _SHORTLIST = 8  # products of each family that are tried exactly in a round
 _MAX_TRIPLE_LINES = 12  # up to which all products of three are tried
 _STRONG_LINES = 4  # that may multiply any curve from the start
+_FEW_LINES = 3  # up to which each column's whole curve is tried, though its line be flat
 _ROWS_PER_PARAMETER = 4
 _NEGLIGIBLE = 1e-9  # share of a term's mean square that is left when it only repeats others
 _LEAST_NOVELTY = 1e-7  # the same share, for a curve that is added unseen with its neighbours
@@ -47,7 +47,8 @@ class _Family(NamedTuple):
 class Solution(NamedTuple):
     """A regression's answer for one target, and at the fitted rows."""
 
-    predictor: Predictor
+    total: Sum
+    levels: list[LevelEffects]
     fitted: Floats
     leverage: Floats
 
@@ -73,6 +74,11 @@ class Selection:
     def is_linear(self) -> bool:
         return all(_is_line(term) for term in self._chosen.terms)
 
+    @property
+    def has_directions(self) -> bool:
+        """Whether any term follows a fitted sum of columns."""
+        return self._hidden_parameters > 0
+
     def moved_to(self, predictors: Predictors, columns: Sequence[int]) -> "Selection":
         """The same terms of the same rows, under other weights or among more columns."""
         moved = Selection(predictors, columns).including(self._chosen)
@@ -90,7 +96,7 @@ class Selection:
         fitted = total.coefficients @ self._chosen.values + levels.fitted
         leverage = self._weights * np.square(self._axes).sum(axis=0) + levels.leverage
         leverage += self._weights * self._hidden_parameters / len(target)
-        return Solution(Predictor(total, levels.effects), fitted, leverage)
+        return Solution(total, levels.effects, fitted, leverage)
 
     def including(self, offer: Offer) -> Self:
         """With all of these terms."""
@@ -133,7 +139,8 @@ class Selection:
         strong = self._strong_lines(lines, target)
         new._parents = join([self._parents, strong])
         levels = new._fit_levels(target)
-        new = new._with_whole_curves(strong.terms, curves, target - levels.fitted)
+        likely = lines if len(lines.terms) <= _FEW_LINES else strong
+        new = new._with_whole_curves(likely.terms, curves, target - levels.fitted)
         for turn in range(_MAX_ROUNDS):
             residuals = new._unexplained(target - levels.fitted)
             families = [_Family(new._parents, curves), _Family(lines, lines)]
@@ -214,10 +221,13 @@ class Selection:
         axes[triangle.diagonal() ** 2 < _LEAST_NOVELTY] = 0
         residuals = self._unexplained(target) * roots
         slopes = axes @ residuals
-        leverage = np.square(axes).sum(axis=0).clip(max=0.99)
-        errors = np.square((residuals - slopes @ axes) / (1 - leverage))
+        # Leave-one-out errors after each term, so that fitting a lone far row is no evidence.
+        leverage = np.square(self._axes * roots).sum(axis=0) + np.square(axes).cumsum(axis=0)
+        errors = residuals - (slopes[:, None] * axes).cumsum(axis=0)
+        errors = np.square(errors / np.maximum(1 - leverage, 1e-6))
         # Where few rows carry a term, their errors may all be small by chance.
-        variances = np.maximum(np.square(axes) @ errors, np.median(errors) / _NORMAL_MEDIAN_SQUARE)
+        typical = np.median(errors[-1]) / _NORMAL_MEDIAN_SQUARE
+        variances = np.maximum((np.square(axes) * errors).sum(axis=1), typical)
         return np.asarray(slopes**2 / (variances + 1e-300))
 
     def _strong_lines(self, lines: Offer, target: Floats) -> Offer:

@@ -12,9 +12,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from nnklcpp._runtime.anonymity import rounded_outwards
+from nnklcpp._runtime.archive import require
 from nnklcpp._runtime.types import Floats, Singles
 
-KNOTS = 33  # quantiles, evenly spaced in normal scores, that a long-tailed variable keeps
+_KNOTS = 33  # quantiles, evenly spaced in normal scores, that a long-tailed variable keeps
+_END_PRECISION = 1 / 32  # standard deviations, to which a range is rounded
 _FARTHEST = 1e4  # standard deviations; products of farther values would overflow
 # A normal sample ends near sqrt(2 log n) standard deviations. This much beyond is a long tail.
 _TAIL_MARGIN = 0.8
@@ -37,13 +40,29 @@ class Scaling(NamedTuple):
     def fit(cls, values: Floats) -> "Scaling":
         centre = float(values.mean())
         scale = float(values.std()) or 1.0
-        standard = (values - centre) / scale
-        if np.abs(standard).max() < np.sqrt(2 * np.log(len(values))) + _TAIL_MARGIN:
-            return cls(centre, scale, float(standard.min()), float(standard.max()), np.empty(0))
+        ends = (np.array([values.min(), values.max()]) - centre) / scale
+        if np.abs(ends).max() > np.sqrt(2 * np.log(len(values))) + _TAIL_MARGIN:
+            return cls.of_ranks(values, _KNOTS)
+        low, high = rounded_outwards(ends, np.array([-1, 1]), _END_PRECISION).tolist()
+        return cls(centre, scale, low, high, np.empty(0))
+
+    @classmethod
+    def of_ranks(cls, values: Floats, count: int) -> "Scaling":
+        """To normal scores, by `count` knots. Those are rounded, so that none is a row's value."""
+        centre = float(values.mean())
+        scale = float(values.std()) or 1.0
         high = float(-ndtri(0.5 / len(values)))
-        knots = np.quantile(standard, ndtr(np.linspace(-high, high, KNOTS)))
-        knots[[0, -1]] = standard.min(), standard.max()
+        places = ndtr(np.linspace(-high, high, count)) * len(values) - 0.5
+        knots = np.interp(places, np.arange(len(values)), np.sort(values - centre) / scale)
+        gaps = np.pad(np.diff(knots), 1, mode="edge")
+        gaps = np.minimum(gaps[:-1], gaps[1:])
+        apart = gaps > 0  # Equal knots are a value that many rows share.
+        outwards = np.where(np.arange(count) < count / 2, -1, 1)
+        knots[apart] = rounded_outwards(knots[apart], outwards[apart], gaps[apart] / 8)
         return cls(centre, scale, -high, high, knots)
+
+    def check(self) -> None:
+        require(self.scale > 0 and self.knots.ndim == 1, "a scaling is malformed")
 
     def standard(self, values: Floats) -> Floats:
         return np.clip((values - self.centre) / self.scale, -_FARTHEST, _FARTHEST)
@@ -53,7 +72,8 @@ class Scaling(NamedTuple):
             return self.standard(values)
         knots, place = np.unique(self.knots, return_inverse=True)
         # A frequent value spans several knots, and gets their mean score.
-        scores = np.bincount(place, np.linspace(self.low, self.high, KNOTS)) / np.bincount(place)
+        scores = np.bincount(place, np.linspace(self.low, self.high, len(place)))
+        scores /= np.bincount(place)
         return np.interp(self.standard(values), knots, scores)
 
 

@@ -1,0 +1,128 @@
+"""When the default tries a factorised log ratio (`_models.curved`), and how much it trusts it.
+
+The search costs several times the rest of the fit, so a quick screen comes first. It goes on only
+if the columns fall into independent blocks, or if curves describe the samples about as well as the
+mixtures do. The out-of-fold loss then decides, so a wrong guess costs time and nothing else.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nnklcpp._models.curved.axes import MAX_COLUMNS, Axes, best_axes, given_axes
+from nnklcpp._models.curved.factors import Blend, PooledRows, fit_factorised, independent_blocks
+from nnklcpp._models.densities import Densities
+from nnklcpp._models.folds import CrossFitted, slices_of, subsample
+from nnklcpp._models.maps import resample_evenly
+from nnklcpp._models.stacking import fit_binary_stack
+from nnklcpp._preprocess import Prepared
+from nnklcpp._runtime.types import Floats, Indices
+
+LEAST_ROWS = 500  # of each sample, below which nothing is tried
+LEAST_COMPONENTS = 3  # of the mixtures; a curve that fewer can follow is no trouble to them
+_SCREENED_ROWS = 1000  # of each sample
+_FITTED_ROWS = 20_000  # of each sample; the parts are small, so more would add little
+_NEAR_NATS = 0.3  # The screen's curves are rough, and may be this far behind the mixtures.
+_LEAST_GAIN = 4.0  # in out-of-fold log likelihood, for the factorised ratio to be taken
+_LEAST_BLEND_GAIN = 8.0  # and for a blend, which shrinks the tails that only one ratio can see
+
+
+class Factorised(NamedTuple):
+    """A better log ratio than the classifiers'.
+
+    `classified_share` is the largest share of the KL that any one classifier had to measure.
+    """
+
+    blend: Blend
+    ratios: CrossFitted
+    classified_share: float
+
+
+def factorise(
+    prepared: Prepared,
+    densities: Densities,
+    ratios: CrossFitted,
+    records: Indices | None,
+    *,
+    has_many_rows: bool,
+    threads: int,
+) -> Factorised | None:
+    """Improve on the classifiers' `ratios` at the pooled points, if the samples' shape allows."""
+    axes = _promising_axes(prepared, densities, has_many_rows, threads)
+    if axes is None:
+        return None
+    points = np.concatenate(prepared.arrays)
+    rows, pooled = _fitted_rows(points, densities, records)
+    fit = fit_factorised(pooled, axes, threads)
+    weights = _blend_weights(fit.values.out_of_fold, ratios.out_of_fold[rows], pooled)
+    if weights is None:
+        return None
+    blend = Blend(fit.ratio, *weights)
+    values = np.empty((2, len(points)))
+    values[:, rows] = fit.values
+    unfitted = np.delete(np.arange(len(points)), rows)
+    if len(unfitted):
+        values[:, unfitted] = fit.ratio(points[unfitted], threads)
+    share = fit.classified_share if blend.weight > blend.other_weight else 1.0
+    return Factorised(blend, CrossFitted(*blend.mix(values, np.array(ratios))), share)
+
+
+def _promising_axes(
+    prepared: Prepared, densities: Densities, has_many_rows: bool, threads: int
+) -> Axes | None:
+    dim = prepared.arrays[0].shape[1]
+    if densities.is_gaussian or dim > MAX_COLUMNS:
+        return None
+    # Rounded columns and categories were measured one by one: a rotation would mean nothing.
+    is_measured = bool(prepared.encoder.cells or prepared.encoder.slices)
+    may_turn = not is_measured and densities.components >= LEAST_COMPONENTS
+    size = min(sample.size for sample in prepared.samples)
+    if not has_many_rows and not (may_turn and size >= LEAST_ROWS):
+        return None
+    samples = []
+    by_mixtures = []
+    for at, sample in enumerate(prepared.samples):
+        rows = resample_evenly(densities.orders[at], _SCREENED_ROWS, sample.weights)
+        samples.append(sample.points[rows].T)
+        points, log_jacobian = densities.transform(sample.points[rows])
+        log_density = densities.mixtures[at].log_density(points, densities.folds[at][rows], threads)
+        by_mixtures.append(np.mean(log_density + log_jacobian))
+    rival = float(np.mean(by_mixtures)) - _NEAR_NATS
+    axes = given_axes(samples)
+    is_split = 2 * max(map(len, independent_blocks(axes))) <= dim
+    if may_turn and (len(axes.children) or not is_split):
+        turned = best_axes(samples, axes, rival, is_quick=not has_many_rows)
+        if len(turned.children) and turned.log_likelihood > rival:
+            return turned
+    is_curved = len(axes.children) > 0 and axes.log_likelihood > rival
+    return axes if is_curved or is_split else None
+
+
+def _fitted_rows(
+    points: Floats, densities: Densities, records: Indices | None
+) -> tuple[Indices, PooledRows]:
+    """The numbers of the pooled points that the parts are fitted to, and those points."""
+    chosen = []
+    weights = []
+    for at, part in enumerate(slices_of(densities.stacked.sizes)):
+        rows, kish = subsample(densities.orders[at], _FITTED_ROWS, densities.weights[at])
+        chosen.append(rows + part.start)
+        weights.append(kish)
+    rows = np.concatenate(chosen)
+    sizes = [len(sample) for sample in chosen]
+    shared = None if records is None else records[rows]
+    return rows, PooledRows(points[rows], sizes, np.concatenate(weights), shared)
+
+
+def _blend_weights(
+    factorised: Floats, classified: Floats, pooled: PooledRows
+) -> tuple[float, float, float] | None:
+    """The weights of two out-of-fold log ratios and an intercept, or None if the second will do."""
+    advantage = pooled.loss(classified) - pooled.loss(factorised)
+    both = np.array([factorised, classified])
+    weights, intercept, gain = fit_binary_stack(both, pooled.labels, pooled.weights)
+    # The classifiers are weighed alone too, so that a mere rescaling of them counts for nothing.
+    rescaling_gain = fit_binary_stack(both[1:], pooled.labels, pooled.weights)[2]
+    if min(gain, gain + advantage - rescaling_gain) > _LEAST_BLEND_GAIN:
+        return float(weights[0]), float(weights[1]), intercept
+    return (1.0, 0.0, 0.0) if advantage > _LEAST_GAIN else None
