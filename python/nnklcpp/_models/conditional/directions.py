@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from nnklcpp._models.conditional.predictors import Offer, curves_of, evidence, threshold
-from nnklcpp._models.conditional.terms import UNSCALED, Curve, Factor, Source, Sum, Term
+from nnklcpp._models.conditional.terms import UNSCALED, Curve, Factor, Regressor, Sum, Term
 from nnklcpp._runtime.types import Floats, Singles
 
 _INDEX_STEPS = 3
@@ -80,7 +80,7 @@ def fit_units(lines: Offer, relevance: Floats, residuals: Floats, weights: Float
     for direction in directions:
         slopes = direction[:-1] / scales
         total = Sum((*lines.terms, ()), np.append(slopes, direction[-1] - slopes @ centres))
-        terms.append((Factor(Source(total, UNSCALED), Curve.TANH, 0.0),))
+        terms.append((Factor(Regressor(total, UNSCALED), Curve.TANH, 0.0),))
     return Units(terms, max(parameters - count - len(inputs), 0.0))
 
 

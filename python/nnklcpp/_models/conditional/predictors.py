@@ -6,7 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnklcpp._models.conditional.terms import Curve, Evaluator, Factor, Scaling, Source, Sum, Term
+from nnklcpp._models.conditional.terms import (
+    Curve,
+    Evaluator,
+    Factor,
+    Regressor,
+    Scaling,
+    Sum,
+    Term,
+)
 from nnklcpp._runtime.types import Floats, Singles
 
 _COSINES = 12
@@ -103,11 +111,11 @@ class Predictors:
         values = self.evaluator.sum(total)
         if not np.ptp(values):
             return self.offer([])
-        return self.offer(_curve_terms(Source(total, Scaling.fit(values))))
+        return self.offer(_curve_terms(Regressor(total, Scaling.fit(values))))
 
     def _column_terms(self, column: int) -> ColumnTerms:
         values = self.inputs[:, column]
-        source = Source(column, Scaling.fit(values))
+        regressor = Regressor(column, Scaling.fit(values))
         levels, counts = np.unique(values, return_counts=True)
         # A number with two values has no curve but an indicator.
         is_category = column in self.categories or len(levels) <= 2
@@ -116,21 +124,23 @@ class Predictors:
             least = max(least, round(_ATOM_SHARE * len(values)))
         frequent = np.argsort(-counts, kind="stable")[:FLAGGED_LEVELS]
         frequent = frequent[(counts[frequent] >= least) & (counts[frequent] < len(values))]
-        flags: list[Term] = [(Factor(source, Curve.EQUALS, level),) for level in levels[frequent]]
+        flags: list[Term] = [
+            (Factor(regressor, Curve.EQUALS, level),) for level in levels[frequent]
+        ]
         if is_category:
             offer = self.offer(flags)
             return ColumnTerms(offer, offer)
-        curves = self.offer(_curve_terms(source) + flags)
+        curves = self.offer(_curve_terms(regressor) + flags)
         return ColumnTerms(curves.take([0]), curves)
 
 
-def _curve_terms(source: Source) -> list[Term]:
+def _curve_terms(regressor: Regressor) -> list[Term]:
     """A variable's line first, then its curves from smooth to rough."""
-    factors = [Factor(source, Curve.SCORE_POWER, 1)]
-    if len(source.scaling.knots):
-        factors += [Factor(source, Curve.RAW_POWER, power) for power in (1, 2)]
-    factors += [Factor(source, Curve.SCORE_POWER, power) for power in (2, 3)]
-    factors += [Factor(source, Curve.COSINE, order) for order in range(1, _COSINES + 1)]
+    factors = [Factor(regressor, Curve.SCORE_POWER, 1)]
+    if len(regressor.scaling.knots):
+        factors += [Factor(regressor, Curve.RAW_POWER, power) for power in (1, 2)]
+    factors += [Factor(regressor, Curve.SCORE_POWER, power) for power in (2, 3)]
+    factors += [Factor(regressor, Curve.COSINE, order) for order in range(1, _COSINES + 1)]
     return [(factor,) for factor in factors]
 
 

@@ -197,9 +197,9 @@ class Selection:
         One curve may take a dozen cosines, of which few are significant alone.
         """
         new = self
-        for source in dict.fromkeys(term[0].source for term in terms if len(term) == 1):
+        for regressor in dict.fromkeys(term[0].regressor for term in terms if len(term) == 1):
             block = curves.take(
-                i for i, term in enumerate(curves.terms) if term[0].source is source
+                i for i, term in enumerate(curves.terms) if term[0].regressor is regressor
             )
             if not 1 < len(block.terms) < len(target) / _ROWS_PER_PARAMETER - new.parameters:
                 continue
@@ -279,18 +279,18 @@ def _pairs(lines: Offer) -> Offer:
 
 def _relevance(lines: Offer, centred: Floats, terms: list[Term], weights: Floats) -> Floats:
     """Ranks lines by how many of the terms use their column, and then by their own evidence."""
-    sources = [factor.source for term in terms for factor in term]
-    uses = np.array([sources.count(line[0].source) for line in lines.terms])
+    regressors = [factor.regressor for term in terms for factor in term]
+    uses = np.array([regressors.count(line[0].regressor) for line in lines.terms])
     return np.asarray(uses + evidence(centred * weights, lines.values) / len(centred))
 
 
 def _indices(terms: list[Term], lines: Offer) -> set[object]:
     """The variables in these terms that `find_index` made of these lines."""
-    sources = {factor.source for term in terms for factor in term}
+    regressors = {factor.regressor for term in terms for factor in term}
     return {
-        source
-        for source in sources
-        if isinstance(source.origin, Sum) and list(source.origin.terms) == lines.terms
+        regressor
+        for regressor in regressors
+        if isinstance(regressor.origin, Sum) and list(regressor.origin.terms) == lines.terms
     }
 
 
@@ -298,12 +298,12 @@ def _is_line(term: Term) -> bool:
     """Whether a term is the constant, a column's score or an indicator."""
     if len(term) != 1:
         return not term
-    source, curve, parameter = term[0]
+    regressor, curve, parameter = term[0]
     is_score = curve == Curve.SCORE_POWER and parameter == 1
-    return not isinstance(source.origin, Sum) and (is_score or curve == Curve.EQUALS)
+    return not isinstance(regressor.origin, Sum) and (is_score or curve == Curve.EQUALS)
 
 
 def _is_tangled(term: Term) -> bool:
     """Whether a term depends on several columns."""
-    sources = {factor.source for factor in term}
-    return len(sources) > 1 or any(isinstance(source.origin, Sum) for source in sources)
+    regressors = {factor.regressor for factor in term}
+    return len(regressors) > 1 or any(isinstance(regressor.origin, Sum) for regressor in regressors)

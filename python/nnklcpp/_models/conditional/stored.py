@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from nnklcpp._models.conditional.levels import LevelEffects
-from nnklcpp._models.conditional.terms import Curve, Evaluator, Factor, Scaling, Source, Sum
+from nnklcpp._models.conditional.terms import Curve, Evaluator, Factor, Regressor, Scaling, Sum
 from nnklcpp._runtime.archive import require, require_shape
 from nnklcpp._runtime.types import Floats
 
@@ -18,9 +18,9 @@ class StoredSum(NamedTuple):
     terms: list[list[StoredFactor]]
     coefficients: Floats
 
-    def restored(self, sources: list[Source]) -> Sum:
+    def restored(self, regressors: list[Regressor]) -> Sum:
         terms = tuple(
-            tuple(Factor(sources[number], curve, parameter) for number, curve, parameter in term)
+            tuple(Factor(regressors[number], curve, parameter) for number, curve, parameter in term)
             for term in self.terms
         )
         return Sum(terms, self.coefficients)
@@ -48,19 +48,22 @@ class StoredRegression(NamedTuple):
     @classmethod
     def of(cls, total: Sum, levels: list[LevelEffects]) -> "StoredRegression":
         variables: list[StoredVariable] = []
-        numbers: dict[Source, int] = {}
+        numbers: dict[Regressor, int] = {}
 
-        def number_of(source: Source) -> int:
-            if source not in numbers:
-                origin = source.origin
+        def number_of(regressor: Regressor) -> int:
+            if regressor not in numbers:
+                origin = regressor.origin
                 stored_origin = stored(origin) if isinstance(origin, Sum) else int(origin)
-                numbers[source] = len(variables)
-                variables.append(StoredVariable(stored_origin, source.scaling))
-            return numbers[source]
+                numbers[regressor] = len(variables)
+                variables.append(StoredVariable(stored_origin, regressor.scaling))
+            return numbers[regressor]
 
         def stored(part: Sum) -> StoredSum:
             terms = [
-                [StoredFactor(number_of(source), curve, float(at)) for source, curve, at in term]
+                [
+                    StoredFactor(number_of(regressor), curve, float(at))
+                    for regressor, curve, at in term
+                ]
                 for term in part.terms
             ]
             return StoredSum(terms, part.coefficients)
@@ -68,11 +71,11 @@ class StoredRegression(NamedTuple):
         return cls(variables, stored(total), levels)
 
     def at(self, inputs: Floats) -> Floats:
-        sources: list[Source] = []
+        regressors: list[Regressor] = []
         for origin, scaling in self.variables:
-            restored = origin.restored(sources) if isinstance(origin, StoredSum) else origin
-            sources.append(Source(restored, scaling))
-        values = Evaluator(inputs).sum(self.total.restored(sources))
+            restored = origin.restored(regressors) if isinstance(origin, StoredSum) else origin
+            regressors.append(Regressor(restored, scaling))
+        values = Evaluator(inputs).sum(self.total.restored(regressors))
         for level_effects in self.levels:
             values += level_effects.at(inputs)
         return values

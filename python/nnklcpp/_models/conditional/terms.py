@@ -91,7 +91,7 @@ class Curve(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Regressor:
     """A variable: the number of a column or a sum of terms, with its scaling."""
 
     origin: "int | Sum"
@@ -99,7 +99,7 @@ class Source:
 
 
 class Factor(NamedTuple):
-    source: Source
+    regressor: Regressor
     curve: Curve
     parameter: float
 
@@ -117,38 +117,38 @@ class Evaluator:
 
     def __init__(self, inputs: Floats) -> None:
         self.inputs = inputs
-        self._values: dict[Source, Floats] = {}
-        self._scores: dict[Source, Singles] = {}
+        self._values: dict[Regressor, Floats] = {}
+        self._scores: dict[Regressor, Singles] = {}
 
     def sum(self, total: Sum) -> Floats:
         # Cosines and powers cancel each other within the fitted range, and not beyond it. So a
         # variable that has cosines is held at its range's ends, while any other is extrapolated.
         factors = [factor for term in total.terms for factor in term]
-        held = {factor.source for factor in factors if factor.curve == Curve.COSINE}
+        held = {factor.regressor for factor in factors if factor.curve == Curve.COSINE}
         values = np.zeros(len(self.inputs))
         for term, coefficient in zip(total.terms, total.coefficients, strict=True):
             values += coefficient * self.term(term, held)
         return values
 
-    def term(self, term: Term, held: Container[Source] = ()) -> Floats:
+    def term(self, term: Term, held: Container[Regressor] = ()) -> Floats:
         values = np.ones(len(self.inputs))
         for factor in term:
-            values *= self.factor(factor, is_held=factor.source in held)
+            values *= self.factor(factor, is_held=factor.regressor in held)
         return values
 
     def factor(self, factor: Factor, *, is_held: bool = False) -> Singles:
-        source, curve, parameter = factor
-        scaling = source.scaling
+        regressor, curve, parameter = factor
+        scaling = regressor.scaling
         if curve == Curve.EQUALS:
-            return np.asarray(self.values(source) == parameter, dtype=np.float32)
+            return np.asarray(self.values(regressor) == parameter, dtype=np.float32)
         if curve == Curve.RAW_POWER:
-            raw = scaling.standard(self.values(source)).astype(np.float32)
+            raw = scaling.standard(self.values(regressor)).astype(np.float32)
             if is_held:
                 raw = raw.clip(float(scaling.knots[0]), float(scaling.knots[-1]))
             return _power(raw, parameter)
-        if source not in self._scores:
-            self._scores[source] = scaling.score(self.values(source)).astype(np.float32)
-        score = self._scores[source]
+        if regressor not in self._scores:
+            self._scores[regressor] = scaling.score(self.values(regressor)).astype(np.float32)
+        score = self._scores[regressor]
         if is_held:
             score = score.clip(scaling.low, scaling.high)
         if curve == Curve.SCORE_POWER:
@@ -158,12 +158,12 @@ class Evaluator:
         frequency = np.pi * parameter / (scaling.high - scaling.low)
         return np.asarray(np.cos((score - scaling.low) * frequency))
 
-    def values(self, source: Source) -> Floats:
-        if not isinstance(source.origin, Sum):
-            return self.inputs[:, source.origin]
-        if source not in self._values:
-            self._values[source] = self.sum(source.origin)
-        return self._values[source]
+    def values(self, regressor: Regressor) -> Floats:
+        if not isinstance(regressor.origin, Sum):
+            return self.inputs[:, regressor.origin]
+        if regressor not in self._values:
+            self._values[regressor] = self.sum(regressor.origin)
+        return self._values[regressor]
 
 
 def _power(values: Singles, exponent: float) -> Singles:

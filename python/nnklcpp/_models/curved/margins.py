@@ -97,6 +97,6 @@ def _fit_logistic(
 
 def _terms(scores: Floats) -> Floats:
     polynomials = hermevander(scores, len(_HERMITE_NORMS) - 1) / _HERMITE_NORMS
-    # The cosines are of the rank, so they resolve the middle and leave the tails to the polynomials.
+    # Cosines of the rank resolve the middle, and leave the tails to the polynomials.
     angles = np.outer(ndtr(scores), np.pi * np.arange(3, 3 + _COSINES)).astype(np.float32)
     return np.hstack([polynomials, np.cos(angles)])

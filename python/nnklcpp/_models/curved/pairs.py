@@ -108,7 +108,7 @@ def _product_gains(columns: Singles) -> Floats:
 
 
 def best_forest(gains: Floats) -> Indices:
-    """Each column's parent or `ROOT`: links from the largest gain down, unless they close a cycle."""
+    """Each column's parent or `ROOT`: the links of largest gain that close no cycle."""
     parents = np.full(len(gains), ROOT)
     for cell in np.argsort(-gains, axis=None, kind="stable")[: np.count_nonzero(gains)]:
         parent, child = divmod(int(cell), len(gains))
