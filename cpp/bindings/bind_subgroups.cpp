@@ -43,11 +43,11 @@ Ints counts_of_rules(const Bytes& code_array, const Ints& sizes, const Ints& rul
   return counts;
 }
 
-// Each rule as ({column: [code, ...]}, score, cost, complexity).
+// Each rule as ({column: [code, ...]}, score, cost, discount).
 py::list best_rules(const Bytes& code_array, const Ints& sizes, const Array<bool>& is_ordered,
                     const Ints& columns, const Array<std::int8_t>& classes, Int class_count,
                     const Doubles& weights, Int x_count, Int depth, Int width, Int results,
-                    double discount, int threads) {
+                    std::pair<double, double> discounts, int threads) {
   const Codes codes = as_codes(code_array, sizes);
   require_shape(is_ordered, {codes.dim()}, "is_ordered");
   require_shape(classes, {codes.count}, "classes");
@@ -60,7 +60,8 @@ py::list best_rules(const Bytes& code_array, const Ints& sizes, const Array<bool
   require(width >= 1 && results >= 1, "width and results must be positive");
   const ScanOutcome outcome{classes.data(), weights.data(), class_count, x_count};
   const BeamOptions options{
-      as_row_numbers(columns, 0, codes.dim()), is_ordered.data(), depth, width, results, discount};
+      as_row_numbers(columns, 0, codes.dim()), is_ordered.data(), depth, width, results,
+      {discounts.first, discounts.second}};
 
   std::vector<ScoredRule> rules;
   {
@@ -77,7 +78,7 @@ py::list best_rules(const Bytes& code_array, const Ints& sizes, const Array<bool
       }
       conditions[py::int_(condition.column)] = selected;
     }
-    converted.append(py::make_tuple(conditions, rule.score, rule.cost, rule.complexity));
+    converted.append(py::make_tuple(conditions, rule.score, rule.cost, rule.discount));
   }
   return converted;
 }
@@ -89,7 +90,7 @@ void bind_subgroups(py::module_& module) {
   module.def("count_rules", &counts_of_rules, "codes"_a, "sizes"_a, "rules"_a);
   module.def("search_rules", &best_rules, "codes"_a, "sizes"_a, "is_ordered"_a, "columns"_a,
              "classes"_a, "class_count"_a, "weights"_a, "x_count"_a, py::kw_only(), "depth"_a,
-             "width"_a, "results"_a, "discount"_a, "threads"_a = 1);
+             "width"_a, "results"_a, "discounts"_a, "threads"_a = 1);
 }
 
 }  // namespace nnkl

@@ -10,6 +10,7 @@ namespace nnkl {
 namespace {
 
 using Rules = std::vector<ScoredRule>;
+constexpr Int kPolishedRules = 2;    // on different columns
 constexpr int kPolishingSweeps = 3;  // a rule has nearly always settled after two
 
 bool same_columns(const ScoredRule& one, const ScoredRule& other) {
@@ -63,13 +64,13 @@ class Beam {
     // The prior halves with each condition. A rule of k conditions is reached in k! orders.
     const Int length = std::ssize(conditions) + 1;
     double cost = 0;
-    double complexity = 0;
+    double discount = 1;
     for (Int k = 1; k <= length; ++k) cost += std::log(2.0 * std::ssize(options_.columns) / k);
     for (const Condition& condition : conditions) {
       cost += condition.cost;
-      complexity += condition.complexity;
+      discount *= condition.discount;
     }
-    const Charge so_far{cost, std::pow(options_.discount, complexity)};
+    const Charge so_far{cost, discount};
 
     std::vector<Int> columns;
     for (const Int column : options_.columns) {
@@ -84,7 +85,7 @@ class Beam {
       const Tally* missing = outcome_.class_count > 1 ? &tallies[at][size] : nullptr;
       const ColumnHistogram histogram{columns[at], options_.is_ordered[columns[at]],
                                       std::span(tallies[at]).first(size), missing};
-      propose_conditions(histogram, contrast_, so_far, options_.discount, proposals);
+      propose_conditions(histogram, contrast_, so_far, options_.discounts, proposals);
     }
 
     std::ranges::stable_sort(proposals, std::greater{}, &ScoredCondition::merit);
@@ -92,7 +93,7 @@ class Beam {
     Rules rules;
     for (const auto& [condition, score, merit] : proposals) {
       rules.push_back(
-          {conditions, score, merit, cost + condition.cost, complexity + condition.complexity});
+          {conditions, score, merit, cost + condition.cost, discount * condition.discount});
       rules.back().conditions.push_back(condition);
       std::ranges::sort(rules.back().conditions, {}, &Condition::column);
     }
@@ -163,9 +164,10 @@ Rules search_rules(const Codes& codes, const ScanOutcome& outcome, const BeamOpt
     beam = leading(std::move(longer), options.width, same_rule);
     all.insert(all.end(), beam.begin(), beam.end());
   }
-  Rules best = leading(std::move(all), options.results, same_columns);
+  Rules best = leading(all, kPolishedRules, same_columns);
   parallel_for(std::ssize(best), threads, [&](Int at) { best[at] = search.polished(best[at]); });
-  return leading(std::move(best), options.results, same_columns);
+  all.insert(all.end(), best.begin(), best.end());
+  return leading(std::move(all), options.results, same_rule);
 }
 
 }  // namespace nnkl

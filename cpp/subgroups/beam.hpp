@@ -26,7 +26,7 @@ struct BeamOptions {
   Int depth;
   Int width;
   Int results;
-  double discount;  // for each unit of complexity
+  Discounts discounts;
 };
 
 struct ScoredRule {
@@ -34,10 +34,10 @@ struct ScoredRule {
   double score = 0;
   double merit = 0;
   double cost = 0;  // exp(-cost) sums to less than 1 over all possible rules
-  double complexity = 0;
+  double discount = 1;
 };
 
-// The best rules on different sets of columns, the highest merit first.
+// The best rules, the highest merit first.
 std::vector<ScoredRule> search_rules(const Codes& codes, const ScanOutcome& outcome,
                                      const BeamOptions& options, int threads);
 

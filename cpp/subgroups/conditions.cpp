@@ -20,11 +20,11 @@ struct Best {
 class Proposer {
  public:
   Proposer(const ColumnHistogram& histogram, const Contrast& contrast, Charge so_far,
-           double discount, std::vector<ScoredCondition>& proposals)
+           Discounts discounts, std::vector<ScoredCondition>& proposals)
       : histogram_(histogram),
         contrast_(contrast),
         so_far_(so_far),
-        discount_(discount),
+        discounts_(discounts),
         proposals_(proposals),
         size_(std::ssize(histogram.bins)) {}
 
@@ -79,7 +79,7 @@ class Proposer {
   }
 
   double discount_of(const Condition& condition) const {
-    return so_far_.discount * std::pow(discount_, condition.complexity);
+    return so_far_.discount * condition.discount;
   }
 
   double merit(const Condition& condition, double score) const {
@@ -93,7 +93,7 @@ class Proposer {
 
   void add_range(const Best& best, double one_in) {
     if (best.score <= 0) return;
-    Condition condition{histogram_.column, {}, std::log(one_in), 1};
+    Condition condition{histogram_.column, {}, std::log(one_in), discounts_.condition};
     for (Int code = best.first; code <= best.last; ++code) condition.codes.set(code);
     proposals_.push_back({condition, best.score, merit(condition, best.score)});
   }
@@ -109,7 +109,7 @@ class Proposer {
       log_sets += std::log(static_cast<double>(count - k + 1) / k);
       if (k == 1) continue;
       set.cost = log_sets + std::log(k * (k + 1.0));
-      set.complexity = 1 + std::log2(k);
+      set.discount = discounts_.condition * std::pow(discounts_.doubling, std::log2(k));
       const double floor = (best.merit + so_far_.cost + set.cost) / discount_of(set);
       const double score = contrast_.score(inside, std::max(floor, 0.0));
       if (score > 0 && score > floor) best = {set, score, merit(set, score)};
@@ -119,7 +119,7 @@ class Proposer {
   const ColumnHistogram& histogram_;
   const Contrast& contrast_;
   Charge so_far_;
-  double discount_;
+  Discounts discounts_;
   std::vector<ScoredCondition>& proposals_;
   Int size_;
   std::vector<Tally> below_;
@@ -128,8 +128,8 @@ class Proposer {
 }  // namespace
 
 void propose_conditions(const ColumnHistogram& histogram, const Contrast& contrast, Charge so_far,
-                        double discount, std::vector<ScoredCondition>& proposals) {
-  Proposer proposer(histogram, contrast, so_far, discount, proposals);
+                        Discounts discounts, std::vector<ScoredCondition>& proposals) {
+  Proposer proposer(histogram, contrast, so_far, discounts, proposals);
   if (histogram.is_ordered) {
     proposer.ranges();
   } else {

@@ -13,15 +13,20 @@ namespace nnkl {
 struct Condition {
   Int column;
   std::bitset<256> codes;
-  double cost;        // minus the log of its prior probability
-  double complexity;  // 1 for a range or a level, and 1 more each time that the levels double
+  double cost;      // minus the log of its prior probability
+  double discount;  // less than 1, and the less the longer the condition is to read
 };
 
-// A rule's merit is its score, discounted for complexity, less its cost. In a small table the cost
+// A rule's merit is its score, discounted for its length, less its cost. In a small table the cost
 // keeps rules simple. In a large one every detail is significant, and the discount does.
 struct Charge {
   double cost;
   double discount;
+};
+
+struct Discounts {
+  double condition;  // for each condition
+  double doubling;   // for each time that the levels in a set double
 };
 
 struct ScoredCondition {
@@ -40,6 +45,6 @@ struct ColumnHistogram {
 // Appends the best of each kind: each single level, a set of levels, a lower bound, an upper bound,
 // a range, and "is missing". `so_far` is the charge of the rule that they would extend.
 void propose_conditions(const ColumnHistogram& histogram, const Contrast& contrast, Charge so_far,
-                        double discount, std::vector<ScoredCondition>& proposals);
+                        Discounts discounts, std::vector<ScoredCondition>& proposals);
 
 }  // namespace nnkl

@@ -6,8 +6,8 @@
 namespace nnkl {
 namespace {
 
-// An event is novel if y has it at no more than this fraction of its rate in x.
-constexpr double kNovelRate = 0.1;
+// About the evidence that a search finds in noise. Up to this, where the excess lies is noise too.
+constexpr double kNoiseEvidence = 20;
 // A set and its complement differ equally in size. This factor names the smaller of the two.
 constexpr double kLargerHalf = 0.9;
 // Differences of sums leave weights of about this size where there are no rows.
@@ -26,6 +26,32 @@ double log_ratio(double a, double n, double b, double m, double floor = 0) {
     return observed > 0 ? observed * std::log(observed * total / margins) : 0;
   };
   return term(a, n * hits) + term(b, m * hits) + term(n - a, n * misses) + term(m - b, m * misses);
+}
+
+// Of `rows` in x, `hits` have an event that `usual_hits` of `usual_rows` have in y.
+struct Rates {
+  double hits, rows, usual_hits, usual_rows;
+
+  Rates complement() const { return {rows - hits, rows, usual_rows - usual_hits, usual_rows}; }
+  double expected() const { return rows * (usual_hits + 0.5) / (usual_rows + 1); }
+  double excess() const { return std::max(hits - expected(), 0.0); }
+  double evidence(double floor = 0) const {
+    return log_ratio(hits, rows, usual_hits, usual_rows, floor);
+  }
+};
+
+Rates rates_up_to(const Tally& tally, Int cut) {
+  return {tally.x[cut], tally.x_total(), tally.y[cut], tally.y_total()};
+}
+
+// How plainly the excess of hits lies inside rather than outside. Only this tells where an event
+// gathers that y lacks, since every set that holds all of its rows differs from y alike.
+double gathering(const Rates& inside, const Rates& outside) {
+  const double excess = inside.excess();
+  if (excess * outside.rows <= outside.excess() * inside.rows) return 0;
+  // An excess is a difference of counts, and varies more than a count of its size would.
+  const double variance = inside.hits + inside.expected() * inside.rows / (inside.usual_rows + 1);
+  return log_ratio(excess, inside.rows, outside.excess(), outside.rows) * excess / variance;
 }
 
 }  // namespace
@@ -48,12 +74,8 @@ Tally Tally::operator-(const Tally& other) const {
 }
 
 Contrast::Contrast(const Tally& whole, Int classes) : whole_(whole), classes_(classes) {
-  const double n = whole.x_total();
-  const double m = whole.y_total();
   for (Int cut = 0; cut + 1 < classes; ++cut) {
-    whole_ratio_[cut] = log_ratio(whole.x[cut], n, whole.y[cut], m);
-    if (whole.y[cut] * n < kNovelRate * whole.x[cut] * m) novel_side_[cut] = 1;
-    if ((m - whole.y[cut]) * n < kNovelRate * (n - whole.x[cut]) * m) novel_side_[cut] = -1;
+    whole_ratio_[cut] = log_ratio(whole.x[cut], whole.x_total(), whole.y[cut], whole.y_total());
   }
 }
 
@@ -74,22 +96,25 @@ double Contrast::size_score(const Tally& inside, double floor) const {
   return is_larger_half ? kLargerHalf * ratio : ratio;
 }
 
+// The mean of two scores: the change inside the set, and the gathering of the change there.
 double Contrast::event_score(const Tally& inside, Int cut, double floor) const {
-  const double a = inside.x[cut];
-  const double n = inside.x_total();
-  const double rest_a = whole_.x[cut] - a;
-  const double rest_n = whole_.x_total() - n;
-  if (novel_side_[cut] != 0) {
-    // Any set that holds the novel rows differs from y as much. x alone tells where they gather.
-    const bool gathers = novel_side_[cut] * (a * rest_n - rest_a * n) > 0;
-    return gathers ? log_ratio(a, n, rest_a, rest_n, floor) : 0;
+  Rates within = rates_up_to(inside, cut);
+  Rates outside = rates_up_to(whole_, cut);
+  outside = {outside.hits - within.hits, outside.rows - within.rows,
+             outside.usual_hits - within.usual_hits, outside.usual_rows - within.usual_rows};
+  // The gathering counts up to `most` below, which leaves this as the least evidence that may do.
+  const double least = std::min(floor, std::sqrt(2 * kNoiseEvidence * floor) - kNoiseEvidence / 2);
+  const double evidence = within.evidence(std::max(least, std::min(floor, kNoiseEvidence)));
+  const double most = evidence * std::max(evidence / kNoiseEvidence, 1.0);
+  if (evidence + most <= 2 * floor) return 0;
+
+  if (within.hits * within.usual_rows < within.usual_hits * within.rows) {
+    within = within.complement();
+    outside = outside.complement();
   }
-  const double within = log_ratio(a, n, inside.y[cut], inside.y_total(), floor);
-  if (within <= floor) return 0;
-  const double outside =
-      log_ratio(rest_a, rest_n, whole_.y[cut] - inside.y[cut], whole_.y_total() - inside.y_total());
   // What a change of the whole table accounts for is no credit to the set.
-  return within - std::max(whole_ratio_[cut] - outside, 0.0);
+  const double local = evidence - std::max(whole_ratio_[cut] - outside.evidence(), 0.0);
+  return (local + std::min(gathering(within, outside), most)) / 2;
 }
 
 double Contrast::effect(const Tally& inside, Int cut) const {

@@ -43,8 +43,6 @@ class Contrast {
   Tally whole_;
   Int classes_;
   std::array<double, kMaxClasses> whole_ratio_{};
-  // +1 or -1 where the rows up to a cut, or above it, are next to absent from y; otherwise 0.
-  std::array<int, kMaxClasses> novel_side_{};
 };
 
 }  // namespace nnkl

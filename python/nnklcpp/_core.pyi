@@ -225,6 +225,6 @@ def search_rules(
     depth: int,
     width: int,
     results: int,
-    discount: float,
+    discounts: tuple[float, float],
     threads: int = 1,
 ) -> list[tuple[dict[int, list[int]], float, float, float]]: ...

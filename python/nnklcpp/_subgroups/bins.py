@@ -6,13 +6,13 @@ from typing import Annotated, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS
 from nnklcpp._runtime.archive import NON_FINITE, require, require_shape
 from nnklcpp._runtime.types import Floats, Indices, Mask
 from nnklcpp._subgroups.rules import Condition
 
 Codes: TypeAlias = NDArray[np.uint8]
 
-MIN_ROWS = 10  # a value that fewer rows share may be personal, and is never named
 MAX_BINS = 254  # with the two extra codes, a byte is full
 _CLOCK_STEPS = (86_400.0, 3600.0, 60.0)
 
@@ -92,7 +92,7 @@ def level_bins(values: Floats, most: int = MAX_BINS, counts: Floats | None = Non
     levels, totals = value_counts(values, counts)
     # Levels that tie with the first one too many all go, so that the order of rows does not matter.
     too_rare = np.sort(totals)[-most - 1] if len(totals) > most else 0
-    common = levels[(totals >= MIN_ROWS) & (totals > too_rare)]
+    common = levels[(totals >= FEWEST_SHARING_ROWS) & (totals > too_rare)]
     return Bins(True, common, common)
 
 
@@ -101,8 +101,8 @@ def range_bins(
 ) -> Bins:
     """About `most` ranges of equal share. A value with half such a share has a bin to itself."""
     distinct, totals = value_counts(values, counts)
-    is_common = totals >= MIN_ROWS
-    most = int(min(most, totals.sum() // MIN_ROWS))
+    is_common = totals >= FEWEST_SHARING_ROWS
+    most = int(min(most, totals.sum() // FEWEST_SHARING_ROWS))
     if len(distinct) < 2 or most < 2:
         return Bins(False, np.array([-np.inf]), np.array([np.inf]))
 

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnklcpp import _core
+from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS
 from nnklcpp._runtime.archive import require, require_indices, require_shape
 from nnklcpp._runtime.types import Floats, Indices, Mask
-from nnklcpp._subgroups.bins import MIN_ROWS, Bins, encode, level_bins, range_bins, sizes_of
+from nnklcpp._subgroups.bins import Bins, encode, level_bins, range_bins, sizes_of
 from nnklcpp._subgroups.rules import Rule
 
 _MAX_SHARE = 0.6  # a larger one shows in the checks of whole columns
@@ -91,7 +92,7 @@ def fit_catalog(
         [(j, *ends) for j, column_bins in enumerate(bins) for ends in _ranges(column_bins)],
         np.int64,
     ).reshape(-1, 3)
-    fewest = max(least_share * len(rows), MIN_ROWS)
+    fewest = max(least_share * len(rows), FEWEST_SHARING_ROWS)
 
     def count(rules: Indices) -> Indices:
         return _core.count_rules(codes, sizes_of(bins), ranges[_padded(rules)])

@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS
 from nnklcpp._runtime.archive import require, require_indices, require_shape
 from nnklcpp._runtime.types import Floats, Indices, Mask, Singles
-from nnklcpp._subgroups.bins import MIN_ROWS, Bins, level_bins, round_quantiles, value_counts
+from nnklcpp._subgroups.bins import Bins, level_bins, round_quantiles, value_counts
 
 _KNOT_SHARES = ndtr(np.linspace(-2.75, 2.75, 23))
 _BENDS = (-1.0, 0.0, 1.0)  # the scores at which a predictor's line may bend
@@ -160,10 +161,10 @@ def _is_graded(curve: ScoreCurve | None) -> bool:
 def _fit_curve(values: Floats, counts: Floats | None) -> ScoreCurve:
     distinct, totals = value_counts(values, counts)
     total = totals.sum()
-    shares = _KNOT_SHARES[np.minimum(_KNOT_SHARES, 1 - _KNOT_SHARES) * total >= MIN_ROWS]
+    shares = _KNOT_SHARES[np.minimum(_KNOT_SHARES, 1 - _KNOT_SHARES) * total >= FEWEST_SHARING_ROWS]
     if len(distinct) < 2 or not len(shares):
         return ScoreCurve(np.empty(0), np.empty(0))
-    frequent = distinct[totals >= max(total / len(_KNOT_SHARES), MIN_ROWS)]
+    frequent = distinct[totals >= max(total / len(_KNOT_SHARES), FEWEST_SHARING_ROWS)]
     knots = np.union1d(round_quantiles(distinct, totals, shares), frequent)
     below = np.append(0, np.cumsum(totals))
     mid_ranks = below[distinct.searchsorted(knots)] + below[distinct.searchsorted(knots, "right")]

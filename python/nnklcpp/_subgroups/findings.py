@@ -1,0 +1,131 @@
+"""A subgroup as the search finds it, and the rows that remain to be explained after it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nnklcpp._runtime.types import Floats, Mask
+from nnklcpp._subgroups.bins import Bins
+from nnklcpp._subgroups.evidence import log_ratio, pvalue_of
+from nnklcpp._subgroups.outcomes import Aspect, Classes, Outcome
+from nnklcpp._subgroups.residuals import ResidualModel
+from nnklcpp._subgroups.rules import Rule
+from nnklcpp._subgroups.stacked import StackedRows
+
+_NEAR_COPY = 0.5  # the share of their rows that two rules have in common
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """A change of `outcome` inside `rule`.
+
+    Attributes
+    ----------
+    cut, table
+        The rule's mass in x and y, up to this class and above it. For a size, outside and inside.
+    design_effects, cost
+        What `evidence` needs besides.
+    factors, strata
+        The change is set aside by scaling the masses of x and y, in each of a column's bins, or
+        else outside and inside the rule. Without factors, it is set aside by hiding the column.
+    is_rival
+        Whether it is another reading of the first finding. It is then not set aside.
+    original
+        The position of the earlier finding that it says again, if any.
+    """
+
+    outcome: Outcome
+    rule: Rule
+    cut: int
+    table: Floats
+    design_effects: Floats
+    cost: float
+    factors: Floats | None = None
+    strata: Bins | None = None
+    is_rival: bool = False
+    original: int | None = None
+
+    @property
+    def evidence(self) -> float:
+        return log_ratio(self.table / self.design_effects[:, None])
+
+    @property
+    def pvalue(self) -> float:
+        return pvalue_of(self.evidence, self.cost)
+
+    def repeats(self, earlier: "Finding", stacked: StackedRows) -> bool:
+        """Whether it has nearly the same rows, or is the rest of a trend along the same numbers."""
+        if not self.rule.columns and not earlier.rule.columns:
+            return self.outcome.column == earlier.outcome.column
+        if self._trend() == earlier._trend():
+            return True
+        if not self.rule.columns or not earlier.rule.columns:
+            return False
+        return overlap(self.rule, earlier.rule, stacked) > _NEAR_COPY
+
+    def _trend(self) -> tuple[object, ...]:
+        """The finding without the bounds of its ranges."""
+        unbounded = [(c.column, str(c.levels)) for c in self.rule.conditions]
+        return (self.outcome.column, *unbounded)
+
+
+def overlap(one: Rule, other: Rule, stacked: StackedRows) -> float:
+    """The share of the rows in either rule that are in both."""
+    first = one.holds(stacked.rows)
+    second = other.holds(stacked.rows)
+    return float(stacked.masses @ (first & second)) / max(stacked.masses @ (first | second), 1e-9)
+
+
+@dataclass(frozen=True, eq=False)
+class Remainder:
+    """Stacked rows and their residuals by column, with the findings so far set aside."""
+
+    stacked: StackedRows
+    model: ResidualModel
+    residuals: dict[int, Floats]
+
+    @classmethod
+    def of(cls, stacked: StackedRows, model: ResidualModel) -> "Remainder":
+        residuals = model.residuals(stacked.rows).T
+        return cls(stacked, model, dict(zip(model.columns.tolist(), residuals, strict=True)))
+
+    def classes(self, outcome: Outcome) -> Classes:
+        column = outcome.column
+        if column is None:
+            return np.zeros(len(self.stacked.rows), np.int8)
+        is_residual = outcome.aspect is Aspect.RESIDUAL
+        classes = outcome.classes(
+            self.residuals[column] if is_residual else self.stacked.values(column)
+        )
+        sources = [column, *self.model.predictors(column)] if is_residual else [column]
+        classes[~self.stacked.visible(*sources)] = -1
+        return classes
+
+    def tally(self, outcome: Outcome, rule: Rule) -> Floats:
+        """The mass of x and y in each class inside the rule; for a size, outside and inside."""
+        inside = self.stacked.inside(rule)
+        if outcome.aspect is Aspect.SIZE:
+            return self.stacked.tally(inside, 2, self.stacked.visible(*rule.columns))
+        return self.stacked.tally(self.classes(outcome), outcome.class_count, inside)
+
+    def event(self, outcome: Outcome, rule: Rule, cut: int) -> tuple[Mask, Mask, Mask]:
+        """Which rows are hits, among which they are counted, and of which it is known at all."""
+        inside = self.stacked.inside(rule)
+        if outcome.aspect is Aspect.SIZE:
+            is_known = self.stacked.visible(*rule.columns)
+            return inside, is_known, is_known
+        classes = self.classes(outcome)
+        return classes > cut, inside & (classes >= 0), classes >= 0
+
+    def without(self, finding: Finding) -> "Remainder":
+        if finding.is_rival:
+            return self
+        column = finding.outcome.column
+        inside = self.stacked.inside(finding.rule)
+        if finding.factors is None:
+            assert column is not None
+            return replace(self, stacked=self.stacked.hiding(column, inside))
+        strata = inside.view(np.uint8)
+        if finding.strata is not None and column is not None:
+            strata = finding.strata.codes(self.stacked.values(column))
+        return replace(self, stacked=self.stacked.thinned(strata, finding.factors))
