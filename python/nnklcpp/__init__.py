@@ -24,6 +24,7 @@ from nnklcpp._tasks.changes import ChangePoints, ChangeScores, change_scores, de
 from nnklcpp._tasks.columns import ColumnComparison, compare_columns
 from nnklcpp._tasks.density_ratio import ImportanceWeights, importance_weights
 from nnklcpp._tasks.drift import DriftHistory, DriftMonitor, DriftReport
+from nnklcpp._tasks.explain import Copies, Effect, Explanation, explain
 from nnklcpp._tasks.independence import IndependenceResult, independence_test
 from nnklcpp._tasks.migrations import keep_released_names
 from nnklcpp._tasks.selection import SelectionResult, select_features
@@ -38,12 +39,15 @@ __all__ = [
     "ChangePoints",
     "ChangeScores",
     "ColumnComparison",
+    "Copies",
     "DensityRatio",
     "DivergenceResult",
     "DriftHistory",
     "DriftMonitor",
     "DriftReport",
     "DroppedColumnsWarning",
+    "Effect",
+    "Explanation",
     "ImportanceWeights",
     "IndependenceResult",
     "JSFeatureSelector",
@@ -59,6 +63,7 @@ __all__ = [
     "detect_changes",
     "divergence",
     "entropy",
+    "explain",
     "importance_weights",
     "independence_test",
     "js_divergence",

@@ -44,6 +44,18 @@ def warn_if_edited(tables: list[Table], estimate: float) -> None:
         )
 
 
+def independent_pairs(tables: list[Table], min_rows: int) -> list[list[Table]]:
+    """The tables; or, if they hold versions of the same records, each half against the other."""
+    x, y = tables
+    if (keys := edited_records(x, y)) is None:
+        return [tables]
+    # Halved in order of appearance, so that the halves do not depend on the columns' units.
+    _, first, record = np.unique(np.concatenate(keys), return_index=True, return_inverse=True)
+    x_side, y_side = np.split(first.argsort().argsort()[record] % 2, [len(x.rows)])
+    pairs = [[x.subset(x_side == side), y.subset(y_side != side)] for side in (0, 1)]
+    return pairs if all(len(t.rows) >= min_rows for pair in pairs for t in pair) else [tables]
+
+
 def edited_records(x: Table, y: Table) -> list[Keys] | None:
     """For each table's rows, a key that versions of one record share; None if there are none."""
     if x.rows.shape[1] < _MIN_COLUMNS:

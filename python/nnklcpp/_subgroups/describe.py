@@ -11,11 +11,12 @@ from nnklcpp._subgroups.findings import Finding
 from nnklcpp._subgroups.outcomes import Aspect
 from nnklcpp._subgroups.rules import Condition
 from nnklcpp._subgroups.stacked import StackedRows
-from nnklcpp._subgroups.subgroup import Heading, condition_in_words
+from nnklcpp._subgroups.subgroup import Heading, Subgroup, condition_in_words, make_subgroup
 
-# The medians tell the story if they hold this share of the evidence, or else if they are plainly
-# apart where only a residual was tested.
-_MEDIAN_SHARE, _PLAIN_EVIDENCE = 0.4, 5.0
+# The medians tell the story if they hold this share of the evidence. Where a residual was tested,
+# it is enough that they are two standard errors apart.
+_MEDIAN_SHARE = 0.15
+_PLAIN_EVIDENCE = 2.0
 
 
 class WeightedValues(NamedTuple):
@@ -42,6 +43,39 @@ def column_values(stacked: StackedRows, column: int, among: Mask) -> list[Weight
     ]
 
 
+def describe_findings(
+    findings: list[Finding], stacked: StackedRows, *, is_target: bool
+) -> list[Subgroup]:
+    """The findings as subgroups. One that repeats another only adds its column to that one's."""
+    subgroups = []
+    pvalue = 0.0
+    for position, finding in enumerate(findings):
+        if finding.original is not None:
+            continue
+        column = finding.outcome.column
+        change = describe_change(finding, stacked, is_target=is_target)
+        repeated = dict.fromkeys(f.outcome.column for f in findings if f.original == position)
+        others = [stacked.headings[j].title for j in repeated if j is not None and j != column]
+        if change is not None and others:
+            change += f"; also changed: {', '.join(others)}"
+        sizes = stacked.tally(finding.rule.holds(stacked.rows), 2)
+        x_share, y_share = sizes[:, 1] / sizes.sum(axis=1)
+        # Each was tested only because the earlier ones passed, as in a step-down procedure.
+        pvalue = max(pvalue, finding.pvalue)
+        subgroups.append(
+            make_subgroup(
+                finding.rule,
+                stacked.headings,
+                column=column,
+                change=change,
+                x_share=x_share,
+                y_share=y_share,
+                pvalue=pvalue,
+            )
+        )
+    return subgroups
+
+
 def describe_change(finding: Finding, stacked: StackedRows, *, is_target: bool) -> str | None:
     """The sentence for a finding, on all the rows of its rule. A change of size needs none."""
     outcome = finding.outcome
@@ -61,8 +95,8 @@ def describe_change(finding: Finding, stacked: StackedRows, *, is_target: bool) 
     least = _PLAIN_EVIDENCE if is_residual else _MEDIAN_SHARE * log_ratio(finding.table)
     if medians := median_change(x, y, heading, least):
         return medians
-    is_upper = finding.table[:, 1].sum() <= finding.table[:, 0].sum()
     if is_residual:
+        is_upper = finding.table[1, 1] <= finding.table[1, 0]
         event = f"{heading.title} is {'high' if is_upper else 'low'}, given the other columns,"
         return _shares(event, finding.table[:, int(is_upper)], finding.table)
     assert outcome.cuts is not None
@@ -82,9 +116,9 @@ def median_change(
 
 
 def tail_change(x: WeightedValues, y: WeightedValues, heading: Heading, cut: float) -> str:
-    """The shares of the values on the rarer side of a cut."""
+    """The shares of the values on the side of a cut that is rarer in y."""
     table = np.array([x.split(cut), y.split(cut)])
-    is_upper = table[:, 1].sum() <= table[:, 0].sum()
+    is_upper = table[1, 1] <= table[1, 0]
     bound = wording.number(cut, heading.time, digits=7)
     event = (
         condition_in_words(Condition(0, low=cut), heading)

@@ -4,9 +4,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from nnklcpp import _core
 from nnklcpp._runtime.types import Floats, Indices, Mask
 from nnklcpp._subgroups.rules import Rule
 from nnklcpp._subgroups.subgroup import Heading
+from nnklcpp._tables.tables import Table
+
+_MAX_COPIES = 10  # more identical rows than this are a frequent row, such as a default one
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,3 +81,68 @@ class StackedRows:
         """With the masses in each stratum scaled by a factor for x, and one for y."""
         scales = [factor[strata[side]] for factor, side in zip(factors, self.sides, strict=True)]
         return replace(self, masses=self.masses * np.concatenate(scales))
+
+
+def stack_tables(tables: list[Table]) -> StackedRows:
+    """From two samples as `read_samples` gives them."""
+    x, y = tables
+    rows = np.empty((len(x.rows) + len(y.rows), x.rows.shape[1]), order="F")
+    headings = []
+    for j, name in enumerate(x.column_names):
+        rows[:, j] = np.concatenate([table.column(j).values for table in tables])
+        labels = x.levels.get(j)
+        if labels is not None and None in labels:
+            rows[rows[:, j] == labels.index(None), j] = np.nan
+        headings.append(Heading(name, labels, x.times.get(j) or y.times.get(j)))
+
+    masses = [_masses(table) for table in tables]
+    grains = None
+    if any(table.weights is not None and table.counts is None for table in tables):
+        sizes = zip(masses, tables, strict=True)
+        grains = np.concatenate([m if t.counts is None else np.ones(len(m)) for m, t in sizes])
+    return StackedRows(rows, len(x.rows), headings, np.concatenate(masses), grains, _units(tables))
+
+
+def _masses(table: Table) -> Floats:
+    if table.counts is not None:
+        return table.counts.astype(np.float64)
+    # A subgroup that seems empty may lack a few heavy rows by chance. So a weight is counted in
+    # units of a typical heavy one, which is more cautious than Kish's effective size.
+    weights = table.row_weights
+    return weights / np.average(weights, weights=weights**2)
+
+
+def _units(tables: list[Table]) -> Indices | None:
+    """Each row's group or run, numbered within its sample; or else the record that it copies."""
+    known = [table.dependence for table in tables if table.dependence is not None]
+    if not known:
+        return _records(tables)
+    # A short sample may hide the memory that the other one shows.
+    first = known[0]
+    run = 1 if first.blocks is None else len(first.units) // (first.units.max() + 1)
+    units = [
+        np.arange(len(table.rows)) // run if table.dependence is None else table.dependence.units
+        for table in tables
+    ]
+    return np.concatenate([np.unique(numbers, return_inverse=True)[1] for numbers in units])
+
+
+def _records(tables: list[Table]) -> Indices | None:
+    """A number that copies of one record share, if a sample has more twins than chance gives.
+
+    Chance is measured by the twins that lie in different samples.
+    """
+    if any(table.counts is not None for table in tables):
+        return None
+    hashes = np.concatenate([_core.hash_rows(table.rows) for table in tables])
+    distinct, records = np.unique(hashes, return_inverse=True)
+    sides = np.split(records, [len(tables[0].rows)])
+    counts = np.array([np.bincount(side, minlength=len(distinct)) for side in sides], float)
+    is_rare = counts.max(axis=0) <= _MAX_COPIES
+    sizes = counts.sum(axis=1)
+    counts *= is_rare
+    twins = (counts * (counts - 1)).sum(axis=1) / sizes  # of a row, on average
+    by_chance = counts[0] @ counts[1] / sizes[::-1]
+    if (twins < 1.5 * by_chance + 0.05).all():
+        return None
+    return np.where(is_rare[records], records, len(distinct) + np.arange(len(records)))

@@ -167,16 +167,31 @@ def condition_in_words(condition: Condition, heading: Heading) -> str:
             if len(levels) == 1
             else f"{heading.title} in {{{labels}}}"
         )
-    low = wording.number(condition.low, heading.time, _BOUND_DIGITS)
-    high = wording.number(condition.high, heading.time, _BOUND_DIGITS)
+    low, high, is_closed = _ends_in_words(condition, heading)
     if condition.low == condition.high:
         return f"{heading.title} = {low}"
     if condition.high == math.inf:
         return f"{heading.title} >= {low}"
-    # A closed range may end one float short of a round number.
-    is_short = len(repr(math.nextafter(condition.high, math.inf))) < len(repr(condition.high)) - 3
-    upper = f"{heading.title} {'<' if is_short else '<='} {high}"
+    upper = f"{heading.title} {'<=' if is_closed else '<'} {high}"
     return upper if condition.low == -math.inf else f"{low} <= {upper}"
+
+
+def range_in_words(condition: Condition, heading: Heading) -> str:
+    """A range without its column's name, as the label of a bar."""
+    low, high, is_closed = _ends_in_words(condition, heading)
+    if condition.low == -math.inf:
+        return "any value" if condition.high == math.inf else f"{'≤' if is_closed else '<'} {high}"
+    if condition.high == math.inf:
+        return f"≥ {low}"
+    return low if condition.low == condition.high else f"{low} to {high}"
+
+
+def _ends_in_words(condition: Condition, heading: Heading) -> tuple[str, str, bool]:
+    """Both ends, and whether the upper one as shown is included."""
+    low, high = (wording.number(end, heading.time, _BOUND_DIGITS) for end in condition[1:3])
+    # A range may end one float short of a round number.
+    rounded = math.nextafter(condition.high, math.inf)
+    return low, high, len(repr(rounded)) >= len(repr(condition.high)) - 3
 
 
 def _levels(codes: tuple[float, ...], heading: Heading) -> list[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnklcpp._measures.driver import Measure, estimate
 from nnklcpp._measures.thinning import thinned_subsamples
-from nnklcpp._preprocess.edited import edited_records
+from nnklcpp._preprocess.edited import independent_pairs
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.settings import Settings
@@ -35,7 +35,7 @@ def column_shares(measure: Measure, tables: list[Table], settings: Settings) -> 
     generator = make_generator(settings.rng)
     seed = settings.rng if isinstance(settings.rng, int) else int(generator.integers(1 << 63))
     inner = replace(settings, rng=seed, progress=False)
-    pairs = _independent_pairs(tables, settings.min_rows)
+    pairs = independent_pairs(tables, settings.min_rows)
     parts = [part for pair in pairs for part in _independent_rows(pair, settings, generator)]
 
     @cache
@@ -74,15 +74,3 @@ def _independent_rows(
             if len(table.rows) > most and table.weights is None:
                 pair[at] = table.subset(generator.permutation(len(table.rows)) < most)
     return pairs
-
-
-def _independent_pairs(tables: list[Table], min_rows: int) -> list[list[Table]]:
-    """The tables; or, if they hold versions of the same records, each half against the other."""
-    x, y = tables
-    if (keys := edited_records(x, y)) is None:
-        return [tables]
-    # Halved in order of appearance, so that the halves do not depend on the columns' units.
-    _, first, record = np.unique(np.concatenate(keys), return_index=True, return_inverse=True)
-    x_side, y_side = np.split(first.argsort().argsort()[record] % 2, [len(x.rows)])
-    pairs = [[x.subset(x_side == side), y.subset(y_side != side)] for side in (0, 1)]
-    return pairs if all(len(t.rows) >= min_rows for pair in pairs for t in pair) else [tables]
