@@ -39,7 +39,7 @@ def test_wide_input_is_refused_with_the_option(function, rng):
 
 
 def test_fairly_wide_input_gets_a_warning(rng):
-    with pytest.warns(nk.UnreliableEstimateWarning, match="n_components"):
+    with pytest.warns(nk.UnreliableEstimateWarning, match="384 columns for 50 rows"):
         nk.kl_divergence(*embeddings(rng, 50, 50, 384)[:2], method="nn")
 
 

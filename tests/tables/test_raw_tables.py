@@ -185,3 +185,46 @@ def test_groups_come_in_order_and_without_their_keys():
     ):
         groups = [read_table(group, "x").rows.tolist() for group in split_groups(grouped).values()]
         assert groups == [[[2], [4]], [[1]], [[3]]]
+
+
+def test_polars_keys_leave_under_any_name_but_what_they_are_made_of_stays():
+    days = pl.datetime_range(START, START + dt.timedelta(days=3), "1d", eager=True)
+    frame = pl.DataFrame({"t": days, "g": list("abab"), "u": [-1.0, 2, 3, -4]})
+    for grouped, left in (
+        (frame.group_by(k="g"), ["t", "u"]),
+        (frame.group_by(pl.col("u") > 0), ["t", "g", "u"]),
+        (frame.group_by_dynamic("t", every="10d", group_by="g"), ["u"]),
+    ):
+        assert {tuple(group.columns) for group in split_groups(grouped).values()} == {tuple(left)}
+
+
+def test_polars_groups_keep_their_declared_order_and_the_repeated_hour():
+    levels = ["low", "mid", "high"]
+    frame = pl.DataFrame({"g": pl.Series(levels[::-1], dtype=pl.Enum(levels)), "u": [1.0, 2, 3]})
+    assert list(split_groups(frame.group_by("g"))) == [(level,) for level in levels]
+    night = dt.datetime(2024, 10, 27), dt.datetime(2024, 10, 27, 3)
+    hours = pl.datetime_range(*night, "1h", time_zone="Europe/Berlin", eager=True)
+    groups = split_groups(pl.DataFrame({"hour": hours, "u": range(5)}).group_by("hour"))
+    assert [group.rows() for group in groups.values()] == [[(u,)] for u in range(5)]
+
+
+def test_a_group_by_that_lists_no_groups_is_refused():
+    for grouped in (
+        POLARS.lazy().group_by("text"),
+        ARROW.group_by("text"),
+        dd.from_pandas(PANDAS, 2).groupby("text"),
+    ):
+        with pytest.raises(TypeError, match="does not list its groups"):
+            nk.pairwise_divergence(grouped)
+
+
+def test_a_list_of_masked_rows_keeps_its_mask():
+    rows = list(np.ma.masked_values([[1.0, -999], [3, 4]], -999))
+    assert_array_equal(to_matrix(rows, "x").rows, [[1, np.nan], [3, 4]])
+
+
+@pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 18, reason="no casts of views")
+def test_views_of_text_are_text():
+    views = pa.array(RAW["text"], pa.string_view())
+    for column in (views, pd.Series(views, dtype=pd.ArrowDtype(views.type))):
+        assert to_matrix(column, "x").levels == {0: ("b", "a")}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnklcpp._measures.counts import terms_of_observations
 from nnklcpp._measures.interval import add_interval
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._measures.thinning import thinned_subsamples, thinned_terms
@@ -15,7 +16,6 @@ from nnklcpp._runtime.types import Floats, Pairs
 from nnklcpp._runtime.warnings import collect_warnings
 from nnklcpp._tables.loading import sampling_diagnostics
 from nnklcpp._tables.tables import Table
-from nnklcpp._tables.weights import effective_size
 
 
 def _ones(tables: list[Table]) -> Floats:
@@ -69,7 +69,7 @@ def estimate(measure: Measure, tables: list[Table], settings: Settings) -> Diver
         )
 
     def terms(tables: list[Table], settings: Settings) -> ClassEstimate:
-        return measure.terms(tables, coefficients, settings)
+        return terms_of_observations(measure.terms, tables, coefficients, settings)
 
     def of_independent(tables: list[Table], settings: Settings) -> DivergenceResult:
         return _sum_of_means(terms(tables, settings), coefficients, tables, whole, settings)
@@ -154,4 +154,4 @@ def weighted_mean(terms: Floats, table: Table) -> float:
 
 
 def effective_rows(table: Table) -> float:
-    return float(len(table.rows)) if table.weights is None else effective_size(table.weights)
+    return table.size

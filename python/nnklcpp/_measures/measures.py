@@ -11,6 +11,7 @@ import numpy as np
 from nnklcpp._estimators import readings
 from nnklcpp._estimators.chain.rule import Quantity, chain_terms, few_cells
 from nnklcpp._estimators.methods import METHODS, Method, prepare_for
+from nnklcpp._measures.counts import counted_cells, has_counts, warn_of_lone_cells
 from nnklcpp._measures.driver import Measure, effective_rows, weighted_mean
 from nnklcpp._measures.f_divergences import HELLINGER, TOTAL_VARIATION, FDivergence, renyi
 from nnklcpp._models.folds import CrossFitted
@@ -103,8 +104,17 @@ def _read(
     settings: Settings,
     check_support: bool = False,
 ) -> ClassEstimate:
+    method = METHODS[settings.method]
+    if method.takes_distances and (cells := counted_cells(tables)):
+        if check_support:
+            warn_of_lone_cells(cells, tables)
+        return ClassEstimate(quantity.of_levels(cells, priors), deepcopy(method.counted) or {})
+    if has_counts(tables) and "weights" not in method.options:
+        raise ValueError(
+            f'counts so large do not apply to method="{settings.method}"; leave it out'
+        )
     prepared = prepare_for(tables, settings, check_support=check_support, blind=False)
-    counted = METHODS[settings.method].counted
+    counted = method.counted
     if counted is not None and (cells := few_cells(prepared)):
         estimate = ClassEstimate(quantity.of_levels(cells, priors), deepcopy(counted))
     else:
@@ -132,7 +142,7 @@ def equal_priors(tables: list[Table]) -> Floats:
 
 
 def size_priors(tables: list[Table]) -> Floats:
-    sizes = np.array([len(table.rows) for table in tables])
+    sizes = np.array([len(table.rows) if table.counts is None else table.size for table in tables])
     return sizes / sizes.sum()
 
 

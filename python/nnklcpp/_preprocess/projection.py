@@ -18,6 +18,7 @@ from nnklcpp._tables.convert import row_blocks
 from nnklcpp._tables.tables import Table
 
 _WIDE = 128  # columns; the narrowest of the usual embeddings
+_ROWS_PER_WIDE_COLUMN = 10
 # A component with less than this share of the first one's variance is rounding error.
 _NEGLIGIBLE = 1e-12
 _LARGEST = float(np.finfo(np.float64).max)
@@ -32,11 +33,12 @@ _WILD = 10
 
 
 def warn_if_wide(table: Table) -> None:
-    """Point to `n_components` where neighbours would be lost among the columns."""
-    if (dim := table.rows.shape[1]) >= _WIDE:
+    """Warn where a difference would be lost among the columns."""
+    n_rows, dim = table.rows.shape
+    if dim >= _WIDE and n_rows < _ROWS_PER_WIDE_COLUMN * dim:
         warn(
-            f"{table.argument} has {dim} columns, among which noise can drown a difference; "
-            'reduce the dimension, such as by n_components="auto"'
+            f"{table.argument} has {dim} columns for {n_rows:,} rows, among which noise can drown "
+            "a difference; pass more rows, or reduce the dimension to what matters"
         )
 
 

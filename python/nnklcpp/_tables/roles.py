@@ -19,6 +19,7 @@ _FEWEST_GROUPS = 10
 _MOST_SHARED_ROWS = 0.05
 # Words in a column's name that settle what its values leave open.
 _KEY_WORDS = {"id", "uid", "uuid", "key", "index", "rownames"}
+_GROUP_WORDS = _KEY_WORDS | {"user", "customer", "account", "session", "patient", "subject"}
 _CALENDAR_WORDS = {"year", "quarter", "month", "week", "day", "date", "time", "timestamp", "epoch"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # Seconds from 1970 to 2000 and to 2100. Clocks also count thousandths of them, and so on.
@@ -53,13 +54,14 @@ def role_among(samples: Sequence[Column], name: Hashable = None) -> Role:
     role = roles[largest]  # A small sample of many levels looks like an identifier by chance.
     if role is Role.IDENTIFIER or len(samples) < 2:
         return role
+    # Levels that have all changed may be just what the user is looking for, so the name must agree.
+    if role is not Role.TIME and _has_word(name, _GROUP_WORDS) and _names_groups(samples):
+        return Role.GROUP
     if role is Role.CATEGORY:
-        return Role.GROUP if _names_groups(samples) else role
+        return role
     values = [sample.values[~np.isnan(sample.values)] for sample in samples]
     if role is Role.TIME:
         return Role.PERIOD if _cover_other_periods(values) else role
-    if _has_word(name, _KEY_WORDS) and _names_groups(samples):
-        return Role.GROUP
     if all(map(_is_epoch, values)) and _cover_other_periods(values):
         return Role.PERIOD
     is_counter = _has_word(name, _CALENDAR_WORDS, alone=True) or all(map(is_counter_like, values))
