@@ -35,6 +35,8 @@ _MEMORIES_IN_ORDERED = 25
 # of ranks at lag 1, since the screen has pooled its evidence over the columns.
 _LEAST_SCORE = 4.0
 _LEAST_USUAL_SCORE = 2.5
+# An autoregression forgets in 2 / (1 - correlation) steps. This leaves room for noise on top of it.
+_MOST_STEPS_TO_FORGET = 8
 _NEGLIGIBLE_TIME = 1.2  # an autocorrelation time that adds a tenth to a standard error
 _LEAST_UNEXPLAINED = 0.02  # share of a column's variance, below which it is a function of the keys
 # A column may follow a sorted number along a polynomial, of a higher order in a longer table.
@@ -145,7 +147,9 @@ def _measure_blocks(series: Floats, categories: list[int]) -> Blocks:
     unordered = forgets.all(axis=0) & features.any(axis=(0, 1))
     if not unordered.all():
         forgets &= unordered.any() and _core.may_depend(features[0][:, unordered])
-    longest = memory.steps[forgets | (lags > 0)].max(initial=1.0)
+    # A slow column that takes long steps is a trend with some shorter dependence on top.
+    by_step_size = np.minimum(memory.steps, _MOST_STEPS_TO_FORGET / (1 - memory.peak).clip(1e-9))
+    longest = np.where(forgets, memory.steps, by_step_size * (lags > 0)).max(initial=1.0)
     length = min(math.ceil(longest), steps // 2)
     return Blocks(length * period, period) if length > 1 else Blocks()
 
