@@ -4,6 +4,7 @@ from typing import Any
 
 from nnklcpp._estimators.methods import read_settings
 from nnklcpp._measures.driver import estimate
+from nnklcpp._measures.given import kl_given
 from nnklcpp._measures.measures import KL, read_measure
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._runtime.types import Seed
@@ -15,6 +16,7 @@ def kl_divergence(
     x: Any,
     y: Any,
     *,
+    given: Any = None,
     method: str = "auto",
     k: int | None = None,
     regularization: float | None = None,
@@ -41,6 +43,10 @@ def kl_divergence(
     x, y : array_like or data frame, of shapes (n, D) and (m, D)
         One observation a row; shape (n,) is one column. Frames are matched by column name,
         and their category columns by label.
+    given : column name or list of them, optional
+        Ask only how the other columns differ at equal values of these; positions, for arrays. The
+        result is the mean, over x, of the KL between the two conditional distributions. It is zero
+        if only the given columns have moved, whatever follows from them.
     method : str
         "auto" is the best that this release has; pin ``result.method`` to keep it. It is now
         "corrected", a stack of classifiers read as a log density ratio. "nn" is the
@@ -158,7 +164,8 @@ def kl_divergence(
         progress=progress,
         client=client,
     )
-    return estimate(KL, read_samples({"x": x, "y": y}, options), settings)
+    tables = read_samples({"x": x, "y": y}, options)
+    return estimate(kl_given(tables, given, settings), tables, settings)
 
 
 def js_divergence(

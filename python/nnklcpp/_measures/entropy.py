@@ -12,7 +12,6 @@ from nnklcpp._estimators.methods import (
     check_sizes,
     prepare_for,
     read_settings,
-    shared_options,
 )
 from nnklcpp._measures.driver import Measure, estimate
 from nnklcpp._measures.logpdf import evaluate_logpdf
@@ -30,9 +29,9 @@ from nnklcpp._runtime.warnings import (
     collect_warnings,
     warn,
 )
-from nnklcpp._tables.reading import read_table
+from nnklcpp._tables.options import MAX_ROWS, TableOptions
+from nnklcpp._tables.reading import read_samples
 from nnklcpp._tables.tables import Table
-from nnklcpp._tables.weights import with_weights
 
 _IMPOSSIBLE = 0.5  # nats below zero, beyond the noise, at which a divergence is called out
 
@@ -42,8 +41,11 @@ def entropy(
     *,
     method: str = "auto",
     k: int | None = None,
+    ignore: Any = None,
     weights: Any = None,
-    block: int | str | None = None,
+    groups: Any = None,
+    block: int | str | None = "auto",
+    max_rows: int | None = MAX_ROWS,
     confidence_level: float | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
@@ -51,7 +53,7 @@ def entropy(
     rng: Seed = 0,
     progress: bool = False,
 ) -> DivergenceResult:
-    """Estimate the differential entropy, in nats, of the law that `x` was drawn from.
+    """Estimate the differential entropy, in nats, of the distribution that `x` was drawn from.
 
     Unlike a divergence it depends on units: multiplying a column by c adds log|c|. Rounded values
     count as spread over their cells, so consecutive integers give their discrete entropy.
@@ -63,9 +65,9 @@ def entropy(
     method : {"auto", "corrected", "nn"}
         "auto" is "corrected", which measures neighbour balls by a fitted model. "nn" measures them
         by volume, and is the Kozachenko-Leonenko estimator.
-    weights : array_like of shape (n,), optional
-        How much each row counts in the law; only their ratios matter.
-    k, block, confidence_level, ties, nan_policy, n_jobs, rng, progress
+    weights : array_like of shape (n,), or a column's name, optional
+        How much each row counts; only their ratios matter.
+    k, ignore, groups, block, max_rows, confidence_level, ties, nan_policy, n_jobs, rng, progress
         As in `kl_divergence`.
 
     Returns
@@ -83,7 +85,7 @@ def entropy(
     Warns
     -----
     DroppedColumnsWarning, SupportWarning
-        If the law has no density: a column is constant or derived, or one value is frequent.
+        If x has no density: a column is constant or derived, or one value is frequent.
     UnreliableEstimateWarning
         If rows are few or depend on each other.
 
@@ -102,8 +104,29 @@ def entropy(
     >>> print(f"{nk.entropy(x):.1f}")
     5.7
     """
-    settings = read_settings(needs="log_density", **shared_options(locals()))
-    return estimate(Measure(_terms, "log_density"), _read_numbers(x, weights, nan_policy), settings)
+    options = TableOptions(
+        nan_policy=nan_policy,
+        ignore=ignore,
+        weights=weights,
+        groups=groups,
+        block=block,
+        max_rows=max_rows,
+        rng=rng,
+        progress=progress,
+    )
+    settings = read_settings(
+        method=method,
+        needs="log_density",
+        k=k,
+        weights=weights,
+        block=block,
+        confidence_level=confidence_level,
+        ties=ties,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )
+    return estimate(Measure(_terms, "log_density"), [_read_numbers(x, options)], settings)
 
 
 def kl_to_density(
@@ -112,8 +135,11 @@ def kl_to_density(
     *,
     method: str = "auto",
     k: int | None = None,
+    ignore: Any = None,
     weights: Any = None,
-    block: int | str | None = None,
+    groups: Any = None,
+    block: int | str | None = "auto",
+    max_rows: int | None = MAX_ROWS,
     confidence_level: float | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
@@ -132,7 +158,9 @@ def kl_to_density(
     logpdf : callable
         It is called once, on a float64 array of shape (n, D) with x's rows and columns, and must
         return n finite values. A constant that is missing from it is added to the estimate.
-    method, k, weights, block, confidence_level, ties, nan_policy, n_jobs, rng, progress
+    method, k, ignore, weights, groups, block, max_rows
+        As in `entropy`. `logpdf` gets only the columns that are not left out.
+    confidence_level, ties, nan_policy, n_jobs, rng, progress
         As in `entropy`.
 
     Returns
@@ -161,8 +189,29 @@ def kl_to_density(
     >>> print(f"{nk.kl_to_density(x, stats.multivariate_normal([0.5] * 4).logpdf):.1f}")
     0.5
     """
-    settings = read_settings(needs="log_density", **shared_options(locals()))
-    [table] = _read_numbers(x, weights, nan_policy)
+    options = TableOptions(
+        nan_policy=nan_policy,
+        ignore=ignore,
+        weights=weights,
+        groups=groups,
+        block=block,
+        max_rows=max_rows,
+        rng=rng,
+        progress=progress,
+    )
+    settings = read_settings(
+        method=method,
+        needs="log_density",
+        k=k,
+        weights=weights,
+        block=block,
+        confidence_level=confidence_level,
+        ties=ties,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )
+    table = _read_numbers(x, options)
     check_sizes([table], settings)
     terms = partial(_terms, known=table.expand(evaluate_logpdf(logpdf, table)))
     result = estimate(Measure(terms, "log_density"), [table], settings)
@@ -176,8 +225,8 @@ def kl_to_density(
     return result
 
 
-def _read_numbers(x: Any, weights: Any, nan_policy: str) -> list[Table]:
-    table = read_table(x, "x", nan_policy)
+def _read_numbers(x: Any, options: TableOptions) -> Table:
+    [table] = read_samples({"x": x}, options)
     if table.stand_ins:
         raise ValueError(
             f"x has missing values in {table.describe_columns(table.stand_ins)}, which have no "
@@ -186,9 +235,9 @@ def _read_numbers(x: Any, weights: Any, nan_policy: str) -> list[Table]:
     if table.levels:
         raise TypeError(
             f"x has categories in {table.describe_columns(table.levels)}, which have no density; "
-            "pass the numeric columns alone"
+            "pass the numeric columns alone, or name the others in ignore="
         )
-    return with_weights([table], weights)
+    return table
 
 
 def _terms(
@@ -232,7 +281,7 @@ def _log_density(prepared: Prepared, settings: Settings) -> Estimate:
 
 
 def _warn_of_faults(prepared: Prepared, claim: str) -> None:
-    """Warn of a law that has no density, and of rows that are too few or not independent."""
+    """Warn of a distribution that has no density, and of rows that are too few."""
     [table], facts = prepared.tables, prepared.diagnostics
     consequence = f"so x has no density and the true {claim} infinite"
     if facts["dropped_columns"]:
