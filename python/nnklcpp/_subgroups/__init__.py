@@ -8,6 +8,7 @@ is the code of its level. No fit keeps a row, or a value that only a few rows sh
 - `catalog` fixes rules on a reference and counts them in any batch, for the monitor.
 - `search` finds the rules in which two `stacked` samples differ. `outcomes` are what may change,
   `candidates` proposes and judges rules by their `evidence`, and `findings` are what it reports.
+- `recount` counts findings in every row of a source, of which the search saw a sample.
 - `shares` divides a divergence among the columns, by the `terms` that tell the samples apart.
 - `subgroup` is the public result, and `describe` words its change.
 """

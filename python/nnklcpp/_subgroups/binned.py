@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from nnklcpp._runtime.types import Floats
 from nnklcpp._subgroups.bins import Bins, Codes, encode, level_bins, range_bins
 from nnklcpp._subgroups.findings import Remainder
@@ -10,6 +12,8 @@ from nnklcpp._subgroups.stacked import StackedRows
 
 RANGE_BINS = 48  # a bound is then placed to about 1% of the rows
 _USEFUL_SPREAD = 0.9  # a residual that varies more than this adds nothing to the column's values
+# Where a column is this seldom missing, a new gap must not count against those that it predicts.
+_RARE_GAPS = 0.2
 
 
 class BinnedRows(NamedTuple):
@@ -41,5 +45,6 @@ def bin_rows(stacked: StackedRows, target: int | None = None) -> BinnedRows:
     is_useful = model.spreads < _USEFUL_SPREAD
     if target is not None:
         is_useful &= model.columns == target
-    whole = Remainder.of(stacked, model.keeping(is_useful))
+    needed = np.isnan(stacked.rows).mean(axis=0) < _RARE_GAPS
+    whole = Remainder.of(stacked, model.keeping(is_useful), needed)
     return BinnedRows(whole, bins, encode(stacked.rows, bins))

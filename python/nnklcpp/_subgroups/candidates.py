@@ -18,7 +18,7 @@ from nnklcpp._subgroups.evidence import (
     design_effects,
     excess_log_ratio,
     log_ratio,
-    pvalue_of,
+    pvalue_bound,
     split_at,
 )
 from nnklcpp._subgroups.findings import Finding
@@ -34,6 +34,7 @@ _DOUBLING_DISCOUNT = 0.8
 _COLUMN_DISCOUNT = 0.9
 # Of a wide table only the outcomes that changed most are searched, which keeps the cost linear.
 _MAX_OUTCOMES = 40
+_STEADY_EFFECT = 4.0  # a column with a larger design effect wanders from unit to unit
 _SIZE_PRIOR = 1 / 3  # the other outcomes share the rest
 _WHOLE_TABLE_PRIOR = 1 / 2**_DEPTH  # what the core's prior leaves over
 
@@ -62,6 +63,7 @@ class Judge:
         self._alpha = alpha
         self._has_target = target is not None
         self._threads = threads
+        self._column_sets = _column_sets(binned)
 
         columns = range(len(binned.bins)) if target is None else [target]
         outcomes = [
@@ -72,6 +74,7 @@ class Judge:
         outcomes += [
             residual_outcome(column, residuals, binned.stacked.masses)
             for column, residuals in binned.whole.residuals.items()
+            if not np.isnan(residuals).all()
         ]
         self._values_of = {o.column: o for o in outcomes if o.aspect is Aspect.VALUES}
         # A level is an outcome only if the data speak for it, so each column may have had one.
@@ -88,7 +91,11 @@ class Judge:
 
     def candidates(self, outcome: Outcome, width: int, count: int) -> list[Candidate]:
         """The strongest first, from a beam of this width and so many of its proposals."""
-        judged = (self._judge(outcome, p) for p in self._proposals(outcome, width, count))
+        judged = (
+            self._judge(outcome, proposal)
+            for columns in self._column_sets
+            for proposal in self._proposals(outcome, columns, width, count)
+        )
         candidates = [candidate for candidate in judged if candidate is not None]
         column = outcome.column
         # A level's change in the whole table is one of size, and a target's is told by its effect.
@@ -115,9 +122,11 @@ class Judge:
             _SIZE_PRIOR if outcome.aspect is Aspect.SIZE else self._outcome_prior / outcome.choices
         )
 
-    def _proposals(self, outcome: Outcome, width: int, count: int) -> Iterator[Proposal]:
+    def _proposals(
+        self, outcome: Outcome, usable: list[int], width: int, count: int
+    ) -> Iterator[Proposal]:
         stacked = self.remainder.stacked
-        columns = [j for j in range(len(self._bins)) if j != outcome.column]
+        columns = [j for j in usable if j != outcome.column]
         for conditions, score, cost, discount in _core.search_rules(
             self._codes,
             sizes_of(self._bins),
@@ -133,6 +142,10 @@ class Judge:
             discounts=(_CONDITION_DISCOUNT, _DOUBLING_DISCOUNT),
             threads=self._threads,
         ):
+            # The prior is over rules on all columns, however few of them were searched.
+            cost += len(conditions) * np.log(
+                (len(self._bins) - (outcome.column is not None)) / len(columns)
+            )
             if score > cost:  # or else it does not stand out from the other rows
                 parts = (self._bins[j].condition(j, codes) for j, codes in conditions.items())
                 yield Proposal(Rule(tuple(parts)), score, cost, discount)
@@ -144,7 +157,7 @@ class Judge:
         cut = int(cut_log_ratios(table).argmax())
         cost = float(proposal.cost - np.log(self._prior(outcome)))
         if_independent = log_ratio(split_at(table, cut))
-        if pvalue_of(if_independent, cost) > self._alpha:
+        if pvalue_bound(if_independent, cost) > self._alpha:
             return None
         effects = design_effects(remainder.stacked, *remainder.event(outcome, proposal.rule, cut))
         finding = Finding(outcome, proposal.rule, cut, split_at(table, cut), effects, cost)
@@ -183,3 +196,23 @@ class Judge:
             for part in (table[:, 0], table[:, 1], table.sum(axis=1))
         )
         return min(below, above) < together
+
+
+def _column_sets(binned: BinnedRows) -> list[list[int]]:
+    """All columns; and for dependent rows the steady ones, which the rest would crowd out.
+
+    The core takes rows to be independent, so it favours rules on whatever wanders, such as a day's
+    delays, though those then prove insignificant.
+    """
+    stacked = binned.stacked
+    every = list(range(len(binned.bins)))
+    if stacked.units is None:
+        return [every]
+    everywhere = np.ones(len(stacked.rows), bool)
+    steady = []
+    for j, bins in enumerate(binned.bins):
+        codes = binned.codes[:, j]
+        is_hit = codes % 2 == 0 if bins.is_category else codes < len(bins) / 2
+        if design_effects(stacked, is_hit, everywhere, everywhere).max() < _STEADY_EFFECT:
+            steady.append(j)
+    return [every, steady] if 0 < len(steady) < len(every) else [every]

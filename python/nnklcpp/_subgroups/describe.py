@@ -44,21 +44,25 @@ def column_values(stacked: StackedRows, column: int, among: Mask) -> list[Weight
 
 
 def describe_findings(
-    findings: list[Finding], stacked: StackedRows, *, is_target: bool
+    findings: list[Finding], stacked: StackedRows, *, alpha: float, is_target: bool
 ) -> list[Subgroup]:
-    """The findings as subgroups. One that repeats another only adds its column to that one's."""
+    """The significant findings as subgroups. A repeat only adds its column to its original."""
     subgroups = []
     pvalue = 0.0
     for position, finding in enumerate(findings):
-        if finding.original is not None:
+        if finding.original is not None or finding.pvalue > alpha:
             continue
         column = finding.outcome.column
         change = describe_change(finding, stacked, is_target=is_target)
-        repeated = dict.fromkeys(f.outcome.column for f in findings if f.original == position)
+        repeated = dict.fromkeys(
+            f.outcome.column for f in findings if f.original == position and f.pvalue <= alpha
+        )
         others = [stacked.headings[j].title for j in repeated if j is not None and j != column]
         if change is not None and others:
             change += f"; also changed: {', '.join(others)}"
-        sizes = stacked.tally(finding.rule.holds(stacked.rows), 2)
+        sizes = finding.sizes
+        if sizes is None:
+            sizes = stacked.tally(finding.rule.holds(stacked.rows), 2)
         x_share, y_share = sizes[:, 1] / sizes.sum(axis=1)
         # Each was tested only because the earlier ones passed, as in a step-down procedure.
         pvalue = max(pvalue, finding.pvalue)

@@ -20,6 +20,7 @@ from nnklcpp._subgroups.stacked import StackedRows
 # The search would pick out the rules whose design effect was underestimated, so an upper confidence
 # bound at this level is used in its place.
 _CONFIDENCE = 0.95
+_LARGEST_EXPONENT = 700  # below overflow
 
 
 def log_ratio(table: Floats) -> float:
@@ -44,8 +45,9 @@ def cut_log_ratios(table: Floats) -> Floats:
     return np.array([log_ratio(split_at(table, cut)) for cut in range(table.shape[1] - 1)])
 
 
-def pvalue_of(evidence: float, cost: float) -> float:
-    return float(np.exp(min(np.log(2) + cost - evidence, 0.0)))
+def pvalue_bound(evidence: float, cost: float) -> float:
+    """How many rules with as much to spare chance gives, at most. Below 1 it is a p-value."""
+    return float(2 * np.exp(min(cost - evidence, _LARGEST_EXPONENT)))
 
 
 def design_effects(stacked: StackedRows, is_hit: Mask, inside: Mask, judged: Mask) -> Floats:

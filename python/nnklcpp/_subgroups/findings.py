@@ -6,7 +6,7 @@ import numpy as np
 
 from nnklcpp._runtime.types import Floats, Mask
 from nnklcpp._subgroups.bins import Bins
-from nnklcpp._subgroups.evidence import log_ratio, pvalue_of
+from nnklcpp._subgroups.evidence import log_ratio, pvalue_bound
 from nnklcpp._subgroups.outcomes import Aspect, Classes, Outcome
 from nnklcpp._subgroups.residuals import ResidualModel
 from nnklcpp._subgroups.rules import Rule
@@ -28,6 +28,8 @@ class Finding:
     factors, strata
         The change is set aside by scaling the masses of x and y, in each of a column's bins, or
         else outside and inside the rule. Without factors, it is set aside by hiding the column.
+    sizes
+        The mass of x and y outside and inside the rule, if it was counted beyond the sample.
     is_rival
         Whether it is another reading of the first finding. It is then not set aside.
     original
@@ -42,6 +44,7 @@ class Finding:
     cost: float
     factors: Floats | None = None
     strata: Bins | None = None
+    sizes: Floats | None = None
     is_rival: bool = False
     original: int | None = None
 
@@ -51,7 +54,7 @@ class Finding:
 
     @property
     def pvalue(self) -> float:
-        return pvalue_of(self.evidence, self.cost)
+        return pvalue_bound(self.evidence, self.cost)
 
     def repeats(self, earlier: "Finding", stacked: StackedRows) -> bool:
         """Whether it has nearly the same rows, or is the rest of a trend along the same numbers."""
@@ -78,16 +81,24 @@ def overlap(one: Rule, other: Rule, stacked: StackedRows) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Remainder:
-    """Stacked rows and their residuals by column, with the findings so far set aside."""
+    """Stacked rows and their residuals by column, with the findings so far set aside.
+
+    A row has no residual if it lacks a predictor that is `needed`.
+    """
 
     stacked: StackedRows
     model: ResidualModel
+    needed: Mask
     residuals: dict[int, Floats]
 
     @classmethod
-    def of(cls, stacked: StackedRows, model: ResidualModel) -> "Remainder":
-        residuals = model.residuals(stacked.rows).T
-        return cls(stacked, model, dict(zip(model.columns.tolist(), residuals, strict=True)))
+    def of(cls, stacked: StackedRows, model: ResidualModel, needed: Mask) -> "Remainder":
+        residuals = dict(zip(model.columns.tolist(), model.residuals(stacked.rows).T, strict=True))
+        gaps = {j: np.flatnonzero(np.isnan(stacked.values(j))) for j in np.flatnonzero(needed)}
+        for column, values in residuals.items():
+            for predictor in gaps.keys() & model.predictors(column):
+                values[gaps[predictor]] = np.nan
+        return cls(stacked, model, needed, residuals)
 
     def classes(self, outcome: Outcome) -> Classes:
         column = outcome.column

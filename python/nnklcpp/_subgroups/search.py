@@ -119,7 +119,8 @@ def _readings(findings: list[Finding], remainder: Remainder) -> list[Finding]:
             return bool(direction * (_rise(table(inside)) / 2 - _rise(left_out)) > 0)
         if earlier is first and left_out.any():  # neither broader nor narrower
             return False
-        is_material = direction * (_rise(added) - _rise(first.table) / 10) > 0
+        beyond_others = _rise(added) - _rise(table(~inside))
+        is_material = direction * (beyond_others - _rise(first.table) / 10) > 0
         return is_material and log_ratio(added) > _RIVAL_EVIDENCE
 
     readings = [first]

@@ -1,8 +1,8 @@
 """Where two tables differ, why, and whether it matters.
 
-`api` joins the parts. The subgroups and the columns' shares come from `_subgroups`. Here `target`
-reads a target and `effect` splits its change, `copies` counts shared rows, `distributions`
-summarises the leading columns, and `display` prints and draws the `result`.
+`api` joins the parts. The subgroups and the columns' shares come from `_subgroups`. Here `reading`
+sets a target apart, `effect` splits its change, `copies` counts shared rows, `distributions`
+summarises the leading columns, and `drawing` plots the `result`.
 """
 
 from nnklcpp._tasks.explain.api import explain

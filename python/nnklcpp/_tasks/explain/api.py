@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
+
 from nnklcpp._estimators.methods import read_settings
 from nnklcpp._measures.driver import estimate
 from nnklcpp._measures.measures import read_measure
@@ -14,22 +16,24 @@ from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Seed
 from nnklcpp._runtime.warnings import DroppedColumnsWarning, collect_warnings
-from nnklcpp._subgroups.binned import bin_rows
+from nnklcpp._subgroups.binned import BinnedRows, bin_rows
 from nnklcpp._subgroups.describe import describe_findings
+from nnklcpp._subgroups.findings import Finding
+from nnklcpp._subgroups.recount import SAMPLE_ALPHA, recount
 from nnklcpp._subgroups.search import find_subgroups
 from nnklcpp._subgroups.shares import column_shares
 from nnklcpp._subgroups.stacked import stack_tables
 from nnklcpp._tables.options import MAX_ROWS, TableOptions
-from nnklcpp._tables.raw import read_raw, row_options_by_sample
-from nnklcpp._tables.reading import settle_samples
+from nnklcpp._tables.sources import Source
 from nnklcpp._tables.tables import Table
 from nnklcpp._tasks.explain.copies import Copies, count_copies
 from nnklcpp._tasks.explain.distributions import summarise_column
 from nnklcpp._tasks.explain.effect import estimate_effect
+from nnklcpp._tasks.explain.reading import read_explained, stack_with_target
 from nnklcpp._tasks.explain.result import Explanation
-from nnklcpp._tasks.explain.target import split_target, stack_with_target
 
 _MAX_LEADING = 6
+_ESTIMATED_ROWS = 200_000  # of a source's sample, for the divergence, which keeps memory under 1 GB
 _LEAST_FRACTION = 0.01  # of the divergence, for a column to be shown
 
 
@@ -66,7 +70,10 @@ def explain(
         Tables from one distribution give any subgroup at most this often.
     nan_policy : {"category", "omit", "raise"}
         By default, to be missing is a value like any other.
-    ignore, weights, counts, groups, block, max_rows, n_jobs, rng, progress
+    max_rows : int, optional
+        Of a source that is not in memory, so many rows are sampled to choose the subgroups and to
+        fit the models. A second pass then counts each subgroup in all rows, unless with `weights`.
+    ignore, weights, counts, groups, block, n_jobs, rng, progress
         As in `kl_divergence`.
 
     Returns
@@ -114,49 +121,35 @@ def explain(
     settings = read_settings(
         method="auto", needs="class_terms", block=block, n_jobs=n_jobs, rng=rng, progress=progress
     )
-    samples = [
-        read_raw(data, argument, options.ignored, row_options)
-        for data, argument, row_options in zip(
-            (x, y), "xy", row_options_by_sample(options, 2), strict=True
-        )
-    ]
-    labels = None
-    if target is not None:
-        samples, labels = split_target(samples, target)
-    tables = settle_samples(samples, options)
-
+    tables, labels, sources = read_explained({"x": x, "y": y}, target, options)
+    is_sampled = any(table.source_rows for table in tables)
     stacked = stack_tables(tables)
-    is_aggregated = any(table.counts is not None for table in tables)
-    copies = None if is_aggregated else count_copies(tables, stacked, settings.threads)
+    copies = None
+    if not is_sampled and all(table.counts is None for table in tables):
+        copies = count_copies(tables, stacked, settings.threads)
     divergence = _divergence(tables, copies, settings)
-    with progress_bar(None, " searches", shown=progress) as advance:
-        binned = bin_rows(stacked)
-        findings = find_subgroups(binned, alpha=alpha, threads=settings.threads, advance=advance)
-        subgroups = describe_findings(findings, stacked, is_target=False)
-        shares = column_shares(binned, findings)
-        # Columns are named on the strength of the search, whose level holds for dependent rows too.
-        leading = [j for j in shares.leading if findings and shares.fractions[j] > _LEAST_FRACTION]
-        effect = None
-        if labels is not None:
-            labelled = stack_with_target(tables, labels, block)
-            effect = estimate_effect(tables, labelled, binned, shares.scores, alpha)
-            if effect.observed is not None:
-                last = len(stacked.headings)
-                findings = find_subgroups(
-                    bin_rows(labelled, last),
-                    alpha=alpha,
-                    target=last,
-                    threads=settings.threads,
-                    advance=advance,
-                )
-                subgroups = describe_findings(findings, labelled, is_target=True)
+
+    binned = bin_rows(stacked)
+    findings = _search(binned, None, sources, alpha, options, settings)
+    subgroups = describe_findings(findings, stacked, alpha=alpha, is_target=False)
+    shares = column_shares(binned, findings)
+    # Columns are named on the strength of the search, whose level holds for dependent rows too.
+    leading = [j for j in shares.leading if subgroups and shares.fractions[j] > _LEAST_FRACTION]
+    effect = None
+    if labels is not None:
+        labelled = stack_with_target(tables, labels, block)
+        effect = estimate_effect(tables, labelled, binned, shares.scores, alpha)
+        if effect.observed is not None:
+            last = len(stacked.headings)
+            findings = _search(bin_rows(labelled, last), last, sources, alpha, options, settings)
+            subgroups = describe_findings(findings, labelled, alpha=alpha, is_target=True)
 
     names = tables[0].column_names
-    x_size, y_size = (len(t.rows) if t.counts is None else round(t.counts.sum()) for t in tables)
+    x_size, y_size = map(_size, tables)
     return Explanation(
         divergence=divergence,
         columns={names[j]: float(shares.fractions[j] * divergence.value) for j in shares.ranking},
-        ties=[tuple(names[j] for j in tie) for tie in shares.ties if findings],
+        ties=[tuple(names[j] for j in tie) for tie in shares.ties if leading],
         subgroups=subgroups,
         effect=effect,
         copies=copies,
@@ -167,10 +160,53 @@ def explain(
     )
 
 
+def _search(
+    binned: BinnedRows,
+    target: int | None,
+    sources: list[Source | None],
+    alpha: float,
+    options: TableOptions,
+    settings: Settings,
+) -> list[Finding]:
+    """The findings, with the counts of all rows where the tables are samples of `sources`."""
+    is_counted = any(source is not None for source in sources)
+    with progress_bar(None, " searches", shown=settings.progress) as advance:
+        findings = find_subgroups(
+            binned,
+            alpha=SAMPLE_ALPHA if is_counted else alpha,
+            target=target,
+            threads=settings.threads,
+            advance=advance,
+        )
+    if not (is_counted and findings):
+        return findings
+    complete = [j for j in range(len(binned.bins)) if j != target and options.nan_policy == "omit"]
+    return recount(findings, binned.whole, sources, complete=complete, progress=settings.progress)
+
+
+def _size(table: Table) -> int:
+    if table.counts is not None:
+        return round(table.counts.sum())
+    return round(len(table.rows) * (table.source_rows or table.n_input) / table.n_input)
+
+
 def _divergence(tables: list[Table], copies: Copies | None, settings: Settings) -> DivergenceResult:
     """If x is an edited copy of y, half of its records are compared with the other half."""
     if copies is not None and copies.is_copied:
         tables = independent_pairs(tables, settings.min_rows)[0]
+    tables = [_thinned(table) if table.source_rows else table for table in tables]
     # A column that others determine adds no divergence, but it still takes part in the subgroups.
     with collect_warnings(DroppedColumnsWarning):
         return estimate(read_measure("js"), tables, settings)
+
+
+def _thinned(table: Table) -> Table:
+    """About `_ESTIMATED_ROWS` of its rows, in whole units if there are enough of those."""
+    share = _ESTIMATED_ROWS / len(table.rows)
+    units = np.arange(len(table.rows))
+    if (
+        table.dependence is not None
+        and np.bincount(table.dependence.units).max() < _ESTIMATED_ROWS / 100
+    ):
+        units = table.dependence.units
+    return table.subset((np.random.default_rng(0).random(units.max() + 1) < share)[units])

@@ -1,8 +1,8 @@
 """Read two samples and, apart from their other columns, a target that x may lack."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from nnklcpp._subgroups.stacked import StackedRows, stack_tables
 from nnklcpp._subgroups.subgroup import Heading
 from nnklcpp._tables.columns import DURATIONS
 from nnklcpp._tables.dependence import Block
-from nnklcpp._tables.raw import RawSample
-from nnklcpp._tables.reading import with_dependence
+from nnklcpp._tables.loading import load_sample
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.raw import RawSample, row_options_by_sample
+from nnklcpp._tables.reading import settle_samples, with_dependence
+from nnklcpp._tables.sources import Source, is_source, open_source
 from nnklcpp._tables.tables import Table, listed
 
 
@@ -23,7 +26,32 @@ class Target(NamedTuple):
     values: list[Floats]
 
 
-def split_target(samples: list[RawSample], name: Hashable) -> tuple[list[RawSample], Target]:
+class ExplainedTables(NamedTuple):
+    """`sources` has the source of each table that is a sample, to be counted in full; else None."""
+
+    tables: list[Table]
+    target: Target | None
+    sources: list[Source | None]
+
+
+def read_explained(
+    arguments: Mapping[str, Any], target: Hashable | None, options: TableOptions
+) -> ExplainedTables:
+    samples = []
+    sources = []
+    by_sample = row_options_by_sample(options, len(arguments))
+    for (argument, data), row_options in zip(arguments.items(), by_sample, strict=True):
+        source = open_source(data, argument, repeatable=True) if is_source(data) else None
+        samples.append(load_sample(source or data, argument, options, row_options))
+        is_counted = samples[-1].table.source_rows and options.weights is None
+        sources.append(source if is_counted else None)
+    labels = None
+    if target is not None:
+        samples, labels = _split_target(samples, target)
+    return ExplainedTables(settle_samples(samples, options), labels, sources)
+
+
+def _split_target(samples: list[RawSample], name: Hashable) -> tuple[list[RawSample], Target]:
     """The samples without the target's column, and that column."""
     reference = samples[-1].table
     if not isinstance(name, Hashable):
