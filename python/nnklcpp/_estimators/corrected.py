@@ -62,7 +62,7 @@ def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     terms = fit.at_x.out_of_fold + corrections
     correction = x.mean(corrections)
     value = x.mean(terms)
-    weight = float(ball_mass_weight(value, y.size))
+    weight = float(ball_mass_weight(value * fit.classified_share, y.size))
     diagnostics = fit.diagnostics | {
         "correction": correction,
         "smooth_value": value,

@@ -18,7 +18,7 @@ from nnklcpp._models.stacking import fit_binary_stack
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.types import Floats, Indices
 
-LEAST_ROWS = 500  # of each sample, below which nothing is tried
+LEAST_ROWS = 1500  # of each sample, below which nothing is tried
 LEAST_COMPONENTS = 3  # of the mixtures; a curve that fewer can follow is no trouble to them
 _SCREENED_ROWS = 1000  # of each sample
 _FITTED_ROWS = 20_000  # of each sample; the parts are small, so more would add little

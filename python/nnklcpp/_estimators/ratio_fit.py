@@ -5,6 +5,7 @@
    (`_models.ratio`).
 3. Its residuals are checked for structure (cpp/models/residuals.hpp).
 4. Only where it may have missed something do trees and a network join it (`_models.ensemble`).
+5. On ridges, funnels and independent columns a sum of small parts may do better (`factorised`).
 
 Besides the function, the result has two values at each training row: out-of-fold, by a fit that has
 not seen the row, and in-sample. Every divergence is computed from those.
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnklcpp import _core
+from nnklcpp._estimators.factorised import factorise
 from nnklcpp._models.densities import fit_densities
 from nnklcpp._models.ensemble import LogRatio, TrainingRows, fit_stack_of_learners, training_rows
 from nnklcpp._models.folds import FOLDS, CrossFitted
@@ -45,6 +47,8 @@ class FittedRatio:
         Its values at the points of each sample.
     unexplained_score
         How far the out-of-fold residuals of neighbours still agree, in standard deviations.
+    classified_share
+        The largest share of KL that any one classifier had to measure; 1 unless it is factorised.
     diagnostics
         What was chosen and how well it fitted, in plain Python values.
     """
@@ -53,6 +57,7 @@ class FittedRatio:
     at_x: CrossFitted
     at_y: CrossFitted
     unexplained_score: float
+    classified_share: float
     diagnostics: dict[str, Any]
 
 
@@ -90,13 +95,25 @@ def fit_log_ratio(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
         stack, ratios = fit_stack_of_learners(
             smooth, ratios, training, folds, check.product_columns, settings
         )
+    factorised = factorise(
+        prepared,
+        densities,
+        ratios,
+        smooth.records,
+        has_many_rows=size >= MANY_ROWS,
+        threads=threads,
+    )
+    blend = None
+    classified_share = 1.0
+    if factorised is not None:
+        blend, ratios, classified_share = factorised
     unexplained_score = check.agreement
-    if stack is not None:
+    if stack is not None or blend is not None:
         unexplained_score = _check_residuals(
             smooth, ratios.out_of_fold, training, threads
         ).agreement
 
-    log_ratio = LogRatio(smooth.ratio, stack)
+    log_ratio = LogRatio(smooth.ratio, stack, blend)
     diagnostics = densities.diagnostics | {
         "model_slope": smooth.ratio.model_slope,
         "residual_score": check.agreement,
@@ -104,7 +121,7 @@ def fit_log_ratio(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
         "experts": log_ratio.expert_weights,
     }
     at_x, at_y = ratios.split(densities.stacked.sizes)
-    return FittedRatio(log_ratio, at_x, at_y, unexplained_score, diagnostics)
+    return FittedRatio(log_ratio, at_x, at_y, unexplained_score, classified_share, diagnostics)
 
 
 def _check_residuals(

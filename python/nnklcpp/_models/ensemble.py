@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnklcpp._models.curved.factors import Blend
 from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import CrossFitted, subsample
 from nnklcpp._models.learners import LEARNERS, Learner, fit_learners
@@ -52,15 +53,26 @@ class LogRatio:
 
     smooth: SmoothRatio
     stack: Stack | None
+    blend: Blend | None = None  # of those two with a factorised ratio
 
     @property
     def expert_weights(self) -> dict[str, float]:
-        """The weight of the smooth ratio and of each learner."""
+        """The weight of the smooth ratio, of each learner, and of any factorised ratio."""
         weights = [1.0, 0.0, 0.0] if self.stack is None else self.stack.weights.tolist()
-        return dict(zip(("smooth", *LEARNERS), weights, strict=True))
+        experts = dict(zip(("smooth", *LEARNERS), weights, strict=True))
+        if self.blend is None:
+            return experts
+        experts = {name: weight * self.blend.other_weight for name, weight in experts.items()}
+        return experts | {"factorised": self.blend.weight}
 
     def __call__(self, points: Floats, threads: int = 1) -> Floats:
         """At any points, shaped (n, D)."""
+        classified = self._classified(points, threads)
+        if self.blend is None:
+            return classified
+        return self.blend.mix(self.blend.ratio(points, threads), classified)
+
+    def _classified(self, points: Floats, threads: int) -> Floats:
         smooth = self.smooth.log_ratio(points, threads)
         if self.stack is None:
             return smooth

@@ -1,0 +1,88 @@
+"""Ridges, funnels and mass at the bounds, whose divergences have closed forms."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+import nnklcpp as nk
+
+ROWS = 1500
+
+
+def narrower_kl(ratio):
+    """Between two normal distributions whose standard deviations have this ratio."""
+    return (ratio**2 - 1) / 2 - np.log(ratio)
+
+
+def ridges(rng, width, curve=np.square, rows=ROWS):
+    along, noise = rng.normal(size=(2, rows, 3))
+    return np.hstack([curve(along) + width * noise, along])
+
+
+def funnel(rng, slope):
+    neck = 1.5 * rng.normal(size=(ROWS, 1))
+    return np.hstack([np.exp(slope * neck / 2) * rng.normal(size=(ROWS, 5)), neck])
+
+
+@pytest.mark.parametrize("curve", [np.square, lambda along: np.sin(2 * along)])
+@pytest.mark.parametrize("is_rotated", [False, True])
+def test_ridges_of_half_the_width(curve, is_rotated):
+    rng = np.random.default_rng(0)
+    turn = stats.ortho_group.rvs(6, random_state=rng) if is_rotated else np.eye(6)
+    result = nk.kl_divergence(ridges(rng, 0.1, curve) @ turn, ridges(rng, 0.2, curve) @ turn)
+    assert result.value == pytest.approx(3 * narrower_kl(0.5), abs=0.13)
+
+
+def test_a_funnel_of_another_slope():
+    rng = np.random.default_rng(1)
+    # The log of the spreads' ratio is normal with a standard deviation of 0.375.
+    truth = 5 * (np.exp(2 * 0.375**2) - 1) / 2
+    assert nk.kl_divergence(funnel(rng, 1), funnel(rng, 0.5)).value == pytest.approx(
+        truth, abs=0.25
+    )
+
+
+def test_mass_at_the_bounds_of_independent_columns():
+    rng = np.random.default_rng(2)
+    x = rng.beta(0.5, 0.5, (ROWS, 16))
+    result = nk.kl_divergence(x, rng.random((ROWS, 16)))
+    assert result.value == pytest.approx(-16 * stats.beta(0.5, 0.5).entropy(), rel=0.1)
+
+
+def test_equal_ridges_give_zero():
+    rng = np.random.default_rng(3)
+    assert abs(nk.kl_divergence(ridges(rng, 0.1), ridges(rng, 0.1)).value) < 0.03
+
+
+def test_weights_that_narrow_ridges():
+    rng = np.random.default_rng(4)
+    x = ridges(rng, 0.2, rows=3000)
+    errors = x[:, :3] - x[:, 3:] ** 2
+    weights = np.exp(-np.square(errors).sum(axis=1) * (1 / 0.14**2 - 1 / 0.2**2) / 2)
+    result = nk.kl_divergence(x, ridges(rng, 0.2), weights=(weights, None))
+    assert result.value == pytest.approx(3 * narrower_kl(0.7), abs=0.08)
+
+
+def test_any_order_and_a_batch_give_one_value():
+    rng = np.random.default_rng(5)
+    x = ridges(rng, 0.1)
+    y = ridges(rng, 0.2)
+    value = nk.kl_divergence(x, y).value
+    assert value == pytest.approx(3 * narrower_kl(0.5), abs=0.2)
+    assert nk.kl_divergence(x[::-1, ::-1], y[::-1, ::-1]).value == pytest.approx(value, abs=1e-3)
+    assert nk.kl_divergence_batch([(x, y)] * 2).values == pytest.approx(value)
+
+
+def test_js_and_the_fitted_ratio_follow_the_ridges(tmp_path):
+    rng = np.random.default_rng(6)
+    x, y, fresh = (ridges(rng, width) for width in (0.1, 0.2, 0.1))
+
+    def true_ratio(rows):
+        errors = rows[:, :3] - rows[:, 3:] ** 2
+        return (stats.norm.logpdf(errors, 0, 0.1) - stats.norm.logpdf(errors, 0, 0.2)).sum(axis=1)
+
+    truth = np.log(2 * expit(np.append(true_ratio(x), -true_ratio(y)))).mean()
+    assert nk.js_divergence(x, y).value == pytest.approx(truth, abs=0.02)
+    ratio = nk.DensityRatio().fit(x, y)
+    assert np.median(np.abs(ratio.log_ratio(fresh) - true_ratio(fresh))) < 0.2
