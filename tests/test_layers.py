@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import inspect
 import pickle
 from pathlib import Path
 
@@ -66,3 +67,16 @@ def test_no_two_classes_have_one_name():
 @pytest.mark.parametrize("name", [n for n in nk.__all__ if isinstance(getattr(nk, n), type)])
 def test_a_public_class_has_its_public_name(name):
     assert pickle.dumps(getattr(nk, name), 0).startswith(f"cnnklcpp\n{name}\n".encode())
+
+
+def public_functions():
+    items = [getattr(nk, name) for name in nk.__all__]
+    return [item for item in items if inspect.isfunction(item)]
+
+
+@pytest.mark.parametrize("function", public_functions(), ids=lambda function: function.__name__)
+def test_no_option_is_dropped_on_the_way(function):
+    """Options travel by explicit keyword, so each must be read in its function's body."""
+    [definition] = ast.parse(inspect.getsource(inspect.unwrap(function))).body
+    read = {node.id for node in ast.walk(definition) if isinstance(node, ast.Name)}
+    assert set(inspect.signature(function).parameters) - read == set()

@@ -1,30 +1,16 @@
 """A real cluster of processes on loopback gives the local results."""
 
-import logging
 import os
 import signal
 
 import numpy as np
 import pytest
-from dask.distributed import Client, LocalCluster
 from threadpoolctl import threadpool_info
 
 import nnklcpp as nk
 from nnklcpp._estimators.methods import read_settings
 from nnklcpp._runtime import cluster as _cluster
 from nnklcpp._tasks.batch import reading, remote
-
-
-@pytest.fixture(scope="module")
-def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    # Even without a dashboard the scheduler serves HTTP, by default on a fixed port.
-    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
 
 
 def segments_and_reference(count):
