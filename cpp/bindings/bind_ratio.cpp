@@ -35,7 +35,8 @@ Design as_design(const Features& features, const Singles& scores, const Doubles&
 py::tuple ratio_of(const Doubles& x, const Doubles& y, const Doubles& quantiles,
                    const StackedTuple& stacked_arrays, const Ints& order,
                    const std::vector<MixturesTuple>& mixture_arrays,
-                   const RatioOptionsTuple& option_tuple, int threads) {
+                   const RatioOptionsTuple& option_tuple, int threads,
+                   const std::vector<double>& inflation) {
   const auto& [points, sizes, weights, folds] = stacked_arrays;
   const Int count = as_rows(points).count, dim = as_rows(points).dim;
   const std::vector<Mixtures> mixtures = as_mixtures(mixture_arrays, dim);
@@ -47,11 +48,13 @@ py::tuple ratio_of(const Doubles& x, const Doubles& y, const Doubles& quantiles,
       as_stacked(points, sizes, weights, as_numbers(folds, count, kFolds, "folds")),
       as_numbers(order, count, count, "order"), mixtures};
   const RatioOptions options = as_options(option_tuple);
+  const auto is_factor = [](double factor) { return factor >= 1 && std::isfinite(factor); };
+  require(std::ranges::all_of(inflation, is_factor), "an inflation is out of range");
   const Rows own = as_rows(x), other = as_rows(y);
   SmoothRatio fit;
   {
     const ReleasedGil released;
-    fit = fit_ratio(own, other, densities, options, threads);
+    fit = fit_ratio(own, other, densities, options, threads, inflation);
   }
   const Int products = std::ssize(fit.features.pairs) / 2;
   return py::make_tuple(fit.features.orders, Ints({Int{2}, products}, fit.features.pairs.data()),
@@ -85,7 +88,7 @@ Singles scores_of(const Doubles& quantile_array, const Doubles& row_array, int t
 
 void bind_ratio(py::module_& module) {
   module.def("fit_ratio", &ratio_of, "x"_a, "y"_a, "quantiles"_a, "stacked"_a, "order"_a,
-             "mixtures"_a, "options"_a, "threads"_a = 1);
+             "mixtures"_a, "options"_a, "threads"_a = 1, "inflation"_a = std::vector<double>{});
   module.def("predict_logits", &predict, "features"_a, "coefficients"_a, "scores"_a, "model"_a,
              "threads"_a = 1);
   module.def("normal_scores", &scores_of, "quantiles"_a, "rows"_a, "threads"_a = 1);

@@ -171,16 +171,17 @@ class Likelihood {
 
 // Newton's method with step halving, from `coefficients`. Returns the penalties that it ends with.
 Shrinkage maximise(Likelihood& likelihood, Int step, std::span<const Family> families,
-                   Tuning tuning, std::vector<double>& coefficients) {
+                   std::span<const double> inflation, Tuning tuning,
+                   std::vector<double>& coefficients) {
   const Int size = std::ssize(coefficients);
-  Shrinkage shrinkage(std::vector{kConstantVariance, kSlopeVariance}, families);
+  Shrinkage shrinkage(std::vector{kConstantVariance, kSlopeVariance}, families, inflation);
   std::vector<double> prior(size), information, score(size);
   prior[0] = likelihood.log_odds(), prior[1] = kSlopeMean;
   Evaluation now = likelihood.evaluate(coefficients, step);
   const auto log_posterior = [&] {
     double penalty = 0;
     for (Int i = 0; i < size; ++i) {
-      penalty += std::pow(coefficients[i] - prior[i], 2) / shrinkage.variances[i];
+      penalty += std::pow(coefficients[i] - prior[i], 2) * shrinkage.penalty(i);
     }
     return now.log_likelihood - penalty / 2;
   };
@@ -233,10 +234,11 @@ std::vector<double> fit_logistic(const Design& design, const Outcomes& outcomes,
   coefficients[0] = likelihood.log_odds(), coefficients[1] = 0.2;
   const Int step = likelihood.tiles() / kWarmUpTiles;
   const bool warms_up = step >= 3;
-  if (warms_up) maximise(likelihood, step, families, kFromAfar, coefficients);
+  if (warms_up) maximise(likelihood, step, families, outcomes.inflation, kFromAfar, coefficients);
   const Tuning tuning = warms_up ? kFromNearby : kFromAfar;
-  likelihood.write(maximise(likelihood, 1, families, tuning, coefficients).factor(), logits,
-                   variances);
+  const Shrinkage shrinkage =
+      maximise(likelihood, 1, families, outcomes.inflation, tuning, coefficients);
+  likelihood.write(shrinkage.factor(), logits, variances);
   return coefficients;
 }
 

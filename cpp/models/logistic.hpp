@@ -25,6 +25,7 @@ struct Outcomes {
   Int first_count;  // of the rows, which are the first sample's and then the second's
   const double* weights;
   const Int* order;  // in which to take the rows, so that rounding ignores the given one
+  std::span<const double> inflation;  // of each coefficient's noise, where rows are dependent
 };
 
 // Returns the coefficients, and writes each row's logit and the posterior variance of that.

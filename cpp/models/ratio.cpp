@@ -46,10 +46,25 @@ std::vector<double> model_ratio(const DensityView& densities, double clip, int t
   return ratio;
 }
 
+// A curve has its column's factor. A product decorrelates as soon as either of its columns does.
+std::vector<double> feature_inflation(const Features& features, std::vector<double> columns) {
+  columns.resize(features.dim, 1);
+  std::vector<double> inflation{1, 1};  // of the constant and the model
+  for (Int order = 0; order < features.orders; ++order) {
+    inflation.insert(inflation.end(), columns.begin(), columns.end());
+  }
+  const Int products = std::ssize(features.pairs) / 2;
+  for (Int at = 0; at < products; ++at) {
+    inflation.push_back(
+        std::min(columns[features.pairs[at]], columns[features.pairs[products + at]]));
+  }
+  return inflation;
+}
+
 }  // namespace
 
 SmoothRatio fit_ratio(Rows x, Rows y, const DensityView& densities, const RatioOptions& options,
-                      int threads) {
+                      int threads, const std::vector<double>& column_inflation) {
   const Int dim = x.dim, count = x.count + y.count;
   threads = useful_threads(count * dim, threads);
   SmoothRatio fit;
@@ -68,7 +83,8 @@ SmoothRatio fit_ratio(Rows x, Rows y, const DensityView& densities, const RatioO
 
   fit.logits.resize(count), fit.logit_variances.resize(count);
   const Design design{fit.features.basis(), fit.scores.data(), fit.model.data(), count};
-  const Outcomes outcomes{x.count, densities.stacked.all.weights, densities.order};
+  const std::vector<double> inflation = feature_inflation(fit.features, column_inflation);
+  const Outcomes outcomes{x.count, densities.stacked.all.weights, densities.order, inflation};
   fit.coefficients = fit_logistic(design, outcomes, fit.features.families(), threads,
                                   fit.logits.data(), fit.logit_variances.data());
   return fit;

@@ -32,7 +32,9 @@ struct SmoothRatio {
   std::vector<double> coefficients, logits, logit_variances;
 };
 
+// Where rows are dependent, the noise in each column's coefficients is `column_inflation` times
+// what the weights claim.
 SmoothRatio fit_ratio(Rows x, Rows y, const DensityView& densities, const RatioOptions& options,
-                      int threads);
+                      int threads, const std::vector<double>& column_inflation = {});
 
 }  // namespace nnkl

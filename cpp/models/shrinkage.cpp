@@ -58,9 +58,11 @@ std::vector<double> first_variances(std::span<const double> fixed,
 
 }  // namespace
 
-Shrinkage::Shrinkage(std::span<const double> fixed, std::span<const Family> families)
+Shrinkage::Shrinkage(std::span<const double> fixed, std::span<const Family> families,
+                     std::span<const double> inflation)
     : variances(first_variances(fixed, families)),
       families_(families.begin(), families.end()),
+      inflation_(inflation),
       size_(std::ssize(variances)),
       factor_(size_) {}
 
@@ -68,7 +70,7 @@ std::vector<double> Shrinkage::solve(std::span<const double> information,
                                      std::vector<double> score) {
   for (Int i = 0; i < size_; ++i) {
     std::copy_n(&information[i * size_ + i], size_ - i, &factor_.entry(i, i));
-    factor_.entry(i, i) += 1 / variances[i];
+    factor_.entry(i, i) += penalty(i);
   }
   factor_.compute(1 / std::ranges::max(variances));
   std::vector<double> whitened(size_);
@@ -84,7 +86,7 @@ void Shrinkage::tune() {
   std::vector<double> posterior(size_);
   for (Int i = 0; i < size_; ++i) {
     const double* row = factor_[i];
-    for (Int j = 0; j <= i; ++j) posterior[j] += row[j] * row[j];
+    for (Int j = 0; j <= i; ++j) posterior[j] += inflation_[j] * row[j] * row[j];
   }
   std::vector<Cavity> cavities(size_);
   for (Int i = 0; i < size_; ++i) {

@@ -22,20 +22,26 @@ struct Family {
 
 class Shrinkage {
  public:
-  // The first coefficients keep the `fixed` variances, and the families follow them.
-  Shrinkage(std::span<const double> fixed, std::span<const Family> families);
+  // The first coefficients keep the `fixed` variances, and the families follow them. The data's
+  // noise in each coefficient is `inflation` times what the likelihood claims.
+  Shrinkage(std::span<const double> fixed, std::span<const Family> families,
+            std::span<const double> inflation);
+
+  // What the log likelihood is charged for half a coefficient's square.
+  double penalty(Int coefficient) const { return inflation_[coefficient] / variances[coefficient]; }
 
   // The posterior mean of b, if the log likelihood is score'b - b'(information)b / 2.
   std::vector<double> solve(std::span<const double> information, std::vector<double> score);
   // Moves the variances towards what the last `solve` calls for, if there was one.
   void tune();
-  // V'V is the posterior covariance of the last `solve`.
+  // V'V is the posterior covariance of the last `solve`, before any inflation.
   const InverseFactor& factor() const { return factor_; }
 
   std::vector<double> variances;
 
  private:
   std::vector<Family> families_;
+  std::span<const double> inflation_;
   Int size_;
   InverseFactor factor_;
   std::vector<double> mean_;

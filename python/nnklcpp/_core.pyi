@@ -127,6 +127,7 @@ def fit_ratio(
     mixtures: Sequence[_Mixtures],
     options: tuple[int, int, int, float],
     threads: int = 1,
+    inflation: Sequence[float] = ...,
 ) -> tuple[Any, ...]: ...
 def predict_logits(
     features: _Features, coefficients: Floats, scores: Singles, model: Floats, threads: int = 1

@@ -24,7 +24,7 @@ def test_clean_samples_pass_without_a_copy():
     x, y = PAIR
     data = prepared(x, y)
     assert data.arrays[0] is x and data.arrays[1] is y
-    assert data.samples[0].units is None and data.log_jacobian == 0
+    assert data.samples[0].records is None and data.log_jacobian == 0
 
 
 @pytest.mark.parametrize("factor", [1e-300, 1e-150, 1e150, 4e307])

@@ -12,6 +12,7 @@ passes over to one from densities, `ball_masses`. docs/reference/corrected.md ha
 Reference: Efron, "How biased is the apparent error rate of a prediction rule?", JASA, 1986.
 """
 
+from collections.abc import Iterator
 from math import log, nan
 from typing import Any
 
@@ -19,9 +20,11 @@ import numpy as np
 
 from nnklcpp._estimators.ball_masses import fit_ball_masses
 from nnklcpp._estimators.ratio_fit import fit_log_ratio
-from nnklcpp._preprocess import Prepared
+from nnklcpp._models.design_effects import DesignEffects
+from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._preprocess.checks import (
     NEGLIGIBLE_PRIOR,
+    rows_needed,
     warn_of_poor_overlap,
     warn_of_unreliable_rows,
 )
@@ -35,6 +38,8 @@ SHORTFALL_PER_GAP = 0.6
 _REACH_NATS = 3.0  # Ball masses begin to take over this far below the log of y's rows,
 _LEAST_FAR_NATS = 3.5  # but never below this KL,
 _TAKEOVER_NATS = 1.5  # and have taken over this much higher.
+
+_FEWEST_THINNED = 5  # times the rows that a covariance needs
 
 # The diagnostics of an estimate that counting alone gave.
 NOTHING_FITTED = {
@@ -62,7 +67,8 @@ def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     terms = fit.at_x.out_of_fold + corrections
     correction = x.mean(corrections)
     value = x.mean(terms)
-    weight = float(ball_mass_weight(value * fit.classified_share, y.size))
+    y_size = y.size if fit.effects is None else y.size / fit.effects.samples[1]
+    weight = float(ball_mass_weight(value * fit.classified_share, y_size))
     diagnostics = fit.diagnostics | {
         "correction": correction,
         "smooth_value": value,
@@ -71,11 +77,31 @@ def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
         "mass_spread": nan,
     }
     if weight:
-        masses = fit_ball_masses(x, y, settings.neighbours, settings.threads)
-        by_mass = map_rows(masses, len(terms), settings)
+        if fit.effects is None:
+            by_mass, spread = _by_ball_masses(x, y, settings)
+        else:  # Neighbours must be independent rows. Those few then move the terms of all.
+            few_x, few_y = _thinned(prepared.samples, fit.effects)
+            by_mass, spread = _by_ball_masses(few_x, few_y, settings)
+            by_mass = terms + (few_x.mean(by_mass) - value)
         terms += weight * (by_mass - terms)
-        diagnostics |= {"ball_mass_value": x.mean(by_mass), "mass_spread": masses.spread()}
+        diagnostics |= {"ball_mass_value": x.mean(by_mass), "mass_spread": spread}
     return Estimate(terms, diagnostics, correction, fit.unexplained_score)
+
+
+def _by_ball_masses(x: Sample, y: Sample, settings: Settings) -> tuple[Floats, float]:
+    """The log ratio at the points of x, and the `mass_spread`."""
+    masses = fit_ball_masses(x, y, settings.neighbours, settings.threads)
+    return map_rows(masses, len(x.points), settings), masses.spread()
+
+
+def _thinned(samples: list[Sample], effects: DesignEffects) -> Iterator[Sample]:
+    for at, sample in enumerate(samples):
+        if sample.units is None:
+            yield sample
+            continue
+        dim = sample.points.shape[1]
+        rows = effects.independent_rows(at, sample.units, _FEWEST_THINNED * rows_needed(dim))
+        yield sample.select(rows, list(range(dim)))
 
 
 def ball_mass_weight(value: Any, size: float) -> Any:

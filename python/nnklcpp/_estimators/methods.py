@@ -42,6 +42,8 @@ class Method:
         If not None, tables of few distinct rows are counted instead, and get these diagnostics.
     metric_model
         The family of the samples' models, if neighbours are searched under a local metric.
+    without_thinning
+        The fields that take all of a table's dependent rows. The others get thinned subsamples.
     has_smooth_terms
         Whether the terms' own spread tells most of an estimate's variance, which spares an interval
         most of its refits.
@@ -55,6 +57,7 @@ class Method:
     many_fitted_ratios: Callable[[Pairs, Settings], list[Floats]] | None = None
     counted: dict[str, Any] | None = None
     metric_model: ModelFamily | None = None
+    without_thinning: tuple[str, ...] = ()
     has_smooth_terms: bool = False
     default_k: int | None = None
     options: tuple[str, ...] = ("weights",)  # besides k
@@ -76,6 +79,7 @@ METHODS = {
         small_pairs.many_kl,
         small_pairs.many_fitted_ratios,
         counted=NOTHING_FITTED,
+        without_thinning=("log_ratio", "class_terms", "fitted_ratio"),
         has_smooth_terms=True,
         default_k=DEFAULT_K,
         max_columns=MAX_METRIC_COLUMNS,
@@ -88,6 +92,7 @@ METHODS = {
     "gaussian": Method(
         gaussian.gaussian_estimate,
         gaussian.gaussian_class_estimate,
+        without_thinning=("log_ratio", "class_terms"),
         max_columns=1024,
         takes_distances=False,
         ignores_units=True,

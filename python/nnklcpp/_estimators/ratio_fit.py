@@ -19,11 +19,14 @@ import numpy as np
 from nnklcpp import _core
 from nnklcpp._estimators.factorised import factorise
 from nnklcpp._models.densities import fit_densities
+from nnklcpp._models.dependent_ratio import cross_fit_ratio, measure_effects
+from nnklcpp._models.design_effects import DesignEffects
 from nnklcpp._models.ensemble import LogRatio, TrainingRows, fit_stack_of_learners, training_rows
 from nnklcpp._models.folds import FOLDS, CrossFitted
 from nnklcpp._models.ratio import SmoothFit, fit_ratio
 from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._preprocess.checks import rows_needed
+from nnklcpp._preprocess.sample import fold_keys
 from nnklcpp._runtime.parallel import progress_bar
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices
@@ -31,6 +34,7 @@ from nnklcpp._runtime.types import Floats, Indices
 MAX_IMBALANCE = 8  # further rows of the larger sample would teach the learners next to nothing
 _MOST_ROWS = 400_000  # of a sample that the check and the learners copy, which bounds memory
 MANY_ROWS = 1500  # from so many a sample, the learners find what the check of residuals cannot
+_FEWEST_CHECKED = 20  # rows of a sample
 _ALIKE_NATS = 0.1  # samples whose KL is below this leave them too little to find
 _EXPLAINING_SLOPE = 0.7  # mixtures that explain how the samples differ get a slope near 1
 
@@ -45,6 +49,8 @@ class FittedRatio:
         The function, which holds no rows.
     at_x, at_y
         Its values at the points of each sample.
+    effects
+        Those of dependent rows, else None.
     unexplained_score
         How far the out-of-fold residuals of neighbours still agree, in standard deviations.
     classified_share
@@ -56,6 +62,7 @@ class FittedRatio:
     log_ratio: LogRatio
     at_x: CrossFitted
     at_y: CrossFitted
+    effects: DesignEffects | None
     unexplained_score: float
     classified_share: float
     diagnostics: dict[str, Any]
@@ -75,53 +82,88 @@ def fit_log_ratio(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
     """Fit the log ratio of two samples. With `thorough`, the learners are always tried."""
     x, y = prepared.samples
     threads = settings.threads
-    size = min(x.size, y.size)
-    records = None if x.duplicates(y) is None else [np.asarray(x.units), np.asarray(y.units)]
-    with progress_bar(3, "step", shown=settings.progress) as advance:
-        densities = fit_densities(prepared.arrays, records, [x.weights, y.weights], threads)
+    with progress_bar(2, "step", shown=settings.progress) as advance:
+        smooth, ratios, effects = _fit_smooth(x, y, threads)
         advance(1)
-        smooth = fit_ratio(prepared.arrays, densities, threads, records)
-        # With fewer rows a covariance learns them by heart, which says nothing of the distribution.
-        has_enough_rows = min(len(x.points), len(y.points)) >= rows_needed(x.points.shape[1])
-        ratios = smooth.log_ratios(threads, refit_mixtures=has_enough_rows)
-        advance(1)
-        training = training_rows(smooth, min(int(MAX_IMBALANCE * size), _MOST_ROWS))
-        check = _check_residuals(smooth, smooth.logits - smooth.ratio.offset, training, threads)
+        sizes = np.array([x.size, y.size])
+        training = training_rows(smooth, min(int(MAX_IMBALANCE * sizes.min()), _MOST_ROWS))
+        checked = training if effects is None else _independent_rows(smooth, [x, y], effects)
+        check = _check_residuals(smooth, smooth.logits - smooth.ratio.offset, checked, threads)
         advance(1)
 
     stack = None
-    if thorough or check.has_failed or _may_hide_structure(smooth, ratios, x, y):
-        folds = _scattered_folds(smooth) if thorough else densities.stacked.folds
+    if thorough or check.has_failed or _may_hide_structure(smooth, ratios, x, y, effects):
+        is_scattered = thorough and effects is None
+        folds = _scattered_folds(smooth) if is_scattered else smooth.densities.stacked.folds
+        inflation = 1.0 if effects is None else float(effects.samples.mean())
         stack, ratios = fit_stack_of_learners(
-            smooth, ratios, training, folds, check.product_columns, settings
+            smooth, ratios, training, folds, check.product_columns, settings, inflation
         )
-    factorised = factorise(
-        prepared,
-        densities,
-        ratios,
-        smooth.records,
-        has_many_rows=size >= MANY_ROWS,
-        threads=threads,
-    )
+    factorised = None
+    if effects is None:  # Its regressions leave out one row at a time.
+        factorised = factorise(
+            prepared,
+            smooth.densities,
+            ratios,
+            smooth.records,
+            has_many_rows=sizes.min() >= MANY_ROWS,
+            threads=threads,
+        )
     blend = None
     classified_share = 1.0
     if factorised is not None:
         blend, ratios, classified_share = factorised
     unexplained_score = check.agreement
     if stack is not None or blend is not None:
-        unexplained_score = _check_residuals(
-            smooth, ratios.out_of_fold, training, threads
-        ).agreement
+        unexplained_score = _check_residuals(smooth, ratios.out_of_fold, checked, threads).agreement
 
     log_ratio = LogRatio(smooth.ratio, stack, blend)
-    diagnostics = densities.diagnostics | {
+    diagnostics = smooth.densities.diagnostics | {
         "model_slope": smooth.ratio.model_slope,
         "residual_score": check.agreement,
         "unexplained_score": unexplained_score,
         "experts": log_ratio.expert_weights,
     }
-    at_x, at_y = ratios.split(densities.stacked.sizes)
-    return FittedRatio(log_ratio, at_x, at_y, unexplained_score, classified_share, diagnostics)
+    if effects is not None:
+        diagnostics["independent_rows"] = (sizes / effects.samples).tolist()
+    at_x, at_y = ratios.split(smooth.densities.stacked.sizes)
+    return FittedRatio(
+        log_ratio, at_x, at_y, effects, unexplained_score, classified_share, diagnostics
+    )
+
+
+def _fit_smooth(
+    x: Sample, y: Sample, threads: int
+) -> tuple[SmoothFit, CrossFitted, DesignEffects | None]:
+    """Steps 1 and 2: the fit, its values at the rows, and the design effects of dependent rows."""
+    arrays = [x.points, y.points]
+    weights = [x.weights, y.weights]
+    # With fewer rows a covariance learns them by heart, which says nothing of the distribution.
+    fewest_rows = rows_needed(x.points.shape[1])
+    if x.units is not None or y.units is not None:
+        densities = fit_densities(arrays, fold_keys([x, y]), weights, threads)
+        effects = measure_effects(arrays, densities, [x.units, y.units], threads)
+        has_enough_rows = min(densities.stacked.sizes / effects.samples) >= fewest_rows
+        smooth, ratios = cross_fit_ratio(
+            arrays, densities, effects, threads, refit_mixtures=has_enough_rows
+        )
+        return smooth, ratios, effects
+    records = None if x.duplicates(y) is None else fold_keys([x, y])
+    smooth = fit_ratio(arrays, fit_densities(arrays, records, weights, threads), threads, records)
+    has_enough_rows = min(map(len, arrays)) >= fewest_rows
+    return smooth, smooth.log_ratios(threads, refit_mixtures=has_enough_rows), None
+
+
+def _independent_rows(
+    smooth: SmoothFit, samples: list[Sample], effects: DesignEffects
+) -> TrainingRows:
+    """The rows to check, since the residuals of dependent neighbours agree whatever the fit."""
+    orders = list(smooth.densities.orders)
+    for at, sample in enumerate(samples):
+        if sample.units is not None:
+            rows = effects.independent_rows(at, sample.units, _FEWEST_CHECKED)
+            orders[at] = orders[at][np.isin(orders[at], rows)]
+    return training_rows(smooth, min(MAX_IMBALANCE * min(map(len, orders)), _MOST_ROWS), orders)
 
 
 def _check_residuals(
@@ -135,10 +177,14 @@ def _check_residuals(
     )
 
 
-def _may_hide_structure(smooth: SmoothFit, ratios: CrossFitted, x: Sample, y: Sample) -> bool:
+def _may_hide_structure(
+    smooth: SmoothFit, ratios: CrossFitted, x: Sample, y: Sample, effects: DesignEffects | None
+) -> bool:
     """Whether large samples differ, are not Gaussian, and the mixtures do not explain how."""
     if min(x.size, y.size) < MANY_ROWS or smooth.densities.is_gaussian:
         return False
+    if effects is not None:  # The smooth fit is shrunk as far as the slowest columns call for.
+        return True
     at_x, at_y = ratios.split(smooth.densities.stacked.sizes)
     mean_kl = (x.mean(at_x.out_of_fold) - y.mean(at_y.out_of_fold)) / 2  # of the two directions
     return mean_kl > _ALIKE_NATS and smooth.ratio.model_slope < _EXPLAINING_SLOPE

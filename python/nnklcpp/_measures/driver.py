@@ -2,19 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from nnklcpp._estimators.methods import METHODS
 from nnklcpp._measures.counts import terms_of_observations
-from nnklcpp._measures.interval import add_interval
+from nnklcpp._measures.interval import Refit, add_interval
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._measures.thinning import thinned_subsamples, thinned_terms
-from nnklcpp._preprocess.dependence import warn_if_dependent
+from nnklcpp._models.design_effects import independent_sizes
+from nnklcpp._preprocess.units import warn_of_few_units
 from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats, Pairs
-from nnklcpp._runtime.warnings import collect_warnings
 from nnklcpp._tables.loading import sampling_diagnostics
+from nnklcpp._tables.reading import with_dependence
 from nnklcpp._tables.tables import Table
 
 
@@ -29,7 +32,7 @@ class Measure:
     Attributes
     ----------
     terms
-        Gives them for independent rows, of the first table or of each. It is told the coefficients.
+        Gives them at the rows of the first table or of each. It is told the coefficients.
     needs
         The field of a `Method` that they come from.
     coefficients
@@ -43,9 +46,11 @@ class Measure:
     classes_of
         The table whose classes the samples are, if any. The coefficients are then their shares.
     models_memory
-        Whether it allows for dependent rows itself, so that they call for no warning.
+        Whether it allows for dependent rows itself, so that they are not thinned.
     influence
         How far a row moves the sum, for a unit of its term. Intervals need it.
+    unit
+        Of the value; empty for a pure number.
     """
 
     terms: Callable[[list[Table], Floats, Settings], ClassEstimate]
@@ -57,44 +62,58 @@ class Measure:
     classes_of: Table | None = None
     models_memory: bool = False
     influence: float = 1.0
+    unit: str = "nats"
 
 
 @one_blas_thread()
 def estimate(measure: Measure, tables: list[Table], settings: Settings) -> DivergenceResult:
     """Estimate a measure, allowing for dependent rows and with an interval, as `settings` ask."""
-    coefficients, whole = measure.coefficients(tables), measure.classes_of
+    if settings.block is not None and all(table.dependence is None for table in tables):
+        tables = [with_dependence(table, settings.block) for table in tables]
+    whole = measure.classes_of
+    coefficients = measure.coefficients(tables)
     if not measure.models_memory:
-        warn_if_dependent(
-            tables if whole is None else [whole], settings.block, threads=settings.threads
-        )
+        warn_of_few_units(tables if whole is None else [whole])
+    terms, used = _terms(measure, tables, coefficients, settings)
+    result = _sum_of_means(terms, coefficients, used, whole, settings)
+    if settings.confidence_level is not None:
+        extra = 0.0 if whole is None else _variance_from_labels(result, coefficients, used)
+        factors = measure.influence * coefficients
+        summed = [factor * term for factor, term in zip(factors, terms.terms, strict=False)]
+        refit = Refit(partial(_sum, measure, coefficients), partial(_sums, measure, coefficients))
+        result = add_interval(result, terms._replace(terms=summed), used, settings, refit, extra)
+    return result if measure.finish is None else _finished(result, terms.noise, measure.finish)
+
+
+def _terms(
+    measure: Measure, tables: list[Table], coefficients: Floats, settings: Settings
+) -> tuple[ClassEstimate, list[Table]]:
+    """The terms, and the tables of the rows that have one: all, unless they were thinned."""
 
     def terms(tables: list[Table], settings: Settings) -> ClassEstimate:
         return terms_of_observations(measure.terms, tables, coefficients, settings)
 
-    def of_independent(tables: list[Table], settings: Settings) -> DivergenceResult:
-        return _sum_of_means(terms(tables, settings), coefficients, tables, whole, settings)
+    if not (measure.models_memory or measure.needs in METHODS[settings.method].without_thinning):
+        subsamples = thinned_subsamples(tables, settings.min_rows)
+        if subsamples:
+            return thinned_terms(terms, tables, subsamples, settings)
+    return terms(tables, settings), tables
 
-    if subsamples := thinned_subsamples(tables, whole, settings):
-        found, used = thinned_terms(terms, tables, subsamples, settings)
-        result, tables = _sum_of_means(found, coefficients, used, whole, settings), subsamples[0]
-    else:
-        found = terms(tables, settings)
-        result = _sum_of_means(found, coefficients, tables, whole, settings)
-    noise = found.noise
-    if settings.confidence_level is not None:
-        extra = 0.0 if whole is None else _variance_from_labels(result, coefficients, tables)
-        first = result
-        if subsamples:  # The mean over them errs no more than one of them does.
-            with collect_warnings():
-                found = terms(tables, replace(settings, progress=False))
-            first = _sum_of_means(found, coefficients, tables, whole, settings)
-        factors = measure.influence * coefficients
-        summed = [c * own for c, own in zip(factors, found.terms, strict=False)]
-        first = add_interval(
-            first, found._replace(terms=summed), tables, settings, of_independent, extra
-        )
-        result = _with_margins(result, first) if subsamples else first
-    return result if measure.finish is None else _finished(result, noise, measure.finish)
+
+def _sum(measure: Measure, coefficients: Floats, tables: list[Table], settings: Settings) -> float:
+    """The sum of the terms' means, before any `finish`."""
+    terms, used = _terms(measure, tables, coefficients, settings)
+    parts = zip(coefficients.tolist(), terms.terms, used, strict=False)
+    return sum(coefficient * weighted_mean(term, table) for coefficient, term, table in parts)
+
+
+def _sums(
+    measure: Measure, coefficients: Floats, pairs: Pairs, settings: Settings
+) -> Floats | None:
+    """The same for small prepared pairs, if there is a loop that gives it."""
+    if measure.many is None or measure.finish is not None:
+        return None
+    return measure.many(pairs, coefficients, settings)
 
 
 def _sum_of_means(
@@ -115,7 +134,7 @@ def _sum_of_means(
         for _, own, table in parts:
             pointwise[table.kept] = own
     if any(table.weights is not None for table in tables):
-        diagnostics = diagnostics | {"effective_size": [effective_rows(table) for table in tables]}
+        diagnostics = diagnostics | {"effective_size": [table.size for table in tables]}
     diagnostics = diagnostics | sampling_diagnostics(tables)
     value = sum(coefficient * weighted_mean(own, table) for coefficient, own, table in parts)
     return DivergenceResult(value, pointwise, settings.method, settings.k, None, diagnostics)
@@ -124,14 +143,7 @@ def _sum_of_means(
 def _variance_from_labels(result: DivergenceResult, shares: Floats, tables: list[Table]) -> float:
     """Labels are drawn too. A class's share moves the value in proportion to its mean term."""
     means = np.array([weighted_mean(result.pointwise[table.kept], table) for table in tables])
-    return float(shares @ (means - shares @ means) ** 2) / sum(map(effective_rows, tables))
-
-
-def _with_margins(result: DivergenceResult, other: DivergenceResult) -> DivergenceResult:
-    """The result with the interval of another, moved to its own value."""
-    assert other.interval is not None
-    low, high = (end - other.value + result.value for end in other.interval)
-    return replace(result, interval=(low, high), diagnostics=other.diagnostics | result.diagnostics)
+    return float(shares @ (means - shares @ means) ** 2) / independent_sizes(tables).sum()
 
 
 def _finished(
@@ -151,7 +163,3 @@ def _finished(
 def weighted_mean(terms: Floats, table: Table) -> float:
     shares = (1 if table.weights is None else table.weights) / len(terms)
     return float((terms * shares).sum())  # A plain sum could overflow.
-
-
-def effective_rows(table: Table) -> float:
-    return table.size

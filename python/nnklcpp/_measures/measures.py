@@ -12,8 +12,9 @@ from nnklcpp._estimators import readings
 from nnklcpp._estimators.chain.rule import Quantity, chain_terms, few_cells
 from nnklcpp._estimators.methods import METHODS, Method, prepare_for
 from nnklcpp._measures.counts import counted_cells, has_counts, warn_of_lone_cells
-from nnklcpp._measures.driver import Measure, effective_rows, weighted_mean
+from nnklcpp._measures.driver import Measure, weighted_mean
 from nnklcpp._measures.f_divergences import HELLINGER, TOTAL_VARIATION, FDivergence, renyi
+from nnklcpp._models.design_effects import independent_sizes
 from nnklcpp._models.folds import CrossFitted
 from nnklcpp._preprocess.edited import warn_if_edited
 from nnklcpp._runtime.options import check_choice, check_real
@@ -85,7 +86,7 @@ def _f_terms(
     terms = list(map(divergence.terms, ratios.terms, _SIGNS))
     _warn_if_few_rows_decide(np.concatenate(terms))
     optimism = _optimism(_posteriors(ratios.terms, priors), priors, tables)
-    noise = max(optimism, 0) + _NOISE_ROWS / min(map(effective_rows, tables))
+    noise = max(optimism, 0) + _NOISE_ROWS / min(independent_sizes(tables))
     return ratios._replace(terms=terms, noise=noise).reporting({"noise": noise})
 
 
@@ -119,6 +120,10 @@ def _read(
         estimate = ClassEstimate(quantity.of_levels(cells, priors), deepcopy(counted))
     else:
         estimate = chain_terms(quantity, prepared, priors, settings)
+        if settings.confidence_level is not None and prepared.is_plain:
+            estimate = estimate._replace(plain_points=prepared.arrays)
+    if settings.confidence_level is not None:
+        estimate = estimate._replace(records=prepared.units())
     return estimate._replace(diagnostics=prepared.diagnostics | estimate.diagnostics)
 
 
@@ -158,8 +163,8 @@ MEASURES = {
     "js": JS,
     # A row gives a term of one direction, and moves the fit of the other by as much.
     "jeffreys": Measure(_jeffreys_terms, "log_ratio", is_symmetric=True, influence=2.0),
-    "hellinger": _f_measure(HELLINGER, is_symmetric=True),
-    "tv": _f_measure(TOTAL_VARIATION, is_symmetric=True),
+    "hellinger": replace(_f_measure(HELLINGER, is_symmetric=True), unit=""),
+    "tv": replace(_f_measure(TOTAL_VARIATION, is_symmetric=True), unit=""),
 }
 _PRIORS: dict[str, Callable[[list[Table]], Floats]] = {"equal": equal_priors, "sizes": size_priors}
 

@@ -1,7 +1,9 @@
-"""Dependent rows, as interleaved subsamples whose rows lie a block apart.
+"""Dependent rows for the methods that cannot leave out whole units: interleaved subsamples.
 
-Within a subsample the rows are independent, so neighbours, folds and halves need not know of
-blocks. The mean over the subsamples has the bias of thinning, but less of its noise.
+The distance to a nearest neighbour is biased by dependent rows twice over: a row's own unit lies
+too close, and the rows of other units come in clumps. Leaving out the unit would mend only the
+first. So such methods get subsamples whose rows lie far enough apart to be independent. The mean
+over the subsamples has the bias of so few rows, but much less of their noise.
 """
 
 from collections.abc import Callable
@@ -9,40 +11,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnklcpp._preprocess.dependence import Blocks, find_blocks, row_phases
+from nnklcpp._models.design_effects import safe_stride, table_effects, turns_by_unit
 from nnklcpp._runtime.parallel import progress_bar
 from nnklcpp._runtime.settings import ClassEstimate, Settings
-from nnklcpp._runtime.types import Indices
 from nnklcpp._runtime.warnings import collect_warnings
 from nnklcpp._tables.tables import Table
 
 # Subsamples next to each other are much alike, so there is little to gain from more of them.
-_SUBSAMPLES = (4, 64)
+_FEWEST_SUBSAMPLES = 4
+_MOST_SUBSAMPLES = 64
 _CHEAP_ROWS = 200_000  # in all subsamples together
+_FEWEST_ROWS = 12  # of a subsample
 
 
-def thinned_subsamples(
-    tables: list[Table], whole: Table | None, settings: Settings
-) -> list[list[Table]]:
-    """Sets of thinned tables, or none if rows are independent. Classes follow their `whole`."""
-    if settings.block is None:
+def thinned_subsamples(tables: list[Table], min_rows: int) -> list[list[Table]]:
+    """Sets of tables of independent rows, or none if the rows are as good as independent."""
+    if all(table.dependence is None for table in tables):
         return []
-    if whole is None:
-        blocks = [_blocks(table, len(table.rows), settings) for table in tables]
-        phases = [row_phases(own, table) for own, table in zip(blocks, tables, strict=True)]
-    else:
-        blocks = [_blocks(whole, min(len(table.rows) for table in tables), settings)] * len(tables)
-        by_input_row = whole.expand(row_phases(blocks[0], whole).astype(np.float64))
-        phases = [by_input_row[table.kept].astype(np.int64) for table in tables]
-    if (steps := max(own.steps for own in blocks)) == 1:
+    effects = table_effects(tables).samples
+    fewest = max(2 * min_rows, _FEWEST_ROWS)
+    strides = [
+        _stride(table, effect, fewest) for table, effect in zip(tables, effects, strict=True)
+    ]
+    if max(strides) == 1:
         return []
     sizes = np.array([len(table.rows) for table in tables])
-    affordable = max(2 * sizes.sum(), _CHEAP_ROWS) / (sizes / [own.steps for own in blocks]).sum()
-    count = min(steps, int(np.clip(affordable, *_SUBSAMPLES)))
-    return [
-        [_thinned(*each, at / count) for each in zip(tables, blocks, phases, strict=True)]
-        for at in range(count)
+    affordable = max(2 * sizes.sum(), _CHEAP_ROWS) / (sizes / strides).sum()
+    count = min(max(strides), int(np.clip(affordable, _FEWEST_SUBSAMPLES, _MOST_SUBSAMPLES)))
+    by_table = [
+        _thinned(table, stride, count) for table, stride in zip(tables, strides, strict=True)
     ]
+    return [list(subsample) for subsample in zip(*by_table, strict=True)]
 
 
 def thinned_terms(
@@ -55,36 +54,52 @@ def thinned_terms(
 
     The first subsample's fit and warnings speak for all.
     """
-    sums, counts = ([np.zeros(len(table.rows)) for table in tables] for _ in range(2))
     quiet = replace(settings, progress=False)
+    sums = [np.zeros(len(table.rows)) for table in tables]
+    uses = [np.zeros(len(table.rows)) for table in tables]
     with progress_bar(len(subsamples), "subsample", shown=settings.progress) as advance:
         first = terms(subsamples[0], quiet)
         for subsample in subsamples:
             with collect_warnings():
-                found = first if subsample is subsamples[0] else terms(subsample, quiet)
-            for at, own in enumerate(found.terms):
+                estimate = first if subsample is subsamples[0] else terms(subsample, quiet)
+            for at, values in enumerate(estimate.terms):
                 rows = np.searchsorted(tables[at].input_rows, subsample[at].input_rows)
-                sums[at][rows] += own
-                counts[at][rows] += 1
+                sums[at][rows] += values
+                uses[at][rows] += 1
             advance(1)
-    means = [own[n > 0] / n[n > 0] for own, n in zip(sums, counts, strict=True) if n.any()]
-    used = [t.subset(n > 0) if n.any() else t for t, n in zip(tables, counts, strict=True)]
-    facts = {
+    means = []
+    used = list(tables)
+    for at in range(len(first.terms)):
+        is_used = uses[at] > 0
+        means.append(sums[at][is_used] / uses[at][is_used])
+        used[at] = tables[at].subset(is_used)
+    diagnostics = first.diagnostics | {
         "omitted_rows": [table.n_input - len(table.rows) for table in tables],
         "thinned_rows": [len(table.rows) for table in subsamples[0]],
     }
-    return first._replace(terms=means).reporting(facts), used
+    estimate = ClassEstimate(
+        means, diagnostics, first.correction, first.unexplained_score, first.noise
+    )
+    return estimate, used
 
 
-def _blocks(table: Table, fewest_rows: int, settings: Settings) -> Blocks:
-    """With "auto", blocks leave rows enough for an estimate; too few then get their own warning."""
-    blocks = find_blocks(table, settings.block)
-    steps = max(1, min(blocks.steps, fewest_rows // (2 * max(settings.min_rows, 6))))
-    return Blocks(steps * blocks.period, blocks.period) if settings.block == "auto" else blocks
+def _stride(table: Table, design_effect: float, fewest_rows: int) -> int:
+    """One row in so many is kept. Beyond the memory, or one row a group, there is no gain."""
+    if table.dependence is None:
+        return 1
+    if table.dependence.blocks is None:
+        group_sizes = np.bincount(table.dependence.units)
+        enough = group_sizes @ group_sizes / group_sizes.sum()  # the size of a typical row's group
+    else:
+        enough = table.dependence.blocks.steps
+    return max(round(min(safe_stride(design_effect), enough, len(table.rows) // fewest_rows)), 1)
 
 
-def _thinned(table: Table, blocks: Blocks, phases: Indices, start: float) -> Table:
-    if blocks.steps == 1:
-        return table
-    name = f"{table.argument}, thinned to 1 row in {blocks.steps},"
-    return table.subset(phases == int(start * blocks.steps + 1e-9), name)
+def _thinned(table: Table, stride: int, count: int) -> list[Table]:
+    """`count` subsamples, with starts that are spread evenly over the stride."""
+    independent = replace(table, dependence=None)
+    if table.dependence is None or stride == 1:
+        return [independent] * count
+    phases = turns_by_unit(table.dependence.units) % stride
+    name = f"{table.argument}, thinned to 1 row in {stride},"
+    return [independent.subset(phases == at * stride // count, name) for at in range(count)]

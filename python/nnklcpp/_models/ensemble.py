@@ -90,13 +90,16 @@ class TrainingRows(NamedTuple):
     log_odds: float
 
 
-def training_rows(smooth: SmoothFit, limit: int) -> TrainingRows:
-    """About `limit` rows of each sample at most."""
-    x_order, y_order = smooth.densities.orders
-    x_rows, x_weights = subsample(x_order, limit, smooth.densities.weights[0])
-    y_rows, y_weights = subsample(y_order, limit, smooth.densities.weights[1])
+def training_rows(
+    smooth: SmoothFit, limit: int, among: list[Indices] | None = None
+) -> TrainingRows:
+    """About `limit` rows of each sample at most: of all its rows, or of those `among`."""
+    densities = smooth.densities
+    x_order, y_order = among or densities.orders
+    x_rows, x_weights = subsample(x_order, limit, densities.weights[0])
+    y_rows, y_weights = subsample(y_order, limit, densities.weights[1])
     return TrainingRows(
-        rows=np.concatenate([x_rows, y_rows + len(x_order)]),
+        rows=np.concatenate([x_rows, y_rows + len(densities.orders[0])]),
         weights=np.concatenate([x_weights, y_weights]),
         log_odds=log(x_weights.sum() / y_weights.sum()),
     )
@@ -109,6 +112,7 @@ def fit_stack_of_learners(
     folds: Indices,
     product: list[int],
     settings: Settings,
+    design_effect: float = 1.0,
 ) -> tuple[Stack | None, CrossFitted]:
     """The stack if it predicts better than `smooth_ratios`, and the better log ratios."""
     rows = training.rows
@@ -124,7 +128,7 @@ def fit_stack_of_learners(
         experts.append(ratios)
     out_of_fold = np.array([expert.out_of_fold for expert in experts])
     weights, intercept, gain = fit_binary_stack(out_of_fold[:, rows], labels, training.weights)
-    if gain < _LEAST_GAIN:
+    if gain < _LEAST_GAIN * design_effect:
         return None, smooth_ratios
     in_sample = np.array([expert.in_sample for expert in experts])
     stacked = CrossFitted(intercept + weights @ out_of_fold, intercept + weights @ in_sample)

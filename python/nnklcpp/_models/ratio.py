@@ -122,7 +122,7 @@ class SmoothFit:
         in_sample = self.logits - self.ratio.offset
         out_of_fold = in_sample - self._own_influence()
         if refit_mixtures:
-            in_sample += self._mixtures_influence(threads)
+            in_sample += self.mixtures_influence(threads)
         return CrossFitted(out_of_fold, in_sample)
 
     def _own_influence(self) -> Floats:
@@ -139,7 +139,7 @@ class SmoothFit:
         residuals /= np.maximum(1 - curvatures, _LEAST_KEPT, out=curvatures)
         return residuals
 
-    def _mixtures_influence(self, threads: int) -> Floats:
+    def mixtures_influence(self, threads: int) -> Floats:
         """What each logit gains if the mixtures have seen the row."""
         # Mixtures gain much by seeing a row, so a slope that chance could give must not count.
         probabilities = expit(self.logits)
@@ -159,8 +159,13 @@ def fit_ratio(
     densities: Densities,
     threads: int = 1,
     records: Sequence[Indices] | None = None,
+    *,
+    inflation: Floats | None = None,
 ) -> SmoothFit:
-    """Fit the log ratio of two prepared samples, with the weights that their `densities` have."""
+    """Fit the log ratio of two prepared samples, with the weights that their `densities` have.
+
+    The noise in each column's coefficients is `inflation` times what those weights claim.
+    """
     x, y = samples
     orders, pairs, scores, model, offset, coefficients, logits, logit_variances = _core.fit_ratio(
         x,
@@ -171,6 +176,7 @@ def fit_ratio(
         densities.mixtures,
         RATIO_OPTIONS,
         threads,
+        [] if inflation is None else inflation.tolist(),
     )
     features = Features(densities.quantiles, orders, pairs)
     ratio = SmoothRatio(densities.transform, densities.mixtures, features, coefficients, offset)

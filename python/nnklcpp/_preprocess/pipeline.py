@@ -18,6 +18,7 @@ from nnklcpp._preprocess.scaling import check_range, rescale
 from nnklcpp._preprocess.screen import scan_tables, split_like, tied_columns
 from nnklcpp._preprocess.support import check_overlap
 from nnklcpp._preprocess.ties import TIE_POLICIES, refuse_tied_columns, refuse_ties, warn_of_reading
+from nnklcpp._preprocess.units import shared_units
 from nnklcpp._runtime.options import check_choice, check_seed
 from nnklcpp._runtime.types import Floats, Indices, Seed
 from nnklcpp._tables.summary import Summary
@@ -90,6 +91,9 @@ def prepare(
     else:
         samples = [Sample(t.rows, t.weights, None, None, t.summary) for t in reduced.tables]
         prepared = Prepared(tables, samples, columns, encoder, facts, points[0][:0])
+    if any(table.dependence is not None for table in tables):
+        samples = list(map(Sample.with_units, prepared.samples, shared_units(tables)))
+        prepared = replace(prepared, samples=samples)
     if check_support and len(tables) > 1 and all(len(t.rows) >= min_rows for t in tables):
         check_overlap(prepared, reduced)
     return prepared

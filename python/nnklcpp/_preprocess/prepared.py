@@ -58,6 +58,17 @@ class Prepared:
         return [sample.points for sample in self.samples]
 
     @property
+    def is_plain(self) -> bool:
+        """Whether the points are the rows: numeric, distinct, unweighted and independent."""
+        return (
+            len(self.columns) > 0
+            and not self.tables[0].is_mixed
+            and all(
+                s.inverse is None and s.weights is None and s.units is None for s in self.samples
+            )
+        )
+
+    @property
     def log_jacobian(self) -> float:
         """What rescaling added to the entropy."""
         return float(np.log(self.encoder.scale).sum())
@@ -87,7 +98,7 @@ class Prepared:
             return units
         for own, sample, levels in zip(units, self.samples, self.atom_levels(), strict=True):
             atoms = levels[in_atom := levels > 0]
-            own[~in_atom] = np.asarray(sample.units)[np.asarray(sample.inverse)[~in_atom]]
+            own[~in_atom] = np.asarray(sample.records)[np.asarray(sample.inverse)[~in_atom]]
             own[in_atom] = atoms * count + (turns_within(atoms) if self.nested else own[in_atom])
         return split_like(np.unique(np.concatenate(units), return_inverse=True)[1], self.tables)
 

@@ -1,10 +1,11 @@
 """What an estimator sees of one table."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnklcpp._preprocess.units import if_enough_units, left_out_together
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.summary import Kept, Summary
 from nnklcpp._tables.tables import normalised
@@ -21,21 +22,25 @@ class Sample:
         Shaped (n, D). They may be the user's memory: never write to them.
     weights
         How much each point counts in the law, with mean 1. None if all count alike.
-    units
-        For each point, a number that it shares with the same record in other samples. Points of
-        one unit fold, permute and are left out together. None if no record is shared or copied.
+    records
+        For each point, a number that it shares with the same record in other samples. None if no
+        record is shared or copied.
     inverse
         For each of the table's rows, its point; atom `a` follows those, at `len(points) + a`.
         None if the rows are the points.
     summary
         Unweighted facts about the points, which a recurring sample works out only once.
+    units
+        For each point, its unit of dependence, numbered across the samples. None if the points are
+        independent.
     """
 
     points: Floats
     weights: Floats | None
-    units: Indices | None
+    records: Indices | None
     inverse: Indices | None
     summary: Summary
+    units: Indices | None = None
 
     @property
     def size(self) -> float:
@@ -58,11 +63,11 @@ class Sample:
 
         Such a pair is at distance zero: leave it out of a search.
         """
-        if self.units is None or other.units is None:
+        if self.records is None or other.records is None:
             return None
-        point_of = np.full(max(self.units.max(), other.units.max()) + 1, -1)
-        point_of[other.units] = np.arange(len(other.units))
-        duplicates = point_of[self.units]
+        point_of = np.full(max(self.records.max(), other.records.max()) + 1, -1)
+        point_of[other.records] = np.arange(len(other.records))
+        duplicates = point_of[self.records]
         return duplicates if duplicates.max() >= 0 else None
 
     def once(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
@@ -73,5 +78,25 @@ class Sample:
         """Some points and columns, as a sample of their own."""
         chosen = self.points[points[:, None], columns]
         weights = None if self.weights is None else normalised(self.weights[points])
-        units = None if self.units is None else self.units[points]
-        return Sample(chosen, weights, units, None, Summary(chosen))
+        records = None if self.records is None else self.records[points]
+        return Sample(chosen, weights, records, None, Summary(chosen), self.units_at(points))
+
+    def units_at(self, points: Indices) -> Indices | None:
+        """The `units` of some points."""
+        return None if self.units is None else if_enough_units(self.units[points])
+
+    def with_units(self, row_units: Indices | None) -> "Sample":
+        """The same with a unit for each of the table's rows. A point takes its first row's."""
+        if row_units is None or self.inverse is None:
+            return replace(self, units=row_units)
+        first_rows = np.unique(self.inverse, return_index=True)[1][: len(self.points)]
+        return replace(self, units=if_enough_units(row_units[first_rows]))
+
+
+def fold_keys(samples: list[Sample]) -> list[Indices] | None:
+    """For each point a number that it shares with all that must be in its fold, if any must."""
+    units = [sample.units for sample in samples]
+    records = [sample.records for sample in samples]
+    if any(known is not None for known in units):
+        return left_out_together(units, records, [len(sample.points) for sample in samples])
+    return None if records[0] is None else [np.asarray(known) for known in records]

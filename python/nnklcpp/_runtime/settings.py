@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from nnklcpp._runtime.types import Floats, Seed
+from nnklcpp._runtime.types import Floats, Indices, Seed
 
 
 class ModelFamily(Enum):
@@ -73,13 +73,24 @@ class Estimate(NamedTuple):
 
 
 class ClassEstimate(NamedTuple):
-    """The same for each sample. `noise` is how far from 0 equal distributions would come out."""
+    """The same for each sample.
+
+    Attributes
+    ----------
+    noise
+        How far from 0 equal distributions would come out.
+    records, plain_points
+        What an interval would else prepare again: the rows' record numbers, and the prepared
+        points if they are the rows themselves, numeric, unweighted and independent.
+    """
 
     terms: list[Floats]
     diagnostics: dict[str, Any]
     correction: float = 0.0
     unexplained_score: float = 0.0
     noise: float = 0.0
+    records: list[Indices] | None = None
+    plain_points: list[Floats] | None = None
 
     def reporting(self, diagnostics: dict[str, Any]) -> "ClassEstimate":
         """The same with further diagnostics."""

@@ -100,8 +100,6 @@ def test_weights_projections_and_blocks_are_honoured():
     projected = nk.DensityRatio(n_components=3).fit(X @ axes, Y @ axes)
     assert error(projected.log_ratio(UNSEEN @ axes)) < 0.2
     x, y = lfilter([0.19**0.5], [1, -0.9], rng.normal(size=(2, 6000, 3)), axis=1)
-    with pytest.warns(nk.UnreliableEstimateWarning, match="block="):
-        nk.DensityRatio().fit(x[:500], y[:500])
     assert error(nk.DensityRatio(block="auto").fit(x, y).log_ratio(UNSEEN), 0) < 0.2
 
 

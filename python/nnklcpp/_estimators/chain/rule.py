@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnklcpp._estimators.chain.clumps import in_clumps
 from nnklcpp._estimators.chain.counts import RowLevels
 from nnklcpp._estimators.chain.split import split_mixed
 from nnklcpp._preprocess import Prepared
 from nnklcpp._preprocess.scaling import check_finite
+from nnklcpp._preprocess.units import shared_units
 from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import NNKLWarning, collect_warnings, warn
@@ -75,7 +77,8 @@ def few_cells(prepared: Prepared) -> list[RowLevels] | None:
 def _row_levels(prepared: Prepared, levels: list[Indices]) -> list[RowLevels]:
     """Levels of the tables' rows, with those rows' units and weights."""
     weights = [table.row_weights for table in prepared.tables]
-    return list(map(RowLevels, levels, prepared.units(), weights))
+    rows = list(map(RowLevels, levels, prepared.units(), weights))
+    return in_clumps(rows, shared_units(prepared.tables))
 
 
 def _point_terms(
@@ -90,7 +93,7 @@ def _point_terms(
     if not len(prepared.columns):
         return ClassEstimate(terms, {})
     masses = [sample.masses for sample in samples]
-    units = [sample.units for sample in samples]
+    units = [sample.records for sample in samples]
     if units[0] is None:
         units[:] = np.split(np.arange(sum(map(len, masses))), np.cumsum([*map(len, masses)])[:-1])
 
@@ -108,6 +111,7 @@ def _point_terms(
         each = [
             RowLevels(level, np.asarray(unit)[at], mass[at]) for level, unit, mass, at in chosen
         ]
+        each = in_clumps(each, [s.units_at(at) for s, at in zip(samples, points, strict=True)])
         add(points, quantity.of_levels(each, priors_among(points)))
     estimate = ClassEstimate([], {})
     kept: list[NNKLWarning] = []

@@ -1,13 +1,16 @@
 """Split mixed samples into factors to count and parts for an estimator."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nnklcpp._estimators.chain.dependence import dependence
+from nnklcpp._models.folds import FOLDS
 from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._preprocess.support import is_lone
 from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._tables.dependence import Dependence
 from nnklcpp._tables.tables import Table
 
 # A stratum needs this many rows of each sample, and this many for each numeric column.
@@ -77,7 +80,8 @@ def _at_points(table: Table, sample: Sample) -> Table:
     if sample.inverse is None:
         return table
     first_rows = np.unique(sample.inverse, return_index=True)[1][: len(sample.points)]
-    return table.with_rows(table.rows[first_rows], sample.weights)
+    dependence = None if sample.units is None else Dependence(sample.units)
+    return replace(table.with_rows(table.rows[first_rows], sample.weights), dependence=dependence)
 
 
 def _factors(tables: list[Table]) -> dict[int, list[Indices]]:
@@ -143,10 +147,14 @@ def _choose_strata(
 
 
 def _sizes(table: Table, levels: Indices, n_levels: int) -> Floats:
-    """The effective number of rows in each level."""
+    """The effective number of rows in each level; 0 if they are of too few units to fold."""
     weights = table.row_weights
     sums, squares = (np.bincount(levels, weights**power, n_levels) for power in (1, 2))
-    return sums**2 / np.maximum(squares, 1e-300)
+    sizes = sums**2 / np.maximum(squares, 1e-300)
+    if table.dependence is not None:
+        cells = np.unique(table.dependence.units * n_levels + levels)
+        sizes[np.bincount(cells % n_levels, minlength=n_levels) < FOLDS] = 0
+    return sizes
 
 
 def _count(levels: list[Indices]) -> int:

@@ -1,10 +1,11 @@
 """Simple estimates of each class's log density, which are stacked into one posterior.
 
-Each gives its scores twice, as (2, classes, rows): fitted without the row that it scores, and with
-it. A score may be off by any amount that all classes share at a row.
+Each gives its scores as a `CrossFitted` of (classes, rows): fitted without the row that it scores,
+and with it. A score may be off by any amount that all classes share at a row.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,14 +15,15 @@ from nnklcpp import _core
 from nnklcpp._estimators.pooled.masses import pool_samples
 from nnklcpp._models.densities import Densities
 from nnklcpp._models.features import Scores
-from nnklcpp._models.folds import FOLDS
+from nnklcpp._models.folds import FOLDS, CrossFitted, next_folds
 from nnklcpp._models.learners import LEARNERS, fit_learners
 from nnklcpp._preprocess import Sample
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices
 
 _CLIP = 6.0  # whitened units; beyond it one row would move a class's mean
-_BINS = 48
+_BINS = 48  # of each column's histogram
+FAR_VOTES = 10  # times k
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +47,31 @@ class ClassRows:
         """What leaving out each of these rows takes from each class, as (classes, rows)."""
         return np.asarray(self.shares[at].T.toarray())
 
+    def without(self, fold: int) -> "ClassRows":
+        """The same rows, of which those of one fold have no share in any class."""
+        shares = self.shares.multiply((self.folds != fold)[:, None])
+        kept = np.maximum(shares.sum(axis=0), 1e-300)
+        sizes = np.maximum(self.sizes * kept[:, None], 1)
+        return replace(self, shares=shares.multiply(1 / kept).tocsr(), sizes=sizes)
 
-def label_rows(samples: list[Sample], priors: Floats, densities: Densities) -> ClassRows:
+
+def label_rows(
+    samples: list[Sample], priors: Floats, densities: Densities, design_effects: Floats
+) -> ClassRows:
     """Join the classes' points. One that several classes share becomes one row."""
     from scipy.sparse import csr_array
 
     mixture, by_class = pool_samples(samples, priors)
-    rows, places, stacked = mixture.points, np.concatenate(by_class), densities.stacked
-    points, folds = np.empty_like(rows), np.empty(len(rows), np.int64)
-    points[places], folds[places] = stacked.points, stacked.folds
+    rows = mixture.points
+    places = np.concatenate(by_class)
+    stacked = densities.stacked
+    points = np.empty_like(rows)
+    points[places] = stacked.points
+    folds = np.empty(len(rows), np.int64)
+    folds[places] = stacked.folds
     labels = np.repeat(np.arange(len(samples)), stacked.sizes)
-    shares = csr_array((np.concatenate([each.masses for each in samples]), (places, labels)))
-    sizes = np.array([[each.size] for each in samples], dtype=np.float64)
+    shares = csr_array((np.concatenate([sample.masses for sample in samples]), (places, labels)))
+    sizes = np.maximum([sample.size for sample in samples] / design_effects, 1)[:, None]
     return ClassRows(rows, points, folds, shares, sizes, labels, places)
 
 
@@ -65,8 +80,8 @@ class Expert(Protocol):
 
     names: tuple[str, ...]
 
-    def __call__(self, at: Indices, own: Floats) -> list[Floats]:
-        """`own` is `ClassRows.own_shares(at)`."""
+    def __call__(self, at: Indices, own_shares: Floats) -> list[CrossFitted]:
+        """`own_shares` is `ClassRows.own_shares(at)`."""
 
 
 class Models:
@@ -75,12 +90,15 @@ class Models:
     names: tuple[str, ...] = ("mixtures",)
 
     def __init__(self, data: ClassRows, densities: Densities) -> None:
-        self._data, self._mixtures = data, densities.mixtures
+        self._data = data
+        self._mixtures = densities.mixtures
 
-    def __call__(self, at: Indices, own: Floats) -> list[Floats]:
-        points, folds = self._data.points[at], self._data.folds[at]
-        both = folds, (folds + 1) % FOLDS  # the next fold's model has seen the row
-        return [np.array([_core.log_densities(self._mixtures, points, f) for f in both])]
+    def __call__(self, at: Indices, own_shares: Floats) -> list[CrossFitted]:
+        points = self._data.points[at]
+        folds = self._data.folds[at]
+        out_of_fold = _core.log_densities(self._mixtures, points, folds)
+        in_sample = _core.log_densities(self._mixtures, points, next_folds(folds))
+        return [CrossFitted(out_of_fold, in_sample)]
 
 
 class Means:
@@ -90,20 +108,24 @@ class Means:
 
     def __init__(self, data: ClassRows) -> None:
         z = np.clip(data.points, -_CLIP, _CLIP)
-        (count, dim), means = z.shape, data.shares.T @ z
+        count, dim = z.shape
+        means = data.shares.T @ z
         weights = data.shares @ data.sizes[:, 0]
         within = ((z.T * weights) @ z - (means * data.sizes).T @ means) / weights.sum()
         shrinkage = min(dim / count, 1)
         within = (1 - shrinkage) * within + np.diag(shrinkage * np.diag(within) + 1e-6)
         whitener = np.linalg.inv(np.linalg.cholesky(within)).T
-        self._points, self._means = z @ whitener, means @ whitener
+        self._points = z @ whitener
+        self._means = means @ whitener
         self._noise = dim / data.sizes  # what a mean's own error adds to a squared distance
 
-    def __call__(self, at: Indices, own: Floats) -> list[Floats]:
-        z, means = self._points[at], self._means
+    def __call__(self, at: Indices, own_shares: Floats) -> list[CrossFitted]:
+        z = self._points[at]
+        means = self._means
         squared = np.square(means).sum(axis=1)[:, None] - 2 * means @ z.T + np.square(z).sum(axis=1)
-        held_out = squared / (1 - own) ** 2 - self._noise / (1 - own)
-        return [-0.5 * np.array([held_out, squared - self._noise])]
+        others = 1 - own_shares
+        out_of_fold = squared / others**2 - self._noise / others
+        return [CrossFitted(-0.5 * out_of_fold, -0.5 * (squared - self._noise))]
 
 
 class Marginals:
@@ -129,13 +151,14 @@ class Marginals:
             self._tables[column] = histograms.reshape(-1, _BINS) @ kernels
         self._floor = 1 / data.sizes.min()
 
-    def __call__(self, at: Indices, own: Floats) -> list[Floats]:
-        scores = np.zeros((len(self._WIDTHS), 2, *own.shape))
+    def __call__(self, at: Indices, own_shares: Floats) -> list[CrossFitted]:
+        out_of_fold = np.zeros((len(self._WIDTHS), *own_shares.shape))
+        in_sample = np.zeros_like(out_of_fold)
         for table, bins in zip(self._tables, self._bins[:, at], strict=True):
             nearby = table.take(bins, axis=2)
-            scores[:, 0] += np.log((nearby - own) / (1 - own) + self._floor)
-            scores[:, 1] += np.log(nearby + self._floor)
-        return list(scores)
+            out_of_fold += np.log((nearby - own_shares) / (1 - own_shares) + self._floor)
+            in_sample += np.log(nearby + self._floor)
+        return list(map(CrossFitted, out_of_fold, in_sample))
 
 
 class NeighbourShares:
@@ -145,30 +168,64 @@ class NeighbourShares:
     """
 
     names: tuple[str, ...] = ("near votes", "far votes")
-    _FAR = 10  # times k
 
     def __init__(self, data: ClassRows, priors: Floats, k: int, threads: int) -> None:
-        self._data, self._priors, self._threads = data, priors, threads
-        self.reaches = [max(min(reach, len(data.rows) // 3), 1) for reach in (k, self._FAR * k)]
-        self._index = _core.Index(data.points, threads=threads)
+        self._data = data
+        self._priors = priors
+        self._threads = threads
+        self._voters = np.flatnonzero(data.shares.sum(axis=1))
+        self._voter_of = np.full(len(data.rows), -1)
+        self._voter_of[self._voters] = np.arange(len(self._voters))
+        self._reaches = [max(min(reach, len(self._voters) // 3), 1) for reach in (k, FAR_VOTES * k)]
+        is_everyone = len(self._voters) == len(data.rows)  # which spares a copy
+        points = data.points if is_everyone else data.points[self._voters]
+        self._index = _core.Index(points, threads=threads)
 
-    def __call__(self, at: Indices, own: Floats) -> list[Floats]:
+    def __call__(self, at: Indices, own_shares: Floats) -> list[CrossFitted]:
+        _, nearest = self._index.nearest(
+            self._data.points[at],
+            self._reaches[-1],
+            leave_out=self._voter_of[at],
+            threads=self._threads,
+        )
+        neighbours = self._voters[nearest]
+        return [self._scores(neighbours[:, :reach], own_shares) for reach in self._reaches]
+
+    def _scores(self, neighbours: Indices, own_shares: Floats) -> CrossFitted:
         from scipy.sparse import csr_array
 
-        data, scores = self._data, []
-        found = self._index.nearest(
-            data.points[at], self.reaches[-1], leave_out=at, threads=self._threads
-        )[1]
-        for reach in self.reaches:
-            starts = reach * np.arange(len(at) + 1)
-            balls = csr_array(
-                (np.ones(starts[-1]), found[:, :reach].ravel(), starts), (len(at), len(data.rows))
-            )
-            votes = (balls @ data.shares).T.toarray()
-            masses = np.array([votes / (1 - own), votes + own]) + 1 / data.sizes
-            # The row that was added to each class is added to the mixture that it is held against.
-            mixture = (self._priors @ np.array([votes, votes + own]))[:, None] + 1 / data.sizes
-            scores.append(np.log(masses / mixture))
+        data = self._data
+        count, reach = neighbours.shape
+        entries = (np.ones(neighbours.size), neighbours.ravel(), reach * np.arange(count + 1))
+        votes = (csr_array(entries, (count, len(data.rows))) @ data.shares).T.toarray()
+        # One more row in each class is added to the mixture that it is held against too.
+        one_row = 1 / data.sizes
+        out_of_fold = (votes / (1 - own_shares) + one_row) / (self._priors @ votes + one_row)
+        votes += own_shares
+        in_sample = (votes + one_row) / (self._priors @ votes + one_row)
+        return CrossFitted(np.log(out_of_fold), np.log(in_sample))
+
+
+class ByFolds:
+    """An expert fitted once a fold, for dependent rows, of which leaving out one says nothing."""
+
+    def __init__(self, fit: Callable[[ClassRows], Expert], data: ClassRows) -> None:
+        self._folds = data.folds
+        self._experts = [fit(data.without(fold)) for fold in range(FOLDS)]
+        self.names = self._experts[0].names
+
+    def __call__(self, at: Indices, own_shares: Floats) -> list[CrossFitted]:
+        out_of_fold = self._scores(at, self._folds[at], len(own_shares))
+        in_sample = self._scores(at, next_folds(self._folds[at]), len(own_shares))
+        return list(map(CrossFitted, out_of_fold, in_sample))
+
+    def _scores(self, at: Indices, folds: Indices, classes: int) -> Floats:
+        """By the expert of the fold given for each row, as (names, classes, rows)."""
+        scores = np.empty((len(self.names), classes, len(at)))
+        for fold in np.unique(folds):
+            rows = at[folds == fold]
+            of_fold = self._experts[fold](rows, np.zeros((classes, len(rows))))
+            scores[..., folds == fold] = [score.in_sample for score in of_fold]
         return scores
 
 
@@ -181,14 +238,22 @@ class Learners:
         self, data: ClassRows, scores: Scores, weights: Floats, settings: Settings
     ) -> None:
         # The network's first weights are drawn by position, which must not follow the user's.
-        inputs, at = scores[:, (data.shares.T @ scores).var(axis=0).argsort()], data.places
-        self._scores = np.empty((len(LEARNERS), 2, len(data.sizes), len(inputs)), np.float32)
+        inputs = scores[:, (data.shares.T @ scores).var(axis=0).argsort()]
+        shape = (len(data.sizes), len(inputs))
+        self._scores = [CrossFitted(*np.empty((2, *shape), np.float32)) for _ in LEARNERS]
         for label in range(len(data.sizes)):
-            is_own = (data.labels == label).astype(np.float64)
-            odds = np.log((weights @ is_own) / (weights @ (1 - is_own)))
-            learners = fit_learners(inputs[at], is_own, weights, data.folds[at], settings)
-            ratios = [each.cross_fitted(inputs, data.folds, settings.threads) for each in learners]
-            self._scores[:, :, label] = np.logaddexp(0, -odds) - np.logaddexp(0, -odds - ratios)
+            in_class = (data.labels == label).astype(np.float64)
+            log_odds = np.log((weights @ in_class) / (weights @ (1 - in_class)))
+            folds = data.folds[data.places]
+            learners = fit_learners(inputs[data.places], in_class, weights, folds, settings)
+            for learner, stored in zip(learners, self._scores, strict=True):
+                ratios = learner.cross_fitted(inputs, data.folds, settings.threads)
+                # log(P(class | row) / prior)
+                gains = np.logaddexp(0, -log_odds) - np.logaddexp(0, -log_odds - np.asarray(ratios))
+                stored.out_of_fold[label], stored.in_sample[label] = gains
 
-    def __call__(self, at: Indices, own: Floats) -> list[Floats]:
-        return list(self._scores[..., at].astype(np.float64))
+    def __call__(self, at: Indices, own_shares: Floats) -> list[CrossFitted]:
+        return [
+            CrossFitted(*(values[:, at].astype(np.float64) for values in stored))
+            for stored in self._scores
+        ]

@@ -13,8 +13,10 @@ def pool_samples(samples: list[Sample], priors: Floats) -> tuple[Sample, list[In
     points = np.concatenate([sample.points for sample in samples])
     masses = np.concatenate([p * s.masses for p, s in zip(priors, samples, strict=True)])
     places = np.arange(len(points))
-    if units := [sample.units for sample in samples if sample.units is not None]:
-        _, first, places = np.unique(np.concatenate(units), return_index=True, return_inverse=True)
+    if records := [sample.records for sample in samples if sample.records is not None]:
+        _, first, places = np.unique(
+            np.concatenate(records), return_index=True, return_inverse=True
+        )
         points, masses = points[first], np.bincount(places, masses)
     ends = np.cumsum([len(sample.points) for sample in samples])
     mixture = Sample(points, normalised(masses), None, None, Summary(points))

@@ -66,7 +66,7 @@ def _independent_rows(
     tables: list[Table], settings: Settings, generator: np.random.Generator
 ) -> list[list[Table]]:
     """A few thinned pairs if rows are dependent, without the needless rows of a far larger one."""
-    thinned = thinned_subsamples(tables, None, settings) or [tables]
+    thinned = thinned_subsamples(tables, settings.min_rows) or [tables]
     pairs = [list(pair) for pair in thinned[:: max(1, len(thinned) // _THINNED_SUBSAMPLES)]]
     for pair in pairs:
         most = max(_MOST_IMBALANCE * min(len(table.rows) for table in pair), _CHEAP_ROWS)

@@ -9,7 +9,6 @@ from nnklcpp._estimators.ratio_fit import fit_log_ratio
 from nnklcpp._measures.thinning import thinned_subsamples
 from nnklcpp._models.ensemble import LogRatio
 from nnklcpp._preprocess.checks import warn_of_unreliable_rows
-from nnklcpp._preprocess.dependence import warn_if_dependent
 from nnklcpp._preprocess.encoder import Encoder
 from nnklcpp._preprocess.screen import hash_rows
 from nnklcpp._runtime.parallel import chunks
@@ -18,6 +17,7 @@ from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import collect_warnings
 from nnklcpp._tables.codes import share_codes
+from nnklcpp._tables.reading import with_dependence
 from nnklcpp._tables.tables import Table
 
 _MOST_SUBSAMPLES = 4  # of dependent rows; each one more would slow every query
@@ -70,8 +70,8 @@ def fit_models(tables: list[Table], settings: Settings) -> list[RatioModel]:
                 f"a density ratio needs at least {settings.min_rows} usable rows, but "
                 f"{table.argument} has {len(table.rows)}; pass more rows"
             )
-    warn_if_dependent(tables, settings.block)
-    subsamples = thinned_subsamples(tables, None, settings) or [tables]
+    tables = [with_dependence(table, settings.block) for table in tables]
+    subsamples = thinned_subsamples(tables, settings.min_rows) or [tables]
     first, *others = subsamples[:: -(-len(subsamples) // _MOST_SUBSAMPLES)]
     model = _fit_model(first, settings)
     with collect_warnings():  # the first has given them
