@@ -10,7 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nnklcpp._models.curved.axes import MAX_COLUMNS, Axes, best_axes, given_axes
-from nnklcpp._models.curved.factors import Blend, PooledRows, fit_factorised, independent_blocks
+from nnklcpp._models.curved.factors import (
+    SUREST_NATS,
+    Blend,
+    PooledRows,
+    fit_factorised,
+    independent_blocks,
+)
 from nnklcpp._models.densities import Densities
 from nnklcpp._models.folds import CrossFitted, slices_of, subsample
 from nnklcpp._models.maps import resample_evenly
@@ -24,7 +30,10 @@ _SCREENED_ROWS = 1000  # of each sample
 _FITTED_ROWS = 20_000  # of each sample; the parts are small, so more would add little
 _NEAR_NATS = 0.3  # The screen's curves are rough, and may be this far behind the mixtures.
 _LEAST_GAIN = 4.0  # in out-of-fold log likelihood, for the factorised ratio to be taken
-_LEAST_BLEND_GAIN = 8.0  # and for a blend, which shrinks the tails that only one ratio can see
+_CHANCE_GAIN = 15.0  # Two equally good ratios, and their blend, may differ by this much.
+# From this KL on, much of it lies in rows that any classifier is sure of. The loss cannot judge
+# those, and only the factorised ratio measures them, so it is taken unless it is clearly worse.
+_FAR_NATS = 2.5
 
 
 class Factorised(NamedTuple):
@@ -119,10 +128,11 @@ def _blend_weights(
 ) -> tuple[float, float, float] | None:
     """The weights of two out-of-fold log ratios and an intercept, or None if the second will do."""
     advantage = pooled.loss(classified) - pooled.loss(factorised)
-    both = np.array([factorised, classified])
+    both = np.clip([factorised, classified], -SUREST_NATS, SUREST_NATS)
     weights, intercept, gain = fit_binary_stack(both, pooled.labels, pooled.weights)
     # The classifiers are weighed alone too, so that a mere rescaling of them counts for nothing.
     rescaling_gain = fit_binary_stack(both[1:], pooled.labels, pooled.weights)[2]
-    if min(gain, gain + advantage - rescaling_gain) > _LEAST_BLEND_GAIN:
+    if min(gain, gain + advantage - rescaling_gain) > _CHANCE_GAIN:
         return float(weights[0]), float(weights[1]), intercept
-    return (1.0, 0.0, 0.0) if advantage > _LEAST_GAIN else None
+    is_far = np.average(factorised, weights=pooled.weights * pooled.labels) > _FAR_NATS
+    return (1.0, 0.0, 0.0) if advantage > (-_CHANCE_GAIN if is_far else _LEAST_GAIN) else None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnklcpp._models.curved.forest_fit import ForestFit, standardised
-from nnklcpp._models.curved.pairs import ROOT, best_forest, line_gains, pair_gains
+from nnklcpp._models.curved.pairs import ROOT, best_order, line_gains, pair_gains, product_gains
 from nnklcpp._models.maps import independent_axes
 from nnklcpp._runtime.types import Floats, Indices
 
@@ -36,8 +36,8 @@ class Axes(NamedTuple):
     ----------
     strengths
         What curves and lines of one column gain for another, as (parent, child) in nats a row.
-    parents
-        The column that most bends or widens each, or `ROOT`.
+    order, parents
+        The columns with roots first, and the earlier one that most bends or widens each, or `ROOT`.
     curvedness
         What the curves of those links gain in all.
     fits, log_likelihood
@@ -46,6 +46,7 @@ class Axes(NamedTuple):
 
     matrix: Floats
     strengths: Floats
+    order: Indices
     parents: Indices
     curvedness: float
     fits: list[ForestFit]
@@ -90,14 +91,19 @@ def best_axes(
 
 
 def _screened(samples: Sequence[Floats], matrix: Floats) -> Axes:
-    curves = _mean_gains(samples, matrix)
-    lines = np.mean([line_gains(standardised(matrix @ sample)[0]) for sample in samples], axis=0)
-    parents = best_forest(curves)
-    fits = [ForestFit(sample, matrix, parents) for sample in samples]
-    curvedness = sum(
-        curves[parent, child] for child, parent in enumerate(parents) if parent != ROOT
+    standard = [standardised(matrix @ sample)[0] for sample in samples]
+    singles, products, lines = (
+        np.mean([gains_of(columns) for columns in standard], axis=0)
+        for gains_of in (pair_gains, product_gains, line_gains)
     )
-    return Axes(matrix, curves + lines, parents, float(curvedness), fits, _log_likelihood(fits))
+    curves = np.maximum(singles, products)
+    order, parents = best_order(curves)
+    links = parents[parents != ROOT], np.flatnonzero(parents != ROOT)
+    fits = [ForestFit(sample, matrix, parents) for sample in samples]
+    # These fits have one parent a column, and the final ones will gain a product's share too.
+    log_likelihood = _log_likelihood(fits) + float((curves - singles)[links].sum())
+    curvedness = float(curves[links].sum())
+    return Axes(matrix, curves + lines, order, parents, curvedness, fits, log_likelihood)
 
 
 def _turned_in_planes(samples: Sequence[Floats], matrix: Floats) -> Floats:

@@ -25,6 +25,7 @@ from nnklcpp._models.ratio import SmoothRatio, fit_ratio
 from nnklcpp._runtime.archive import require_indices, require_shape
 from nnklcpp._runtime.types import Floats, Indices
 
+SUREST_NATS = 6.0  # Log ratios are compared within this, so that a few wild rows do not decide.
 _MAX_UNSTRAIGHTENED = 3  # columns, up to which mixtures may follow a curve by themselves
 
 
@@ -99,7 +100,8 @@ class PooledRows(NamedTuple):
         """Minus the log likelihood of the labels."""
         labels = self.labels
         log_odds = np.log((self.weights @ labels) / (self.weights @ (1 - labels)))
-        return float(self.weights @ np.logaddexp(0, (1 - 2 * labels) * (log_ratios + log_odds)))
+        logits = log_ratios.clip(-SUREST_NATS, SUREST_NATS) + log_odds
+        return float(self.weights @ np.logaddexp(0, (1 - 2 * labels) * logits))
 
 
 class FactorisedFit(NamedTuple):

@@ -1,8 +1,8 @@
 """Which columns bend or widen which others: a quick screen of all pairs.
 
 Every column is regressed on a fixed basis of every other, for its mean and for its spread. The
-gains are those of Laplace errors, which one far row cannot inflate. A greedy search then gives each
-column its best parent without closing a cycle, as in causal additive models (Buehlmann, Peters and
+gains are those of Laplace errors, which one far row cannot inflate. A greedy search then orders the
+columns so that strong links point forwards, as in causal additive models (Buehlmann, Peters and
 Ernest, Annals of Statistics, 2014). Arrays here have one standardised column a row.
 """
 
@@ -74,7 +74,6 @@ def pair_gains(columns: Singles) -> Floats:
     # Without that credit the link would often point the wrong way.
     for_normal = np.log(np.square(straight).sum(axis=2) / np.square(scaled).sum(axis=2)) / 2
     gains = np.where(gains > 0, np.maximum(gains, for_normal), 0.0)
-    gains = np.maximum(gains, _product_gains(columns))
     np.fill_diagonal(gains, 0)
     return gains
 
@@ -87,8 +86,8 @@ def line_gains(columns: Singles) -> Floats:
     return np.where(gains > _CHANCE / columns.shape[1], gains, 0.0)
 
 
-def _product_gains(columns: Singles) -> Floats:
-    """What each column's best product of two others gains, credited in equal parts to both."""
+def product_gains(columns: Singles) -> Floats:
+    """What each column's best product of two others gains, credited to both of them."""
     dim, count = columns.shape
     gains = np.zeros((dim, dim))
     if dim < 3:
@@ -102,25 +101,26 @@ def _product_gains(columns: Singles) -> Floats:
     best = np.abs(slopes * products.std(axis=1)).argmax(axis=1)
     rest = columns - slopes[child, best, None] * products[best]
     before, after = (np.abs(values).mean(axis=1) + 1e-6 for values in (columns, rest))
-    gains[first[best], child] = _beyond_chance(before, after, 1, count) / 2
+    gains[first[best], child] = _beyond_chance(before, after, 1, count)
     gains[second[best], child] = gains[first[best], child]
     return gains
 
 
-def best_forest(gains: Floats) -> Indices:
-    """Each column's parent or `ROOT`: the links of largest gain that close no cycle."""
+def best_order(gains: Floats) -> tuple[Indices, Indices]:
+    """An order of the columns, and each one's strongest parent or `ROOT`.
+
+    Links are taken from the largest gain down, unless they would close a cycle.
+    """
     parents = np.full(len(gains), ROOT)
+    reaches = np.eye(len(gains), dtype=bool)  # from a column to itself and its descendants
     for cell in np.argsort(-gains, axis=None, kind="stable")[: np.count_nonzero(gains)]:
         parent, child = divmod(int(cell), len(gains))
-        if parents[child] == ROOT and child not in ancestors(parents, parent):
-            parents[child] = parent
-    return parents
-
-
-def ancestors(parents: Indices, column: int) -> list[int]:
-    """A column's parent, its parent's parent, and so on."""
-    parent = int(parents[column])
-    return [] if parent == ROOT else [parent, *ancestors(parents, parent)]
+        if not reaches[child, parent]:
+            reaches[reaches[:, parent]] |= reaches[child]
+            if parents[child] == ROOT:
+                parents[child] = parent
+    # Strength breaks ties, so that the user's order of columns does not.
+    return np.lexsort((-gains.max(axis=0), reaches.sum(axis=0))), parents
 
 
 def _beyond_chance(before: Singles, after: Singles, terms: int, count: int) -> Floats:

@@ -10,7 +10,6 @@ import numpy as np
 
 from nnklcpp._models.conditional import ConditionalModel, Predictors, fit_conditional
 from nnklcpp._models.curved.axes import Axes, best_axes, given_axes
-from nnklcpp._models.curved.pairs import ancestors
 from nnklcpp._models.maps import Mapped, optimism, spread_rows
 from nnklcpp._runtime.types import Floats
 
@@ -62,9 +61,7 @@ def fit_triangular_map(
     centre = rows.mean(axis=0)
     matrix = axes.matrix.T / (rows @ axes.matrix.T).std(axis=0)
     predictors = Predictors((rows - centre) @ matrix, weights=weights)
-    depths = [len(ancestors(axes.parents, column)) for column in range(len(matrix))]
-    # Parents come first. Strength breaks ties, so that the user's order of columns does not.
-    order = np.lexsort((-axes.strengths.max(axis=0), depths))
+    order = axes.order
     bends = []
     parameters = 0.0
     for place in range(len(order) - len(axes.children), len(order)):
