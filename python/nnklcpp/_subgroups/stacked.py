@@ -93,7 +93,8 @@ def stack_tables(tables: list[Table]) -> StackedRows:
         labels = x.levels.get(j)
         if labels is not None and None in labels:
             rows[rows[:, j] == labels.index(None), j] = np.nan
-        headings.append(Heading(name, labels, x.times.get(j) or y.times.get(j)))
+        position = None if x.input_columns is None else x.input_columns[j]
+        headings.append(Heading(name, labels, x.times.get(j) or y.times.get(j), position))
 
     masses = [_masses(table) for table in tables]
     grains = None

@@ -22,11 +22,15 @@ _BOUND_DIGITS = 7  # bounds are round, or else values of the column, which may b
 
 
 class Heading(NamedTuple):
-    """A column's name, the labels of its codes if it is a category, and its kind of time."""
+    """A column's name, the labels of its codes if it is a category, and its kind of time.
+
+    `position` is its place in the user's input, if some columns of that were left out.
+    """
 
     name: Hashable
     labels: Sequence[Any] | None = None
     time: str | None = None
+    position: int | None = None
 
     @property
     def title(self) -> str:
@@ -143,7 +147,7 @@ def make_subgroup(
         pvalue=float(pvalue),
         rule=" and ".join(words) or "all rows",
         change=change or size,
-        _positions=rule.columns,
+        _positions=tuple(j if (at := headings[j].position) is None else at for j in rule.columns),
     )
 
 

@@ -3,8 +3,8 @@
 Each function draws on the axes that it is given, or on a new figure, and returns the axes.
 """
 
+from nnklcpp._tasks.columns.result import compare_columns
 from nnklcpp.plot._changes import changes
-from nnklcpp.plot._compare_columns import compare_columns
 from nnklcpp.plot._drift import drift_history, drift_map, drift_report
 from nnklcpp.plot._local_metrics import local_metrics
 from nnklcpp.plot._selection_path import selection_path

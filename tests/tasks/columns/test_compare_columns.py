@@ -12,7 +12,8 @@ from sklearn.metrics import roc_auc_score
 
 import nnklcpp as nk
 from nnklcpp._preprocess.edited import edited_records
-from nnklcpp._tables.reading import read_tables
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.reading import read_samples
 from nnklcpp._tasks.columns.significance import adjusted_p_values
 
 
@@ -55,7 +56,7 @@ def test_a_shuffled_column_ranks_first_by_unique_share(same_records, measure, rn
 
 def test_edited_records_are_found_and_independent_ones_are_not(rng):
     def found(x, y):
-        return edited_records(*read_tables({"x": x, "y": y})) is not None
+        return edited_records(*read_samples({"x": x, "y": y}, TableOptions())) is not None
 
     x = skewed(rng, 800, 8)
     y = x * [1, 1, 2, 1, 1, 3, 1, 1]
@@ -69,13 +70,12 @@ def test_edited_records_are_found_and_independent_ones_are_not(rng):
             function(x, y, method="nng")
 
 
-@pytest.mark.filterwarnings("ignore:most rows of . have a value of their own")
 def test_false_alarms_are_controlled_over_all_columns(rng):
     def draw():
         table = pd.DataFrame(skewed(rng, 50, 5).round(1))
         return table.assign(id=pd.Categorical(rng.integers(200, size=50)))
 
-    least = [compare(draw(), draw(), method="nn").pvalues.min() for _ in range(30)]
+    least = [compare(draw(), draw(), method="nn", ignore=False).pvalues.min() for _ in range(30)]
     assert 0 < np.mean(np.less_equal(least, 0.2)) <= 0.4  # unadjusted, it would be near 0.7
 
 
@@ -160,3 +160,20 @@ def test_a_bounded_measure_has_its_closed_form_and_no_unit(rng):
     result = compare(x, y + np.array([0, 1]), measure="tv")
     assert result.marginal == pytest.approx([0, math.erf(8**-0.5)], abs=0.05)
     assert "nats" not in repr(result) + result.plot().get_xlabel()
+
+
+def test_a_wide_raw_table_gets_the_unique_shares_of_its_closed_form(rng):
+    def draw(shift, correlation):
+        rows = rng.normal(size=(1500, 24))
+        rows[:, 5] += shift
+        rows[:, 17] = 0.9 * rows[:, 5] + 0.44 * rows[:, 17]  # it only follows
+        rows[:, 21] = correlation * rows[:, 2] + (1 - correlation**2) ** 0.5 * rows[:, 21]
+        rows[::9, 0] = np.nan
+        return pd.DataFrame(rows).assign(note="1,5")
+
+    result = compare(draw(1, 0), draw(0, 0.6), ignore="note")
+    expected = np.zeros(24)
+    expected[5] = 0.5 - 0.5 * 0.81
+    expected[[2, 21]] = 1 / 0.64 - 1 + np.log(0.64) / 2
+    assert result.unique == pytest.approx(expected, abs=0.1)
+    assert set(result.ranking[:4]) == {2, 5, 17, 21}

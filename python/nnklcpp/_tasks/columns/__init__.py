@@ -1,6 +1,6 @@
 """What drifted: which columns, and which rows.
 
-`shares` has the divergences with and without each column, `significance` the permutation tests,
+`divergences` has those with and without each column, `significance` the permutation tests,
 and `rows` the smoothed scores.
 """
 

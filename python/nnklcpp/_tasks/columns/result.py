@@ -1,4 +1,4 @@
-"""What `compare_columns` returns."""
+"""What `compare_columns` returns, and its picture."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from nnklcpp._display.canvas import as_text, axes_or_new
+from nnklcpp._runtime.options import check_integer, check_real
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats, Indices
 
@@ -25,9 +27,11 @@ class ColumnComparison:
         Each column's own divergence.
     unique : ndarray
         The joint divergence less the divergence without the column. It also shows a change in how
-        the column goes with the others. Columns that repeat each other have none.
+        the column goes with the others. Columns that repeat each other have none. Of more than
+        10 columns, this is taken among the 10 that matter most, and each of the rest has what it
+        adds to those before it in `explain`'s chain rule.
     pvalues : ndarray
-        For the hypothesis that the column's own law is unchanged, adjusted for the number of
+        For the hypothesis that the column's distribution is unchanged, adjusted for the number of
         columns: all unchanged columns stay above a level together, with that confidence.
     joint, joint_pvalue : float
         The divergence of all columns together, and the p-value of `two_sample_test` for them.
@@ -59,7 +63,7 @@ class ColumnComparison:
 
     @property
     def _unit(self) -> str:
-        return "" if self.measure in ("hellinger", "tv") else " nats"
+        return "" if self.measure in ("hellinger", "tv") else "nats"
 
     def to_frame(self) -> Any:
         """The ranked table as a pandas data frame."""
@@ -71,15 +75,14 @@ class ColumnComparison:
 
     def plot(self, **options: Any) -> Any:
         """Draw the ranked table by `nnklcpp.plot.compare_columns`, and return the axes."""
-        from nnklcpp.plot import compare_columns
-
         return compare_columns(self, **options)
 
     def __repr__(self) -> str:
         shown = self.ranking[:_MAX_PRINTED]
         width = max(len("column"), *(len(str(self.names[j])) for j in shown))
+        joint = f"{self.joint:z.3f} {self._unit}".rstrip()
         lines = [
-            f"{self.measure.upper()} of all columns: {self.joint:z.3f}{self._unit} "
+            f"{self.measure.upper()} of all columns: {joint} "
             f"(p = {self.joint_pvalue:.3g}, method={self.method!r})",
             f"{'column':{width}}  marginal    unique   p-value",
         ]
@@ -91,3 +94,51 @@ class ColumnComparison:
         if rest := len(self.names) - len(shown):
             lines.append(f"and {rest} more; to_frame() has them all")
         return "\n".join(lines)
+
+
+def compare_columns(
+    result: ColumnComparison, *, top: int = 20, alpha: float = 0.05, ax: Any = None
+) -> Any:
+    """Draw each column's own divergence and its unique share, the leading columns first.
+
+    Parameters
+    ----------
+    result : ColumnComparison
+        What `nnklcpp.compare_columns` returned.
+    top : int
+        The most columns to show.
+    alpha : float
+        Columns whose adjusted p-value is at most this get a star.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import nnklcpp as nk
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 200, 3))
+    >>> ax = nk.plot.compare_columns(nk.compare_columns(x, y + [0, 2, 0]))
+    >>> ax.get_yticklabels()[0].get_text()
+    '* 1'
+    """
+    if not isinstance(result, ColumnComparison):
+        raise TypeError(
+            f"result must be what nnklcpp.compare_columns returns; got {type(result).__name__}"
+        )
+    shown = result.ranking[: check_integer(top, "top")]
+    is_changed = result.pvalues <= check_real(alpha, "alpha", 0, 1)
+    ax = axes_or_new(ax, figsize=(6.4, 1.4 + 0.35 * len(shown)))
+    places = np.arange(len(shown))
+    ax.barh(places - 0.2, result.marginal[shown], height=0.4, label="the column alone")
+    ax.barh(places + 0.2, result.unique[shown], height=0.4, label="its unique share")
+    ax.axvline(0, color="black", lw=0.8)
+    ax.set_yticks(places, ["* " * int(is_changed[j]) + as_text(result.names[j]) for j in shown])
+    ax.set_ylim(len(shown) - 0.4, -0.6)
+    unit = result._unit and f" in {result._unit}"
+    ax.set_xlabel(f"{result.measure.upper()} divergence{unit} (* adjusted p ≤ {alpha:g})")
+    ax.legend(loc="lower right")
+    return ax

@@ -1,6 +1,6 @@
 """Smoothed log density ratios that rank the rows responsible for a difference.
 
-A score is the mean of two readings. The regression of "corrected" sees broad changes. The other
+A score is the mean of two estimates. The regression of "corrected" sees broad changes. The other
 sees small clusters: it weighs the two samples among a row's neighbours and their neighbours, never
 counting the row itself. Columns that did not change only blur that. So several sets of the leading
 columns and several widths are tried, and blended by how well they predict each row's own sample.
@@ -21,7 +21,8 @@ from nnklcpp._tables.tables import normalised
 
 # The columns of each set, by rank; None stands for the last.
 _COLUMN_SETS = ((0, 1), (1, 2), (2, 3), (0, 2), (0, 3), (0, 5), (0, 8), (0, None))
-_REGRESSED_COLUMNS, _FEWEST_ROWS = 32, 20
+_REGRESSED_COLUMNS = 32  # the leading ones; more would add time, and little else
+_FEWEST_ROWS = 20  # in each sample, for a regression
 _LEAST_WEIGHT = 1e-3  # rows are still ranked where nothing predicts their sample
 
 
@@ -30,14 +31,14 @@ def node_scores(pool: Pool, masses: Floats, ranking: Indices, threads: int) -> F
     if not len(ranking):
         return np.zeros(len(pool.first_row))
     scores = _by_neighbours(pool, masses, ranking, threads)
-    members = [np.flatnonzero(own) for own in masses]
+    members = [np.flatnonzero(shares) for shares in masses]
     if min(map(len, members)) < _FEWEST_ROWS:
         return scores
     table = replace(pool.table, rows=pool.table.rows[pool.first_row], weights=None)
     table = table.select(np.sort(ranking[:_REGRESSED_COLUMNS]).tolist())
     nodes = prepare_columns(table, rng=pool.generator, per_column=True)
-    samples = [nodes[own] for own in members]
-    weights = [normalised(shares[own]) for shares, own in zip(masses, members, strict=True)]
+    samples = [nodes[rows] for rows in members]
+    weights = [normalised(shares[rows]) for shares, rows in zip(masses, members, strict=True)]
     fit = fit_ratio(samples, fit_densities(samples, members, weights, threads), threads)
     smooth = np.zeros(len(nodes))
     smooth[np.concatenate(members)] = fit.logits - fit.ratio.offset
@@ -55,7 +56,8 @@ def _by_neighbours(pool: Pool, masses: Floats, ranking: Indices, threads: int) -
             candidates += _smoothed_leanings(
                 build_graph(scores[:, columns], even, None, threads), masses
             )
-    leanings, root = np.column_stack(candidates), np.sqrt(masses.sum(axis=0))
+    leanings = np.column_stack(candidates)
+    root = np.sqrt(masses.sum(axis=0))
     weights, _ = nnls(leanings * root[:, None], (masses[0] - masses[1]) / root)
     return 2 * np.arctanh(leanings) @ (weights + _LEAST_WEIGHT)
 
@@ -64,9 +66,11 @@ def _smoothed_leanings(graph: Graph, masses: Floats) -> Iterator[Floats]:
     """(p_x - p_y) / (p_x + p_y) after two steps along the graph, for short and long steps."""
     from scipy.sparse import csr_array
 
-    (count, most), point_of = graph.neighbours.shape, graph.point_of
-    at_points = np.column_stack([np.bincount(point_of, own) for own in masses])
-    identical, sizes = at_points[point_of] - masses.T, np.bincount(point_of)
+    count, most = graph.neighbours.shape
+    point_of = graph.point_of
+    at_points = np.column_stack([np.bincount(point_of, shares) for shares in masses])
+    identical = at_points[point_of] - masses.T
+    sizes = np.bincount(point_of)
     for k in (max(1, most // 6), max(1, most // 2), most):
         edges = np.ones(count * k), graph.neighbours[:, :k].ravel(), np.arange(count + 1) * k
         step = csr_array(edges, shape=(count, count), copy=True)

@@ -1,4 +1,4 @@
-"""The evidence that each column's own law changed, and p-values that allow for all columns."""
+"""The evidence that each column changed by itself, and p-values that allow for all columns."""
 
 from itertools import pairwise
 
@@ -13,7 +13,8 @@ from nnklcpp._runtime.types import Floats
 # What each kind of event weighs, among those that a column has. The mean changes most often.
 _WEIGHTS = np.array([2, 3, 1, 1, 1, 4, 2])
 # Small changes in many cells are seen by Pearson's sum alone, which is near normal from this many.
-_MANY_CELLS, _PEARSON_WEIGHT = 8, 0.2
+_MANY_CELLS = 8
+_PEARSON_WEIGHT = 0.2
 
 
 def column_evidence(
@@ -38,8 +39,8 @@ def column_evidence(
     def statistics(numbers: slice) -> Floats:
         drawn = labels.draw(numbers, generator, threads)
         ratios = events.log_ratios(events.deviations(drawn))
-        single = [log_mean_ratio(ratios[own], weights[own]) for own in parts]
-        summed = [np.cbrt(ratios[own][is_cell[own]].sum(axis=0)) for own in parts]
+        single = [log_mean_ratio(ratios[part], weights[part]) for part in parts]
+        summed = [np.cbrt(ratios[part][is_cell[part]].sum(axis=0)) for part in parts]
         return np.column_stack(single + summed)
 
     size = len(labels.masses), 6 * len(ranks)
@@ -47,9 +48,9 @@ def column_evidence(
     single, summed = np.hsplit(values, 2)
     # The sum is tested on one side only, which doubles its ratio.
     pearson = standardised(summed).clip(0) ** 2 / 2 + np.log(2 * _PEARSON_WEIGHT)
-    both = np.logaddexp(single + np.log(1 - _PEARSON_WEIGHT), pearson)
+    combined = np.logaddexp(single + np.log(1 - _PEARSON_WEIGHT), pearson)
     has_many = counts[:, [VALUE, RANGE]].sum(axis=1) >= _MANY_CELLS
-    return break_ties(np.where(has_many, both, single), generator)
+    return break_ties(np.where(has_many, combined, single), generator)
 
 
 def adjusted_p_values(statistics: Floats) -> Floats:

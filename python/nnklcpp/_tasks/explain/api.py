@@ -137,7 +137,7 @@ def explain(
     leading = [j for j in shares.leading if subgroups and shares.fractions[j] > _LEAST_FRACTION]
     effect = None
     if labels is not None:
-        labelled = stack_with_target(tables, labels, block)
+        labelled = stack_with_target(tables, stacked.headings, labels, block)
         effect = estimate_effect(tables, labelled, binned, shares.scores, alpha)
         if effect.observed is not None:
             last = len(stacked.headings)

@@ -89,7 +89,9 @@ def _split_target(samples: list[RawSample], name: Hashable) -> tuple[list[RawSam
     return rest, Target(Heading(name, None, time), values)
 
 
-def stack_with_target(tables: list[Table], target: Target, block: Block) -> StackedRows:
+def stack_with_target(
+    tables: list[Table], headings: list[Heading], target: Target, block: Block
+) -> StackedRows:
     """The samples with the target as their last column."""
     columns = [
         values[table.input_rows] for table, values in zip(tables, target.values, strict=True)
@@ -99,14 +101,15 @@ def stack_with_target(tables: list[Table], target: Target, block: Block) -> Stac
         is_known = ~np.isnan(values)
         filled = np.where(is_known, values, values[is_known].mean() if is_known.any() else 0)
         rows = np.column_stack([table.rows, filled])
-        table = replace(table, rows=rows, names=(*table.column_names, target.heading.name))
+        table = replace(
+            table, rows=rows, names=(*table.column_names, target.heading.name), input_columns=None
+        )
         # The target may have a memory that the other columns lack.
         is_serial = table.dependence is None or table.dependence.blocks is not None
         joined.append(with_dependence(table, block) if is_serial else table)
     stacked = stack_tables(joined)
     stacked.rows[:, -1] = np.concatenate(columns)
-    stacked.headings[-1] = target.heading
-    return stacked
+    return replace(stacked, headings=[*headings, target.heading])
 
 
 def _numbers(table: Table, column: int) -> Floats:
