@@ -17,7 +17,7 @@ def test_the_bound_holds_against_the_exact_distribution(n, m):
     bounds = [pvalue_bound(least, cost=0) for least in evidence[order]]
     for rate in (0.02, 0.1, 0.3, 0.5):
         chances = stats.binom.pmf(hits, (n, m), rate).prod(axis=1)
-        assert (np.cumsum(chances[order]) <= bounds).all()
+        assert (np.cumsum(chances[order]) <= np.multiply(bounds, 1 + 1e-9)).all()  # it is attained
 
 
 def test_the_design_effect_of_rows_that_are_alike_in_units():

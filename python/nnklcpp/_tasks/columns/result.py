@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nnklcpp._display.canvas import as_text, axes_or_new
+from nnklcpp._measures.measures import KL, MEASURES
 from nnklcpp._runtime.options import check_integer, check_real
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats, Indices
@@ -63,7 +64,7 @@ class ColumnComparison:
 
     @property
     def _unit(self) -> str:
-        return "" if self.measure in ("hellinger", "tv") else "nats"
+        return MEASURES.get(self.measure, KL).unit
 
     def to_frame(self) -> Any:
         """The ranked table as a pandas data frame."""

@@ -119,7 +119,7 @@ def explain(
         progress=progress,
     )
     settings = read_settings(
-        method="auto", needs="class_terms", block=block, n_jobs=n_jobs, rng=rng, progress=progress
+        method="auto", needs="class_terms", n_jobs=n_jobs, rng=rng, progress=progress
     )
     tables, labels, sources = read_explained({"x": x, "y": y}, target, options)
     is_sampled = any(table.source_rows for table in tables)
@@ -133,8 +133,10 @@ def explain(
     findings = _search(binned, None, sources, alpha, options, settings)
     subgroups = describe_findings(findings, stacked, alpha=alpha, is_target=False)
     shares = column_shares(binned, findings)
-    # Columns are named on the strength of the search, whose level holds for dependent rows too.
-    leading = [j for j in shares.leading if subgroups and shares.fractions[j] > _LEAST_FRACTION]
+    differs = bool(subgroups)
+    # Among dependent rows, a column that moved is worth a look even if that may be chance.
+    is_shown = differs or stacked.units is not None
+    leading = [j for j in shares.leading if is_shown and shares.fractions[j] > _LEAST_FRACTION]
     effect = None
     if labels is not None:
         labelled = stack_with_target(tables, stacked.headings, labels, block)
@@ -156,6 +158,7 @@ def explain(
         x_size=x_size,
         y_size=y_size,
         alpha=alpha,
+        _differs=differs or bool(subgroups),
         _leading=[summarise_column(binned, j) for j in leading[:_MAX_LEADING]],
     )
 

@@ -57,6 +57,7 @@ class Explanation:
     x_size: int
     y_size: int
     alpha: float
+    _differs: bool = field(default=False, repr=False)  # in the target or in the other columns
     _leading: list[Distributions] = field(default_factory=list, repr=False)
 
     @property
@@ -64,10 +65,12 @@ class Explanation:
         """The answer in a sentence or two."""
         sizes = f"{self.x_size:,} new rows against {self.y_size:,}"
         facts = f"JS divergence {self.divergence.value:z.4f} nats; {sizes}"
-        if self.subgroups or self._leading:
+        if self._differs:
             text = f"The tables differ ({facts})."
         else:
             text = f"No subgroup or column stands out at alpha = {self.alpha:g} ({facts})."
+            if self._leading:
+                text += " The rows depend on each other, so the changes below may be chance."
         if self.copies is not None and self.copies.is_copied:
             share = (self.copies.shared + self.copies.near) / self.copies.x_rows
             text += f" {wording.percent(share)} of the new rows copy the reference's, or nearly."
@@ -147,7 +150,7 @@ class Explanation:
         if self.copies is not None:
             blocks += [page.heading("Copied rows"), page.paragraph(str(self.copies))]
         is_copied = self.copies is not None and self.copies.is_copied
-        is_alarm = bool(self.subgroups or self._leading or is_copied)
+        is_alarm = self._differs or is_copied
         return page.report(_TITLE, self.verdict, blocks, is_alarm=is_alarm)
 
     def _figure(self, column: Distributions) -> page.Html:
