@@ -18,6 +18,7 @@ from nnklcpp._models.folds import CrossFitted, subsample
 from nnklcpp._models.learners import LEARNERS, Learner, fit_learners
 from nnklcpp._models.ratio import SmoothFit, SmoothRatio
 from nnklcpp._models.stacking import fit_binary_stack
+from nnklcpp._runtime.archive import require_indices
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices
 
@@ -64,6 +65,13 @@ class LogRatio:
             return experts
         experts = {name: weight * self.blend.other_weight for name, weight in experts.items()}
         return experts | {"factorised": self.blend.weight}
+
+    def check(self) -> None:
+        if self.stack is not None:
+            dim = len(self.smooth.features.quantiles)
+            require_indices(
+                [*self.stack.columns, *self.stack.product], dim, "the learners' columns"
+            )
 
     def __call__(self, points: Floats, threads: int = 1) -> Floats:
         """At any points, shaped (n, D)."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nnklcpp import _core
+from nnklcpp._runtime.archive import require
 from nnklcpp._runtime.types import Floats, Indices
 
 Scores = NDArray[np.float32]
@@ -27,6 +28,9 @@ class Features(NamedTuple):
     quantiles: Floats
     orders: int
     pairs: Indices
+
+    def check(self) -> None:
+        require((np.diff(self.quantiles) >= 0).all(), "the quantiles do not ascend")
 
     def scores(self, rows: Floats, threads: int = 1) -> Scores:
         """The normal scores of any rows' ranks, shaped (n, D). They end where the quantiles do."""

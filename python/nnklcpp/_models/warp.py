@@ -4,20 +4,43 @@ Each column is scaled and may get a curve (see cpp/models/transform.hpp). Rows a
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from nnklcpp import _core
+from nnklcpp._runtime.archive import NON_FINITE, require
 from nnklcpp._runtime.types import Floats
+
+
+class ColumnMaps(NamedTuple):
+    """The columns of `Transform.columns`; see `ColumnMap` in cpp/models/transform.hpp."""
+
+    low: Floats
+    high: Floats
+    unit: Floats
+    centre: Floats
+    spread: Floats
+    stretch: Floats
+    side: Floats
+    edge: Floats
+    gap: Floats
+    power: Floats
 
 
 class Transform(NamedTuple):
     """The columns' maps, one a row, and the matrix that whitens what they give."""
 
-    columns: Floats
+    columns: Annotated[Floats, NON_FINITE]
     matrix: Floats
     log_determinant: float
+
+    def check(self) -> None:
+        maps = ColumnMaps(*self.columns.T)
+        require(
+            np.isfinite(maps[2:]).all() and (maps.low <= maps.high).all(), "a map is not finite"
+        )
+        require((maps.unit > 0).all() and (maps.spread > 0).all(), "a scale is not positive")
 
     def __call__(self, rows: Floats, threads: int = 1) -> tuple[Floats, Floats]:
         """Any rows mapped, and the log Jacobian at each."""

@@ -8,12 +8,10 @@ from nnklcpp._preprocess.cells import place_in_cells
 from nnklcpp._preprocess.filling import Copula
 from nnklcpp._preprocess.mixed import Slices, missing_patterns
 from nnklcpp._preprocess.projection import Projection
-from nnklcpp._runtime.lazy import lazy
-from nnklcpp._runtime.options import make_generator
-from nnklcpp._runtime.types import Floats, Indices, Seed
+from nnklcpp._runtime.archive import require, require_shape
+from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.tables import Table
 
-_COPULA_ROWS = 5000  # of each part
 _FARTHEST = 1e100  # beyond all fitted rows, and with a square that does not overflow
 
 
@@ -27,8 +25,6 @@ class Encoder:
         The input columns that are left. The other fields count columns among these.
     shift, scale
         A number becomes `(value - shift) * scale`.
-    points
-        The fitted points, in one or more parts, from whose law missing values are filled.
     cells
         Those of each numeric column with ties.
     slices
@@ -37,48 +33,57 @@ class Encoder:
         The columns that make up that pattern.
     projection
         What comes before all of this, if anything.
+    copula
+        From which missing values are filled. Only an encoder that is kept is given one.
     """
 
     columns: Indices
     shift: Floats
     scale: Floats
-    points: list[Floats] = field(default_factory=list)
     cells: dict[int, Floats] = field(default_factory=dict)
     slices: dict[int, Slices] = field(default_factory=dict)
     in_pattern: list[int] = field(default_factory=list)
     projection: Projection | None = None
+    copula: Copula | None = None
 
-    def encode(self, table: Table, rng: Seed = None) -> Floats:
+    def check(self) -> None:
+        width = len(self.columns)
+        require((self.columns >= 0).all(), "a column is negative")
+        require_shape(self.shift, (width,), "shift")
+        require_shape(self.scale, (width,), "scale")
+        for slices in self.slices.values():
+            require_shape(slices.start, (len(slices.labels),), "the slices' starts")
+            require_shape(slices.width, (len(slices.labels),), "the slices' widths")
+        if self.copula is not None:
+            require_shape(self.copula.ordered, (None, width), "the copula's quantiles")
+            require_shape(self.copula.precision, (width, width), "the copula's precision")
+
+    def encode(self, table: Table) -> Floats:
         """A point for each row of a table whose columns have the fitted order and kinds.
 
-        Levels are matched by label, and a new one may lie anywhere. With `rng`, ties are spread and
-        missing values drawn, as those of the fitted rows were. Without, each takes the middle of
-        its law, and a point depends on its own row alone.
+        Levels are matched by label, and a new one lies in the middle. A tied value takes the middle
+        of its cell and a missing one its conditional median, so a point depends on its row alone.
         """
         if self.projection is not None:
             [table] = self.projection.apply([table])
-        generator = None if rng is None else make_generator(rng)
-
-        def uniform() -> Floats:
-            count = len(table.rows)
-            return np.full(count, 0.5) if generator is None else generator.random(count)
-
+        middle = np.full(len(table.rows), 0.5)
         points = self.rescaled(table)
         missing = np.isnan(points)
         for at, cells in self.cells.items():
-            points[:, at] = place_in_cells(points[:, at], cells, uniform())
+            points[:, at] = place_in_cells(points[:, at], cells, middle)
         for at, column in enumerate(self.columns.tolist()):
             if at in self.slices:
                 level_of = self.slices[at].find(table.levels[column])
                 codes = points[:, at].astype(np.int64)
-                points[:, at] = self.slices[at].place(level_of[codes], uniform())
+                points[:, at] = self.slices[at].place(level_of[codes], middle)
         if missing.any():
-            self._copula.fill(points, generator)
+            assert self.copula is not None
+            self.copula.fill(points)
         if not self.in_pattern:
             return points
         labels, pattern_of = missing_patterns(missing[:, self.in_pattern])
         slices = self.slices[len(self.columns)]
-        return np.column_stack([points, slices.place(slices.find(labels)[pattern_of], uniform())])
+        return np.column_stack([points, slices.place(slices.find(labels)[pattern_of], middle)])
 
     def rescaled(self, table: Table) -> Floats:
         """The columns that are left: rescaled numbers or NaN, and the codes of categories."""
@@ -91,8 +96,3 @@ class Encoder:
             elif column in table.stand_ins:
                 rows[table.is_missing(column), at] = np.nan
         return rows
-
-    @lazy
-    def _copula(self) -> Copula:
-        some = [own[:: 1 + len(own) // _COPULA_ROWS, : len(self.columns)] for own in self.points]
-        return Copula.fit(np.concatenate(some))

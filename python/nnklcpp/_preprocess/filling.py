@@ -41,13 +41,13 @@ class Copula(NamedTuple):
     def fit(cls, rows: Floats) -> "Copula":
         return cls(np.sort(rows, axis=0), _precision(_normal_scores(rows)))
 
-    def fill(self, rows: Floats, generator: np.random.Generator | None) -> None:
-        """Overwrite each NaN with a draw, or with the conditional median."""
+    def fill(self, rows: Floats) -> None:
+        """Overwrite each NaN with its conditional median."""
         gaps, grid = _gaps(np.isnan(rows)), _normal_scores(self.ordered[:, 0])
         columns = zip(rows.T, self.ordered.T, strict=True)
         scores = np.nan_to_num([np.interp(own, known, grid) for own, known in columns]).T
         for _ in range(_SWEEPS):
-            _redraw(scores, gaps, self.precision, generator)
+            _redraw(scores, gaps, self.precision, None)
         for column, at in gaps.items():
             rows[at, column] = _quantiles(self.ordered[:, column], scores[at, column])
 

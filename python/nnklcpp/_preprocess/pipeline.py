@@ -77,7 +77,7 @@ def prepare(
     if projection is not None:
         facts |= projection.diagnostics
     points = [table.rows for table in reduced.tables]
-    encoder = Encoder(columns, reduced.shift, reduced.scale, points, projection=projection)
+    encoder = Encoder(columns, reduced.shift, reduced.scale, projection=projection)
     is_tied = not keep_ties and (scan.tied or scan.first_identical is not None)
     if len(columns) and (is_tied or tables[0].is_mixed):
         if ties == "raise":
@@ -157,9 +157,10 @@ def _spread(
 ) -> tuple[Floats, Encoder]:
     """Distinct, continuous coordinates for each record, and the encoder that gives such."""
     given = reduced.given
-    pooled = np.concatenate(
-        list(map(encoder.rescaled, given)) if given[0].is_mixed else encoder.points
-    )
+    if given[0].is_mixed:
+        pooled = np.concatenate([encoder.rescaled(table) for table in given])
+    else:
+        pooled = np.concatenate([table.rows for table in reduced.tables])
     record_of = np.arange(len(pooled)) if records is None else records.record_of
     has_chance_ties = records is not None and len(records.source) > len(records.is_crowded)
     if records is not None and len(records.source) < len(pooled):
@@ -174,8 +175,7 @@ def _spread(
         members = [] if blind else [np.unique(own) for own in split_like(record_of, given)]
         generator = np.random.default_rng(seed)
         pooled, slices, in_pattern = spread_mixed(pooled, levels, members, generator)
-    fitted = (encoder.columns, encoder.shift, encoder.scale, [pooled], cells, slices, in_pattern)
-    return pooled, Encoder(*fitted, encoder.projection)
+    return pooled, replace(encoder, cells=cells, slices=slices, in_pattern=in_pattern)
 
 
 def _assemble(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nnklcpp._runtime.anonymity import rounded_outwards
 from nnklcpp._runtime.types import Floats
 from nnklcpp._tables.convert import row_blocks
 from nnklcpp._tables.tables import Table
@@ -51,7 +52,10 @@ def rescale(
     )
     with np.errstate(over="ignore"):
         extent = np.minimum(high - low, np.finfo(np.float64).max)
-    shift = np.where(np.abs(low) / FAR > extent, low, 0.0)
+    is_far = np.abs(low) / FAR > extent
+    shift = np.where(is_far, low, 0.0)
+    is_far &= extent > 0  # A round number serves as well as the lowest value, and may be stored.
+    shift[is_far] = rounded_outwards(low[is_far], -1, extent[is_far])
     exponents = np.frexp(extent)[1]
     varying = exponents[extent > 0]
     if np.all(np.abs(varying) <= SAFE_EXPONENT):

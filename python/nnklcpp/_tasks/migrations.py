@@ -20,9 +20,15 @@ import numpy as np
 
 from nnklcpp._models.ensemble import LogRatio, Stack
 from nnklcpp._models.ratio import SmoothRatio
+from nnklcpp._preprocess.encoder import Encoder
+from nnklcpp._preprocess.filling import Copula
 from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS, short_hash
 from nnklcpp._runtime.archive import Arrays, Header, plain, require
 from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._tables.options import MAX_ROWS
+from nnklcpp._tasks.density_ratio.columns import remember_columns
+from nnklcpp._tasks.density_ratio.counted import Atoms, rows_with_gaps
+from nnklcpp._tasks.density_ratio.model import PointRatio, RatioFunction, TableRatio
 from nnklcpp._tasks.drift import checks
 from nnklcpp._tasks.drift.baseline import Baseline
 from nnklcpp._tasks.drift.limits import NO_BATCH, CheckLimits
@@ -109,19 +115,40 @@ def _stand_in(name: str, tuple_fields: str | None) -> type:
 
 
 def upgrade_density_ratio(state: dict[str, Any]) -> dict[str, Any]:
-    """The state of a `DensityRatio` of release 0.2.0, without its training rows."""
-    if not any(hasattr(model.fit, "held_out") for model in state.get("_models", [])):
-        return state
-    models = [replace(model, fit=model.fit and _log_ratio(model.fit)) for model in state["_models"]]
-    return state | {"_models": models}
+    """The state of a `DensityRatio` of release 0.2.0, without its rows and labels.
+
+    Its quantiles stay as they were, since the log ratios must.
+    """
+    state = {"ignore": None, "max_rows": MAX_ROWS} | state
+    if "_models" in state:
+        columns = remember_columns([state.pop("_columns")])
+        columns = columns._replace(common_labels=dict.fromkeys(columns.common_labels, ()))
+        functions = [_ratio_function(model) for model in state.pop("_models")]
+        state["_ratio"] = TableRatio(columns, functions)
+    return state
 
 
-def _log_ratio(fit: Any) -> LogRatio:
-    old = fit.smooth
+def _ratio_function(model: Any) -> RatioFunction:
+    atoms = Atoms(rows_with_gaps(model.counted), model.by_count)
+    if model.fit is None:
+        return RatioFunction(atoms, model.offset, None)
+    old = model.fit.smooth
     smooth = SmoothRatio(
         old.densities.transform, old.densities.mixtures, old.features, old.coefficients, old.offset
     )
-    return LogRatio(smooth, fit.stack and Stack(**vars(fit.stack)))
+    log_ratio = LogRatio(smooth, model.fit.stack and Stack(**vars(model.fit.stack)))
+    return RatioFunction(atoms, model.offset, PointRatio(_encoder(model.encoder), log_ratio, []))
+
+
+def _encoder(old: Any) -> Encoder:
+    """It held the fitted points, from which it fitted its copula on first use; and labels."""
+    width = len(old.columns)
+    some_points = np.concatenate([part[:: 1 + len(part) // 5000, :width] for part in old.points])
+    slices = {
+        at: given._replace(labels=tuple(range(len(given.labels)))) if at < width else given
+        for at, given in old.slices.items()
+    }
+    return replace(old, slices=slices, copula=Copula.fit(some_points))
 
 
 def upgrade_drift_report(state: dict[str, Any]) -> dict[str, Any]:

@@ -100,7 +100,7 @@ def test_weights_projections_and_blocks_are_honoured():
     projected = nk.DensityRatio(n_components=3).fit(X @ axes, Y @ axes)
     assert error(projected.log_ratio(UNSEEN @ axes)) < 0.2
     x, y = lfilter([0.19**0.5], [1, -0.9], rng.normal(size=(2, 6000, 3)), axis=1)
-    assert error(nk.DensityRatio(block="auto").fit(x, y).log_ratio(UNSEEN), 0) < 0.2
+    assert error(nk.DensityRatio().fit(x, y).log_ratio(UNSEEN), 0) < 0.2
 
 
 def test_scikit_learn_s_conventions_hold(mixed):
@@ -144,3 +144,36 @@ def test_a_small_effective_size_is_reported():
     source, target = np.random.default_rng(0).random((2, 400)) < [[0.03], [0.5]]
     with pytest.warns(nk.UnreliableEstimateWarning, match="effective size of only"):
         nk.importance_weights(source, target)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("count", [1, 15])
+def test_a_sentinel_in_the_source_alone_gets_next_to_no_weight(sign, count):
+    source = Y.copy()
+    source[:count, 0] = 9999
+    weights = nk.importance_weights(sign * source, sign * X).weights
+    assert weights[:count].max() < 0.5
+    assert error(np.log(weights[count:]), Y[count:, 0] - 0.5) < 0.3
+
+
+@pytest.mark.parametrize(("fitted", "asked"), [("f8", "f4"), ("f4", "f8")])
+def test_an_atom_is_known_after_a_cast(fitted, asked):
+    x, y = X.copy(), Y.copy()
+    x[:600] = y[:30] = atom = [0.1, 0.7, 16_777_216]
+    x[:, 2] = y[:, 2] = atom[2]
+    with pytest.warns(nk.DroppedColumnsWarning):
+        ratio = nk.DensityRatio().fit(x.astype(fitted), y.astype(fitted))
+    assert ratio.log_ratio(np.array([atom], asked)) == pytest.approx(np.log(20), abs=0.02)
+    assert ratio.log_ratio([[0.1, 0.7, 16_777_217], [0.1001, 0.7, 16_777_216]]).max() < 0
+
+
+def test_columns_that_were_left_out_may_be_in_a_query_or_not():
+    x, y = (pd.DataFrame(rows, columns=list("abc")) for rows in (X, Y))
+    x.insert(0, "id", np.arange(1500))
+    y.insert(0, "id", np.arange(1500, 3000))
+    with pytest.warns(nk.DroppedColumnsWarning, match="'id'"):
+        ratio = nk.DensityRatio(ignore="c").fit(x, y)
+    expected = ratio.log_ratio(x)
+    assert error(expected, X[:, 0] - 0.5) < 0.2
+    for rows in (x[["b", "a"]], x.to_numpy(), X[:, :2]):
+        assert_array_equal(ratio.log_ratio(rows), expected)

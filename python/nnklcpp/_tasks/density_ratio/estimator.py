@@ -1,33 +1,39 @@
 """The density ratio as a scikit-learn estimator."""
 
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from nnklcpp._estimators.methods import read_settings
+from nnklcpp._runtime.archive import FilePath, load_fit, plain, save_fit
 from nnklcpp._runtime.options import check_random_state
 from nnklcpp._runtime.parallel import thread_count
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats
-from nnklcpp._runtime.warnings import SupportWarning, collect_warnings, warn
-from nnklcpp._tables.matching import match_columns
-from nnklcpp._tables.reading import read_table, read_tables
-from nnklcpp._tables.tables import Table, listed
-from nnklcpp._tables.weights import with_weights
-from nnklcpp._tasks.density_ratio.model import fit_models, mean_log_ratio
+from nnklcpp._tables.options import MAX_ROWS, TableOptions, listed_names
+from nnklcpp._tables.reading import read_samples
+from nnklcpp._tasks.density_ratio.model import TableRatio, fit_table_ratio
 from nnklcpp._tasks.migrations import upgrade_density_ratio
+
+_FILE_VERSION = 1
+
+
+class _SavedRatio(NamedTuple):
+    ratio: TableRatio
+    parameters: dict[str, Any]
 
 
 @public
 class DensityRatio(BaseEstimator):
-    """Learn log(p_x / p_y) from a sample of each law, and read it at any rows.
+    """Learn log(p_x / p_y) from a sample of each distribution, and evaluate it at any rows.
+
+    The fit holds none of the rows, and no value or label that fewer than 10 of them share.
 
     Parameters
     ----------
-    n_components, ties, nan_policy, block, n_jobs, progress
+    n_components, ties, nan_policy, ignore, block, max_rows, n_jobs, progress
         As in `kl_divergence`.
     random_state : int, RandomState, Generator or None
         The `rng` of `kl_divergence`.
@@ -35,7 +41,7 @@ class DensityRatio(BaseEstimator):
     Attributes
     ----------
     n_features_in_, feature_names_in_
-        As everywhere in scikit-learn.
+        The number and the names of the columns that the ratio depends on.
 
     See Also
     --------
@@ -62,7 +68,9 @@ class DensityRatio(BaseEstimator):
         n_components: int | str | None = None,
         ties: str = "auto",
         nan_policy: str = "raise",
-        block: int | str | None = None,
+        ignore: Any = None,
+        block: int | str | None = "auto",
+        max_rows: int | None = MAX_ROWS,
         n_jobs: int | None = None,
         random_state: Any = 0,
         progress: bool = False,
@@ -70,20 +78,22 @@ class DensityRatio(BaseEstimator):
         self.n_components = n_components
         self.ties = ties
         self.nan_policy = nan_policy
+        self.ignore = ignore
         self.block = block
+        self.max_rows = max_rows
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.progress = progress
 
-    def fit(self, x: Any, y: Any, *, weights: Any = None) -> Self:
+    def fit(self, x: Any, y: Any, *, weights: Any = None, groups: Any = None) -> Self:
         """Fit the ratio, and return the estimator.
 
         Parameters
         ----------
         x, y : array_like or data frame, shaped (n, D) and (m, D)
-            Samples of the numerator's and of the denominator's law; `y` is no target.
-        weights : pair of array_like or None, optional
-            How much each row of x and of y counts in its law.
+            Samples of the numerator's and of the denominator's distribution; `y` is no target.
+        weights, groups : pair of array_like or None, or a column's name, optional
+            As in `kl_divergence`.
 
         Raises
         ------
@@ -93,18 +103,29 @@ class DensityRatio(BaseEstimator):
         Warns
         -----
         NNKLWarning
-            If columns are dropped, or rows are few or depend on each other.
+            If columns are dropped, or independent rows are few.
         """
-        options = self.get_params()
-        seed = check_random_state(options.pop("random_state"))
-        settings = read_settings(method="auto", **options, rng=seed)
-        tables = with_weights(read_tables({"x": x, "y": y}, settings.nan_policy), weights)
-        self._models, self._columns = fit_models(tables, settings), _column_model(tables)
-        self.n_features_in_, names = tables[0].rows.shape[1], tables[0].names
-        self.__dict__.pop("feature_names_in_", None)
-        if names and all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, dtype=object)
-        return self
+        seed = check_random_state(self.random_state)
+        options = TableOptions(
+            nan_policy=self.nan_policy,
+            ignore=self.ignore,
+            weights=weights,
+            groups=groups,
+            block=self.block,
+            max_rows=self.max_rows,
+            rng=seed,
+            progress=self.progress,
+        )
+        settings = read_settings(
+            method="auto",
+            n_components=self.n_components,
+            ties=self.ties,
+            n_jobs=self.n_jobs,
+            rng=seed,
+            progress=self.progress,
+        )
+        ratio, _ = fit_table_ratio(read_samples({"x": x, "y": y}, options), settings)
+        return self._keep(ratio)
 
     def log_ratio(self, rows: Any) -> Floats:
         """The natural log of p_x / p_y. A row's value does not depend on the other rows.
@@ -112,7 +133,8 @@ class DensityRatio(BaseEstimator):
         Parameters
         ----------
         rows : array_like or data frame, shaped (k, D)
-            With the fitted columns: by name in a frame, and by position in an array.
+            With the fitted columns: by name in a frame, and by position in an array. Columns that
+            the fit left out may be there or not.
 
         Returns
         -------
@@ -132,26 +154,55 @@ class DensityRatio(BaseEstimator):
             For a level that neither sample had. It is read as a typical one.
         """
         check_is_fitted(self)
-        with collect_warnings():  # they speak of samples, and these rows need not be one
-            table = match_columns([self._columns, read_table(rows, "rows", self.nan_policy)])[1]
-        for column, labels in self._columns.levels.items():
-            if new := [label for label in table.levels[column][len(labels) :] if label is not None]:
-                warn(
-                    f"neither x nor y had {listed(new)} in {table.describe_columns([column])}, "
-                    "so that was read as a typical level; check its spelling, or fit anew",
-                    SupportWarning,
-                )
-        return table.expand(mean_log_ratio(self._models, table, thread_count(self.n_jobs)))
+        table = self._ratio.columns.read(rows, self.nan_policy)
+        return table.expand(self._ratio.log_ratio(table, thread_count(self.n_jobs)))
+
+    def save(self, path: FilePath) -> None:
+        """Write the fit to one file, atomically and without pickle.
+
+        A new file is private to its owner, and an old one keeps its mode.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            Before `fit`.
+        """
+        check_is_fitted(self)
+        parameters = {
+            "n_components": self.n_components,
+            "ties": self.ties,
+            "nan_policy": self.nan_policy,
+            "ignore": plain(listed_names(self.ignore)) if self.ignore is not False else False,
+            "block": self.block,
+            "max_rows": self.max_rows,
+            "random_state": self.random_state if isinstance(self.random_state, int) else None,
+        }
+        saved = _SavedRatio(self._ratio, parameters)
+        save_fit(path, saved, kind="DensityRatio", version=_FILE_VERSION)
+
+    @classmethod
+    def load(cls, path: FilePath, *, n_jobs: int | None = None, progress: bool = False) -> Self:
+        """Read what `save` wrote. No code in the file is run.
+
+        Raises
+        ------
+        ValueError
+            If the file is cut off, damaged, of another kind or of a newer version.
+        """
+        saved = load_fit(path, _SavedRatio, kind="DensityRatio", version=_FILE_VERSION)
+        estimator = cls(n_jobs=n_jobs, progress=progress).set_params(**saved.parameters)
+        if isinstance(estimator.ignore, tuple):
+            estimator.ignore = list(estimator.ignore) or None
+        return estimator._keep(saved.ratio)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(upgrade_density_ratio(state))
 
-
-def _column_model(tables: list[Table]) -> Table:
-    """A few fitted rows that show each column's name, kind and levels."""
-    rows = [
-        table.rows[np.argmin(table.is_missing(column))]
-        for table in tables
-        for column in (0, *table.stand_ins)
-    ]
-    return replace(tables[0], rows=np.array(rows), kept=None, weights=None)
+    def _keep(self, ratio: TableRatio) -> Self:
+        self._ratio = ratio
+        self.n_features_in_ = len(ratio.columns.positions)
+        names = ratio.columns.names
+        self.__dict__.pop("feature_names_in_", None)
+        if names and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        return self

@@ -1,22 +1,24 @@
-"""Weights that make one sample stand for another's law."""
+"""Weights that make one sample stand for another's distribution."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from nnklcpp._estimators.methods import read_settings, shared_options
+from nnklcpp._estimators.methods import read_settings
 from nnklcpp._runtime.options import check_real
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats, Seed
 from nnklcpp._runtime.warnings import SupportWarning, warn
-from nnklcpp._tables.reading import read_tables
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.reading import read_samples
 from nnklcpp._tables.weights import effective_size
-from nnklcpp._tasks.density_ratio.model import fit_models, mean_log_ratio
+from nnklcpp._tasks.density_ratio.model import fit_table_ratio
 
 _MOST_UNCOVERED = 0.05
 _CHANCE_ROWS = 10  # so many of one sample may pass all of another by chance
 _FEW_ROWS = 100
+_LEAST_LOG_WEIGHT = -100  # below the largest, so that none underflows to 0
 
 
 @public
@@ -51,20 +53,22 @@ def importance_weights(
     n_components: int | str | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
-    block: int | str | None = None,
+    ignore: Any = None,
+    groups: Any = None,
+    block: int | str | None = "auto",
     n_jobs: int | None = None,
     rng: Seed = 0,
     progress: bool = False,
 ) -> ImportanceWeights:
-    """Weigh the rows of `source` by p_target / p_source, so that they stand for the target's law.
+    """Weigh the rows of `source` by p_target / p_source, so that they stand for the target.
 
     Parameters
     ----------
     source, target : array_like or data frame, shaped (n, D) and (m, D)
-        The rows to weigh, and a sample of the law that they should follow.
+        The rows to weigh, and a sample of the distribution that they should follow.
     clip : float, optional
         The largest weight allowed, at least 1; the mean stays 1. It trades noise for bias.
-    n_components, ties, nan_policy, block, n_jobs, rng, progress
+    n_components, ties, nan_policy, ignore, groups, block, n_jobs, rng, progress
         As in `kl_divergence`.
 
     Returns
@@ -97,13 +101,30 @@ def importance_weights(
     >>> print(f"{np.average(source, weights=found.weights):.1f}")
     0.5
     """
-    settings = read_settings(method="auto", **shared_options(locals()))
     limit = np.inf if clip is None else check_real(clip, "clip", 1, ends="[]")
-    tables = read_tables({"source": source, "target": target}, nan_policy)
-    models = fit_models(tables, settings)
-    own = -mean_log_ratio(models, tables[0], settings.threads)
-    weights, n_clipped = _clipped(np.exp((own - own.max()).clip(min=-100)), limit)
-    size, uncovered = effective_size(weights), float(np.mean([model.uncovered for model in models]))
+    settings = read_settings(
+        method="auto",
+        n_components=n_components,
+        ties=ties,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )
+    # Every row of the source needs its weight, so none is sampled away.
+    options = TableOptions(
+        nan_policy=nan_policy,
+        ignore=ignore,
+        groups=groups,
+        block=block,
+        max_rows=None,
+        progress=progress,
+    )
+    tables = read_samples({"source": source, "target": target}, options)
+    ratio, uncovered = fit_table_ratio(tables, settings)
+    log_weights = -ratio.log_ratio(ratio.columns.coded(tables[0]), settings.threads)
+    log_weights = (log_weights - log_weights.max()).clip(min=_LEAST_LOG_WEIGHT)
+    weights, n_clipped = _clipped(np.exp(log_weights), limit)
+    size = effective_size(weights)
     if uncovered > max(_MOST_UNCOVERED, _CHANCE_ROWS / min(len(table.rows) for table in tables)):
         warn(
             f"source and target do not overlap enough: {uncovered:.0%} of target lies where "
@@ -111,17 +132,18 @@ def importance_weights(
             "or leave them out of target",
             SupportWarning,
         )
-    elif size < min(_FEW_ROWS, len(own) / 2):
+    elif size < min(_FEW_ROWS, len(weights) / 2):
         warn(
             f"the weights leave source an effective size of only {size:.3g} of its "
-            f"{len(own):,} rows, so weighted results are noisy; pass more rows, or clip="
+            f"{len(weights):,} rows, so weighted results are noisy; pass more rows, or clip="
         )
     return ImportanceWeights(tables[0].expand(weights), size, uncovered, n_clipped)
 
 
 def _clipped(weights: Floats, limit: float) -> tuple[Floats, int]:
     """min(c * weights, limit) for the c that gives a mean of 1, and how many the limit lowers."""
-    limit, descending = min(limit, len(weights)), -np.sort(-weights)
+    limit = min(limit, len(weights))
+    descending = -np.sort(-weights)
     # Lowering just the 0, 1, 2, ... heaviest rows gives a c each, and the right one is the largest.
     left = np.cumsum(descending[::-1])[::-1]
     scaled = weights * np.max((len(weights) - limit * np.arange(len(weights))) / left)
