@@ -19,13 +19,13 @@ from typing import Any
 import numpy as np
 
 from nnklcpp._estimators.ball_masses import fit_ball_masses
+from nnklcpp._estimators.overlap import warn_of_poor_overlap
 from nnklcpp._estimators.ratio_fit import fit_log_ratio
 from nnklcpp._models.design_effects import DesignEffects
 from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._preprocess.checks import (
     NEGLIGIBLE_PRIOR,
     rows_needed,
-    warn_of_poor_overlap,
     warn_of_unreliable_rows,
 )
 from nnklcpp._runtime.cluster import map_rows
@@ -38,6 +38,8 @@ SHORTFALL_PER_GAP = 0.6
 _REACH_NATS = 3.0  # Ball masses begin to take over this far below the log of y's rows,
 _LEAST_FAR_NATS = 3.5  # but never below this KL,
 _TAKEOVER_NATS = 1.5  # and have taken over this much higher.
+_MISFIT_SPREAD = 1.3  # `mass_spread` is within a tenth of 1 where the model of x is right
+_DISAGREEMENT_NATS = 1.0  # more than the two readings differ by chance
 
 _FEWEST_THINNED = 5  # times the rows that a covariance needs
 
@@ -62,7 +64,6 @@ def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
     warn_of_unreliable_rows(prepared)
     x, y = prepared.samples
     fit = fit_log_ratio(prepared, settings)
-    warn_of_poor_overlap(prepared, fit.at_x.in_sample, fit.at_y.in_sample)
     corrections = SHORTFALL_PER_GAP * (fit.at_x.gap - y.mean(fit.at_y.gap))
     terms = fit.at_x.out_of_fold + corrections
     correction = x.mean(corrections)
@@ -76,6 +77,7 @@ def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
         "ball_mass_weight": weight,
         "mass_spread": nan,
     }
+    is_too_thin = False
     if weight:
         if fit.effects is None:
             by_mass, spread = _by_ball_masses(x, y, settings)
@@ -83,8 +85,16 @@ def corrected_estimate(prepared: Prepared, settings: Settings) -> Estimate:
             few_x, few_y = _thinned(prepared.samples, fit.effects)
             by_mass, spread = _by_ball_masses(few_x, few_y, settings)
             by_mass = terms + (few_x.mean(by_mass) - value)
+        is_too_thin = spread > _MISFIT_SPREAD and x.mean(by_mass) < value - _DISAGREEMENT_NATS
+        if is_too_thin:
+            weight = 0.0  # The balls have smoothed over a shape of x that the classifiers saw.
         terms += weight * (by_mass - terms)
-        diagnostics |= {"ball_mass_value": x.mean(by_mass), "mass_spread": spread}
+        diagnostics |= {
+            "ball_mass_value": x.mean(by_mass),
+            "ball_mass_weight": weight,
+            "mass_spread": spread,
+        }
+    warn_of_poor_overlap(prepared, fit, is_too_thin=is_too_thin)
     return Estimate(terms, diagnostics, correction, fit.unexplained_score)
 
 

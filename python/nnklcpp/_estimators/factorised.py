@@ -20,11 +20,13 @@ from nnklcpp._models.curved.factors import (
 from nnklcpp._models.densities import Densities
 from nnklcpp._models.folds import CrossFitted, slices_of, subsample
 from nnklcpp._models.maps import resample_evenly
+from nnklcpp._models.ratio import SmoothFit
 from nnklcpp._models.stacking import fit_binary_stack
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.types import Floats, Indices
 
 LEAST_ROWS = 1500  # of each sample, below which nothing is tried
+_FEWEST_INDEPENDENT = 200  # rows of each, after dependent ones are thinned
 LEAST_COMPONENTS = 3  # of the mixtures; a curve that fewer can follow is no trouble to them
 _SCREENED_ROWS = 1000  # of each sample
 _FITTED_ROWS = 20_000  # of each sample; the parts are small, so more would add little
@@ -49,19 +51,21 @@ class Factorised(NamedTuple):
 
 def factorise(
     prepared: Prepared,
-    densities: Densities,
+    smooth: SmoothFit,
     ratios: CrossFitted,
-    records: Indices | None,
-    *,
+    orders: list[Indices],
     has_many_rows: bool,
     threads: int,
 ) -> Factorised | None:
-    """Improve on the classifiers' `ratios` at the pooled points, if the samples' shape allows."""
-    axes = _promising_axes(prepared, densities, has_many_rows, threads)
+    """Improve on the classifiers' `ratios` at the pooled points, if the samples' shape allows.
+
+    `orders` are each sample's independent rows, in the order of their values.
+    """
+    axes = _promising_axes(prepared, smooth.densities, orders, has_many_rows, threads)
     if axes is None:
         return None
     points = np.concatenate(prepared.arrays)
-    rows, pooled = _fitted_rows(points, densities, records)
+    rows, pooled = _fitted_rows(points, smooth, orders)
     fit = fit_factorised(pooled, axes, threads)
     weights = _blend_weights(fit.values.out_of_fold, ratios.out_of_fold[rows], pooled)
     if weights is None:
@@ -72,15 +76,19 @@ def factorise(
     unfitted = np.delete(np.arange(len(points)), rows)
     if len(unfitted):
         values[:, unfitted] = fit.ratio(points[unfitted], threads)
-    share = fit.classified_share if blend.weight > blend.other_weight else 1.0
+    share = fit.classified_share if blend.other_weight == 0 else 1.0
     return Factorised(blend, CrossFitted(*blend.mix(values, np.array(ratios))), share)
 
 
 def _promising_axes(
-    prepared: Prepared, densities: Densities, has_many_rows: bool, threads: int
+    prepared: Prepared,
+    densities: Densities,
+    orders: list[Indices],
+    has_many_rows: bool,
+    threads: int,
 ) -> Axes | None:
     dim = prepared.arrays[0].shape[1]
-    if densities.is_gaussian or dim > MAX_COLUMNS:
+    if densities.is_gaussian or dim > MAX_COLUMNS or min(map(len, orders)) < _FEWEST_INDEPENDENT:
         return None
     # Rounded columns and categories were measured one by one: a rotation would mean nothing.
     is_measured = bool(prepared.encoder.cells or prepared.encoder.slices)
@@ -91,7 +99,7 @@ def _promising_axes(
     samples = []
     by_mixtures = []
     for at, sample in enumerate(prepared.samples):
-        rows = resample_evenly(densities.orders[at], _SCREENED_ROWS, sample.weights)
+        rows = resample_evenly(orders[at], _SCREENED_ROWS, sample.weights)
         samples.append(sample.points[rows].T)
         points, log_jacobian = densities.transform(sample.points[rows])
         log_density = densities.mixtures[at].log_density(points, densities.folds[at][rows], threads)
@@ -108,18 +116,18 @@ def _promising_axes(
 
 
 def _fitted_rows(
-    points: Floats, densities: Densities, records: Indices | None
+    points: Floats, smooth: SmoothFit, orders: list[Indices]
 ) -> tuple[Indices, PooledRows]:
     """The numbers of the pooled points that the parts are fitted to, and those points."""
     chosen = []
     weights = []
-    for at, part in enumerate(slices_of(densities.stacked.sizes)):
-        rows, kish = subsample(densities.orders[at], _FITTED_ROWS, densities.weights[at])
+    for at, part in enumerate(slices_of(smooth.densities.stacked.sizes)):
+        rows, kish = subsample(orders[at], _FITTED_ROWS, smooth.densities.weights[at])
         chosen.append(rows + part.start)
         weights.append(kish)
     rows = np.concatenate(chosen)
     sizes = [len(sample) for sample in chosen]
-    shared = None if records is None else records[rows]
+    shared = None if smooth.records is None else smooth.records[rows]
     return rows, PooledRows(points[rows], sizes, np.concatenate(weights), shared)
 
 

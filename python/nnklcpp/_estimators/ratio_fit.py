@@ -87,7 +87,12 @@ def fit_log_ratio(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
         advance(1)
         sizes = np.array([x.size, y.size])
         training = training_rows(smooth, min(int(MAX_IMBALANCE * sizes.min()), _MOST_ROWS))
-        checked = training if effects is None else _independent_rows(smooth, [x, y], effects)
+        orders = smooth.densities.orders
+        checked = training
+        if effects is not None:  # The residuals of dependent neighbours agree whatever the fit.
+            orders = _independent_orders(smooth, [x, y], effects)
+            limit = min(MAX_IMBALANCE * min(map(len, orders)), _MOST_ROWS)
+            checked = training_rows(smooth, limit, orders)
         check = _check_residuals(smooth, smooth.logits - smooth.ratio.offset, checked, threads)
         advance(1)
 
@@ -99,16 +104,8 @@ def fit_log_ratio(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
         stack, ratios = fit_stack_of_learners(
             smooth, ratios, training, folds, check.product_columns, settings, inflation
         )
-    factorised = None
-    if effects is None:  # Its regressions leave out one row at a time.
-        factorised = factorise(
-            prepared,
-            smooth.densities,
-            ratios,
-            smooth.records,
-            has_many_rows=sizes.min() >= MANY_ROWS,
-            threads=threads,
-        )
+    has_many_rows = bool(sizes.min() >= MANY_ROWS)
+    factorised = factorise(prepared, smooth, ratios, orders, has_many_rows, threads)
     blend = None
     classified_share = 1.0
     if factorised is not None:
@@ -154,16 +151,16 @@ def _fit_smooth(
     return smooth, smooth.log_ratios(threads, refit_mixtures=has_enough_rows), None
 
 
-def _independent_rows(
+def _independent_orders(
     smooth: SmoothFit, samples: list[Sample], effects: DesignEffects
-) -> TrainingRows:
-    """The rows to check, since the residuals of dependent neighbours agree whatever the fit."""
+) -> list[Indices]:
+    """Each sample's rows in the order of their values, thinned until they are about independent."""
     orders = list(smooth.densities.orders)
     for at, sample in enumerate(samples):
         if sample.units is not None:
             rows = effects.independent_rows(at, sample.units, _FEWEST_CHECKED)
             orders[at] = orders[at][np.isin(orders[at], rows)]
-    return training_rows(smooth, min(MAX_IMBALANCE * min(map(len, orders)), _MOST_ROWS), orders)
+    return orders
 
 
 def _check_residuals(

@@ -7,10 +7,11 @@ import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._estimators.corrected import SHORTFALL_PER_GAP, ball_mass_weight
+from nnklcpp._estimators.overlap import share_beyond
 from nnklcpp._estimators.ratio_fit import MANY_ROWS, MAX_IMBALANCE
 from nnklcpp._models.densities import density_options
 from nnklcpp._models.ratio import RATIO_OPTIONS
-from nnklcpp._preprocess.checks import rows_needed, share_beyond
+from nnklcpp._preprocess.checks import rows_needed
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Pairs
 

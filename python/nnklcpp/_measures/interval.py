@@ -51,6 +51,8 @@ _ERROR_PER_CORRECTION = 0.4  # how well the default's correction for its own noi
 _BIAS_PER_DRIFT = 1 / (2**0.5 - 1)  # for a bias that falls as the root of the rows
 _MIN_HALF = 5  # rows; smaller halves say nothing about the spread, whatever the method takes
 _MISSED_SCORE = 3.0  # standard deviations
+_SUSPECT_SCORE = 2.0
+_MISSED_NATS_PER_SCORE = 5.0  # over the root of the rows; seen on ridges that the fit half follows
 
 
 class _HalvesSpread(NamedTuple):
@@ -88,7 +90,8 @@ def add_interval(
     margin = -float(stdtrit(spread.freedom, (1 - settings.confidence_level) / 2)) * error
     drift = result.value - spread.mean_of_halves
     low = result.value - hypot(margin, _BIAS_PER_DRIFT * min(drift, 0))
-    high = result.value + hypot(margin, _BIAS_PER_DRIFT * max(drift, 0))
+    missed = _missed(result.value, estimate.unexplained_score, tables)
+    high = result.value + hypot(margin, _BIAS_PER_DRIFT * max(drift, 0), missed)
     if estimate.unexplained_score > _MISSED_SCORE:
         warn(
             "the samples differ in a way that the fit has not captured (neighbours' residuals "
@@ -97,6 +100,14 @@ def add_interval(
         )
     diagnostics = result.diagnostics | {"standard_error": error, "drift": drift}
     return replace(result, interval=(low, high), diagnostics=diagnostics)
+
+
+def _missed(value: float, unexplained_score: float, tables: list[Table]) -> float:
+    """How much a fit may have missed, judged by how far its neighbours' residuals still agree."""
+    if not unexplained_score > _SUSPECT_SCORE:
+        return 0.0
+    rows = sum(len(table.rows) for table in tables)
+    return min(_MISSED_NATS_PER_SCORE * unexplained_score / sqrt(rows), abs(value))
 
 
 def _spread_of_observations(

@@ -157,12 +157,11 @@ def spread_rows(z: Floats, weights: Floats | None, limit: int = _FITTED_ROWS) ->
 
 
 def resample_evenly(order: Indices, limit: int, weights: Floats | None) -> Indices:
-    """At most `limit` rows evenly along `order`, each as often as its weight (of mean 1) says."""
-    count = min(round(float(kish_weights(weights, len(order)).sum())), limit)
-    places = (np.arange(count) + 0.5) * len(order) / count
-    if weights is None:
-        return order[places.astype(np.int64)]
-    return order[weights[order].cumsum().searchsorted(places)]
+    """At most `limit` rows evenly along `order`, each as often as its weight says."""
+    masses = kish_weights(None if weights is None else weights[order], len(order))
+    count = min(round(float(masses.sum())), limit)
+    places = (np.arange(count) + 0.5) * masses.sum() / count
+    return order[masses.cumsum().searchsorted(places)]
 
 
 def optimism(parameters: float, count: float) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.signal import lfilter
 from scipy.special import expit
 
 import nnklcpp as nk
@@ -86,3 +87,34 @@ def test_js_and_the_fitted_ratio_follow_the_ridges(tmp_path):
     assert nk.js_divergence(x, y).value == pytest.approx(truth, abs=0.02)
     ratio = nk.DensityRatio().fit(x, y)
     assert np.median(np.abs(ratio.log_ratio(fresh) - true_ratio(fresh))) < 0.2
+
+
+def test_a_narrow_sample_inside_a_wide_one_is_measured_without_a_warning():
+    x, y = np.random.default_rng(7).normal(size=(2, 1000, 4))
+    assert nk.kl_divergence(0.01 * x, y).value == pytest.approx(4 * narrower_kl(0.01), rel=0.03)
+
+
+def test_a_sample_beside_the_other_ones_ridges_is_warned_of():
+    rng = np.random.default_rng(8)
+    x = ridges(rng, 0.1, lambda along: along**2 + 0.3)
+    with pytest.warns(nk.SupportWarning, match="lies where y has no rows"):
+        result = nk.kl_divergence(x, ridges(rng, 0.1))
+    assert result.value == pytest.approx(3 * 4.5, rel=0.15)
+
+
+def test_a_thin_shape_that_no_model_follows_is_warned_of():
+    x, y = np.random.default_rng(9).normal(size=(2, ROWS, 3, 2))
+    rings = x / np.linalg.norm(x, axis=2, keepdims=True) + 0.005 * y[::-1]
+    with pytest.warns(nk.SupportWarning, match="far thinner"):
+        nk.kl_divergence(rings.reshape(ROWS, 6), y.reshape(ROWS, 6))
+
+
+def test_chains_that_wander_along_ridges():
+    rng = np.random.default_rng(10)
+
+    def chain(width):
+        along, noise = lfilter([0.6], [1, -0.8], rng.normal(size=(2, 6000, 3)), axis=1)
+        return np.hstack([along**2 + width * noise, along])
+
+    result = nk.kl_divergence(chain(0.1), chain(0.2))
+    assert result.value == pytest.approx(3 * narrower_kl(0.5), abs=0.15)
