@@ -39,17 +39,20 @@ void project_out(Vector& values, const std::vector<Vector>& basis) {
   }
 }
 
-// The products of a vector with the whitened step, and ramp, that start at each place.
+// The products of a vector with the whitened step, and ramp, that start at each place. A ramp is
+// the sum of all later steps, each times its interval: the time that has passed before it.
 struct Products {
   Vector step, ramp;
 
-  Products(const Vector& values, double memory) : step(values.size()), ramp(values.size()) {
-    double later_values = 0, later_steps = 0;
+  Products(const Vector& values, const Vector& intervals, double memory)
+      : step(values.size()), ramp(values.size()) {
+    double later_values = 0;
+    double later_steps = 0;
     for (Int t = std::ssize(values) - 1; t >= 0; --t) {
       step[t] = values[t] + (1 - memory) * later_values;
       ramp[t] = later_steps;
       later_values += values[t];
-      later_steps += step[t];
+      later_steps += intervals[t] * step[t];
     }
   }
 };
@@ -62,17 +65,24 @@ struct Gram {
 // What all series share at one coefficient.
 struct BreakDesign {
   double memory;
+  Vector intervals;
   std::vector<Vector> basis;  // of the whitened mean, orthonormal
   std::vector<Gram> grams;
   double inflation;  // the restricted likelihood's determinants, as a factor on a sum of squares
 
-  BreakDesign(Int count, double coefficient, bool line) : memory(coefficient), grams(count) {
+  BreakDesign(Int count, double coefficient, const BreakOptions& options)
+      : memory(coefficient), intervals(count), grams(count) {
+    const bool line = options.line;
+    std::adjacent_difference(options.times, options.times + count, intervals.begin());
+    // A whitened step is 1 at its place and `rest` from then on.
     const double rest = 1 - memory;
-    for (Int t = 0; t < count; ++t) {
-      const double later = count - 1 - t, sum = later * (later + 1) / 2;
-      const double squares = sum * (2 * later + 1) / 3;
-      grams[t] = {1 + later * rest * rest, rest * (rest * sum + memory * later),
-                  rest * rest * squares + memory * (2 * rest * sum + memory * later), 1};
+    double ramp_sum = 0;
+    double ramp_squares = 0;
+    for (Int t = count - 1; t >= 0; --t) {
+      const double later = count - 1 - t;
+      grams[t] = {1 + later * rest * rest, rest * ramp_sum, ramp_squares, 1};
+      ramp_squares += intervals[t] * (2 * grams[t].cross + intervals[t] * grams[t].step);
+      ramp_sum += intervals[t] * (1 + later * rest);
     }
     double determinant = 1 / (1 - memory * memory);
     Vector regressor(count, 1.0);
@@ -82,7 +92,7 @@ struct BreakDesign {
       const double squared = dot(unit, unit);
       for (double& value : unit) value /= std::sqrt(squared);
       determinant *= squared;
-      const auto [step, ramp] = Products(unit, memory);
+      const auto [step, ramp] = Products(unit, intervals, memory);
       for (Int t = 0; t < count; ++t) {
         grams[t].step -= step[t] * step[t];
         grams[t].cross -= step[t] * ramp[t];
@@ -90,7 +100,7 @@ struct BreakDesign {
         grams[t].shock -= unit[t] * unit[t];
       }
       basis.push_back(std::move(unit));
-      std::iota(regressor.begin(), regressor.end(), 0.0);
+      regressor.assign(options.times, options.times + count);
     }
     inflation = std::pow(determinant, 1.0 / (count - 1 - line));
   }
@@ -114,13 +124,14 @@ void score_series(const double* values, Int count, const std::vector<BreakDesign
     project_out(residuals, design.basis);
     const double total = dot(residuals, residuals) + floor;
     const auto less = [&](double gain) { return std::max(total - gain, kTiny * total); };
-    const auto [step, ramp] = Products(residuals, design.memory);
+    const auto [step, ramp] = Products(residuals, design.intervals, design.memory);
     plain = std::min(plain, total * design.inflation);
     for (Int t = 2; t < count - 1; ++t) {
       const Gram& gram = design.grams[t];
       double gain = step[t] * step[t] / gram.step;
       if (line) {
-        const double overlap = gram.cross / gram.step, bend = ramp[t] - overlap * step[t];
+        const double overlap = gram.cross / gram.step;
+        const double bend = ramp[t] - overlap * step[t];
         gain += bend * bend / std::max(gram.ramp - overlap * gram.cross, kTiny);
       }
       if (design.memory == 0) out.gains[t] = gain;
@@ -152,7 +163,7 @@ void find_breaks(Rows series, const BreakOptions& options, const Breaks& breaks)
   std::vector<BreakDesign> designs;
   for (int place = 0; place < kGridSize; ++place) {
     const double memory = std::sin(kGridEnd * place / (kGridSize - 1));
-    designs.emplace_back(count, std::min(memory, options.max_memory), options.line);
+    designs.emplace_back(count, std::min(memory, options.max_memory), options);
     if (memory >= options.max_memory) break;
   }
   for (double* out : {breaks.log_ratios, breaks.gains, breaks.memories}) {

@@ -1,8 +1,8 @@
 // The likelihood of a break at every step of a series whose noise is a first-order autoregression.
 //
-// Without a break the mean is a constant, or a line. A break adds a step to it, and to a line also
-// a change of slope. The noise's coefficient is fitted under each hypothesis, on a grid, by
-// restricted likelihood. Whitening turns each fit into least squares, and running sums then give
+// Without a break the mean is a constant, or a line in time. A break adds a step to it, and to a
+// line also a change of slope. The noise's coefficient is fitted under each hypothesis, on a grid,
+// by restricted likelihood. Whitening turns each fit into least squares, and running sums then give
 // all breaks in linear time.
 #pragma once
 
@@ -12,7 +12,8 @@ namespace nnkl {
 
 struct BreakOptions {
   bool line;
-  double max_memory;  // the largest autoregressive coefficient allowed, in [0, 1]
+  const double* times;  // of the steps, ascending; only a line uses them
+  double max_memory;    // the largest autoregressive coefficient allowed, in [0, 1]
 };
 
 // Each holds an entry for every step of every series; the step is the first after the break.

@@ -46,6 +46,14 @@ def test_any_index_name_and_gap_can_be_drawn(axes, index, label):
     assert axes[1].get_xlabel() == label
 
 
+def test_columns_that_were_not_searched_are_not_drawn(axes):
+    frame = pd.DataFrame({"day": pd.date_range("2020", periods=200), "v": SERIES, "note": None})
+    with pytest.warns(nk.DroppedColumnsWarning, match="'day'"):
+        result = nk.change_scores(frame, ignore="note", step=10)
+    [line] = nk.plot.changes(frame, result, axes=axes)[0].lines
+    np.testing.assert_array_equal(line.get_ydata(), SERIES)
+
+
 def test_mismatched_arguments_are_refused(axes):
     scores = nk.change_scores(SERIES, step=10)
     with pytest.raises(ValueError, match="the series that was scored"):

@@ -18,7 +18,7 @@ from nnklcpp._runtime.cluster import check_client, task_threads
 from nnklcpp._runtime.options import check_choice, check_flag, check_integer, check_real, check_seed
 from nnklcpp._runtime.parallel import thread_count
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, ModelFamily, Settings
-from nnklcpp._runtime.types import Floats, Pairs
+from nnklcpp._runtime.types import Floats, Indices, Pairs
 from nnklcpp._tables.options import NAN_POLICIES
 from nnklcpp._tables.tables import Table
 
@@ -38,6 +38,10 @@ class Method:
         Of one sample, given its points and their weights.
     many_kl, many_fitted_ratios
         Loops of the core over small pairs of one shape. They give NaN for a pair that needs more.
+    has_pair_loop
+        Whether `neighbours.pair_means` gives it, for many windows or candidate columns at once.
+    kl_of_moments
+        The KL of many pairs of samples at once, if it needs only their means and covariances.
     counted
         If not None, tables of few distinct rows are counted instead, and get these diagnostics.
     metric_model
@@ -56,6 +60,8 @@ class Method:
     many_kl: Callable[[Pairs, Settings], Floats] | None = None
     many_fitted_ratios: Callable[[Pairs, Settings], list[Floats]] | None = None
     counted: dict[str, Any] | None = None
+    has_pair_loop: bool = False
+    kl_of_moments: Callable[[Floats, Floats, Indices, Indices], Floats] | None = None
     metric_model: ModelFamily | None = None
     without_thinning: tuple[str, ...] = ()
     has_smooth_terms: bool = False
@@ -85,14 +91,25 @@ METHODS = {
         max_columns=MAX_METRIC_COLUMNS,
         ignores_units=True,
     ),
-    "nn": replace(_PLAIN, log_density=plain_log_density, many_kl=neighbours.neighbour_means),
-    "nng": replace(_LOCAL, metric_model=ModelFamily.GAUSSIAN, many_kl=neighbours.neighbour_means),
+    "nn": replace(
+        _PLAIN,
+        log_density=plain_log_density,
+        many_kl=neighbours.neighbour_means,
+        has_pair_loop=True,
+    ),
+    "nng": replace(
+        _LOCAL,
+        metric_model=ModelFamily.GAUSSIAN,
+        many_kl=neighbours.neighbour_means,
+        has_pair_loop=True,
+    ),
     "nns": replace(_LOCAL, metric_model=ModelFamily.STUDENT, options=(*_LOCAL.options, "df")),
     "nngm": replace(_LOCAL, metric_model=ModelFamily.MIXTURE),
     "gaussian": Method(
         gaussian.gaussian_estimate,
         gaussian.gaussian_class_estimate,
         without_thinning=("log_ratio", "class_terms"),
+        kl_of_moments=gaussian.kl_of_moments,
         max_columns=1024,
         takes_distances=False,
         ignores_units=True,

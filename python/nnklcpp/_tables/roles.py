@@ -21,6 +21,8 @@ _MOST_SHARED_ROWS = 0.05
 _KEY_WORDS = {"id", "uid", "uuid", "key", "index", "rownames"}
 _GROUP_WORDS = _KEY_WORDS | {"user", "customer", "account", "session", "patient", "subject"}
 _CALENDAR_WORDS = {"year", "quarter", "month", "week", "day", "date", "time", "timestamp", "epoch"}
+_TIME_WORDS = _CALENDAR_WORDS | {"t", "ts", "at", "datetime", "elapsed", "hour", "minute", "second"}
+_TIME_WORDS |= {f"{word}s" for word in _TIME_WORDS} | {"sec", "secs", "ms", "millis", "unix"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # Seconds from 1970 to 2000 and to 2100. Clocks also count thousandths of them, and so on.
 _EPOCH_RANGES = np.outer([1, 1e3, 1e6, 1e9], [9.4e8, 4.1e9])
@@ -77,6 +79,12 @@ def is_counter_like(values: Floats) -> bool:
     multiples = sizes / sizes.min()
     is_regular = np.abs(multiples - multiples.round()).max() < 1e-3 and np.median(multiples) < 1.5
     return bool(is_regular or not (values % 1).any())
+
+
+def has_time_name(name: Hashable) -> bool:
+    """Whether a column is called something like "t", "created_at" or "elapsedSeconds"."""
+    words = _WORD.findall(name) if isinstance(name, str) else []
+    return any(word.lower() in _TIME_WORDS for word in words)
 
 
 def may_only_name_rows(rows: Floats) -> list[int]:

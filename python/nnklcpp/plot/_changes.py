@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from nnklcpp._display.canvas import as_text, pyplot
-from nnklcpp._runtime.types import is_instance
-from nnklcpp._tables.convert import to_matrix
+from nnklcpp._runtime.types import Floats, is_instance
+from nnklcpp._tables.columns import Names
+from nnklcpp._tables.convert import convert_columns, split_columns
 from nnklcpp._tasks.changes import ChangePoints, ChangeScores
-from nnklcpp._tasks.changes.series import pandas_index
+from nnklcpp._tasks.changes.clock import pandas_index
 
 _MAX_LEGEND_ENTRIES = 8
 _NEAR_MISS = 0.25  # a candidate with a larger p-value would only clutter the picture
@@ -45,7 +46,7 @@ def changes(series: Any, result: ChangeScores, *, axes: Any = None) -> Any:
             "result must come from detect_changes or change_scores; got a value of type "
             f"{type(result).__name__}"
         )
-    values, names = to_matrix(series, "series")[:2]
+    values, names = _channels(series, result)
     if len(values) <= result.positions[-1]:
         raise ValueError(
             f"series has {len(values)} rows, but result has a score at row {result.positions[-1]}; "
@@ -75,6 +76,19 @@ def changes(series: Any, result: ChangeScores, *, axes: Any = None) -> Any:
         if bottom.get_legend_handles_labels()[0]:
             bottom.legend(loc="upper left")
     return axes
+
+
+def _channels(series: Any, result: ChangeScores) -> tuple[Floats, Names | None]:
+    """The columns that were searched. Any other, such as a date, would flatten them."""
+    columns, names = split_columns(series, "series")
+    searched = result.columns or tuple(range(len(columns)))
+    if max(searched) >= len(columns):
+        raise ValueError(
+            f"series has {len(columns)} columns, but result is of column {max(searched)}; pass the "
+            "series that was scored"
+        )
+    matrix = convert_columns([columns[j] for j in searched], names, searched, "series")
+    return matrix.rows, matrix.names
 
 
 def _time_axis(index: Any, length: int) -> tuple[Any, object]:

@@ -8,8 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 import nnklcpp as nk
-from nnklcpp._estimators.methods import read_settings
-from nnklcpp._tasks.changes.series import read_series
+from nnklcpp._tasks.changes.series import Series
 from nnklcpp._tasks.changes.threshold import resample_windows
 
 
@@ -61,9 +60,13 @@ def test_stationary_series_seldom_raise_an_alarm(coefficient):
     assert sum(len(nk.detect_changes(series).change_points) > 0 for series in batch) <= 5
 
 
-def test_a_smaller_alpha_raises_the_threshold():
-    strict, lax = (nk.detect_changes(noise(200), alpha=alpha).threshold for alpha in (1e-3, 0.2))
-    assert strict > lax
+@pytest.mark.parametrize("options", [{}, {"window": 50}])
+def test_a_smaller_alpha_keeps_only_the_clearer_change(options):
+    series = noise(450) + np.repeat([0, 3, 50], 150)
+    lax = nk.detect_changes(series, alpha=0.01, **options)
+    assert_near(lax, [150, 300], 5)
+    strict = nk.detect_changes(series, alpha=lax.pvalues[0] / 1000, **options)
+    assert_near(strict, [300], 0)
 
 
 def test_n_changes_takes_the_largest():
@@ -166,7 +169,7 @@ def test_a_constant_series_has_no_change(length):
 @pytest.mark.parametrize(("window", "embed", "length"), [(2, 1, 5), (3, 9, 23), (17, 2, 120)])
 @pytest.mark.filterwarnings("ignore::nnklcpp.UnreliableEstimateWarning")
 def test_resampled_windows_split_a_stretch_and_share_each_regime(window, embed, length):
-    series = read_series(noise(length), window, embed, False, read_settings(method="nn"))
+    series = Series(None, noise(length, 1), window, embed, None, None)
     cut = series.positions[len(series.positions) // 2]
     rows = resample_windows(series, np.array([cut]), np.random.default_rng(0))
     assert (np.diff(np.sort(rows.reshape(len(rows), -1))) == 1).all()

@@ -33,6 +33,12 @@ def test_a_steady_trend_has_no_change(slope, options):
     assert sum(found(series, **options).size for series in trends) <= 1
 
 
+@pytest.mark.parametrize("rise", [1, 2])
+def test_a_faint_trend_seldom_raises_an_alarm(rise):
+    trends = np.linspace(0, rise, 300) + noise(20, 300)
+    assert sum(found(series).size > 0 for series in trends) <= 4
+
+
 def test_a_change_of_slope_is_found():
     series = np.cumsum(np.repeat([0.05, 0.15], 250)) + noise(500)
     assert found(series) == pytest.approx([250], abs=20)
@@ -52,14 +58,14 @@ def test_a_curved_trend_warns():
 
 
 def test_pvalues_decide_and_a_near_miss_is_shown():
-    series = noise(400) + np.repeat([0, 5, 6], [150, 150, 100])
-    both = nk.detect_changes(series)
-    assert both.change_points == pytest.approx([150, 300], abs=10)
-    assert 0 < both.pvalues[0] < both.pvalues[1] < 0.05 < both.rejected_pvalue
+    series = noise(400) + np.repeat([0, 30, 32], [150, 200, 50])
+    both = nk.detect_changes(series, alpha=1e-3)
+    assert both.change_points == pytest.approx([150, 350], abs=10)
+    assert 0 < both.pvalues[0] < both.pvalues[1] < 1e-3 < both.rejected_pvalue
     np.testing.assert_allclose(both.scores[both.change_points - 1], -np.log(both.pvalues))
     strict = nk.detect_changes(series, alpha=both.pvalues[1] / 100)
     assert strict.change_points.tolist() == [150]
-    assert strict.rejected_point == pytest.approx(300, abs=10)
+    assert strict.rejected_point == pytest.approx(350, abs=10)
     assert strict.rejected_pvalue == pytest.approx(both.pvalues[1], rel=0.9)
     assert f"best rejected: {strict.rejected_point}" in repr(strict)
 
@@ -111,15 +117,6 @@ def test_clusters_of_large_values_in_skewed_noise_are_seldom_changes():
 def test_labels_in_order_of_appearance_are_no_trend():
     labels = np.random.default_rng(0).integers(40, size=300).astype(str)
     assert found(pd.Series(labels, dtype="category")).size == 0
-
-
-def test_times_out_of_order_warn_and_dates_are_no_channel():
-    days = pd.date_range("2020", periods=100)
-    with pytest.warns(nk.UnreliableEstimateWarning, match="do not ascend"):
-        nk.detect_changes(pd.Series(noise(100), days[::-1]))
-    with pytest.warns(nk.DroppedColumnsWarning, match="'day'"):
-        dated = nk.detect_changes(pd.DataFrame({"day": days, "value": noise(100)}))
-    assert dated.rejected_pvalue == nk.detect_changes(noise(100)).rejected_pvalue
 
 
 def test_what_segments_cannot_take_is_refused():

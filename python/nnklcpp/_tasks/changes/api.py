@@ -1,20 +1,19 @@
 """The public functions of change detection."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nnklcpp._estimators.methods import METHODS, read_settings, shared_options
-from nnklcpp._runtime.options import check_choice, check_flag, check_integer, check_real
+from nnklcpp._runtime.options import check_integer, check_real
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices, Seed
 from nnklcpp._runtime.warnings import warn
-from nnklcpp._tasks.changes.defaults import AUTO_METHOD, SEGMENTS, SEGMENTS_K, auto_settings
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tasks.changes.options import SEGMENTS, ChangeOptions, read_change_options
 from nnklcpp._tasks.changes.results import ChangePoints, ChangeScores, Detection
-from nnklcpp._tasks.changes.scoring import score_positions
+from nnklcpp._tasks.changes.scoring import score_positions, window_settings
 from nnklcpp._tasks.changes.segments import detect_by_segments
-from nnklcpp._tasks.changes.series import Series, check_width, read_series
+from nnklcpp._tasks.changes.series import Series, prepare_series
 from nnklcpp._tasks.changes.windows import detect_by_windows
 
 _ALPHA = 0.05
@@ -32,6 +31,7 @@ def change_scores(
     standardize: bool | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    ignore: Any = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -65,6 +65,9 @@ def change_scores(
         `detect_changes` instead.
     standardize : bool, optional
         Scale the channels alike first. By default "auto" does, and the named methods do not.
+    ignore : column name or list of them, optional
+        Columns to leave out; positions, for an array. Times and identifiers are left out anyway,
+        with a warning, unless this is False.
     k, regularization, df, ties, nan_policy, n_jobs, rng, progress
         As in `kl_divergence`. Omitted rows close up, and positions still count them.
 
@@ -75,12 +78,12 @@ def change_scores(
     Raises
     ------
     ValueError
-        If the series is shorter than two windows.
+        If the series is shorter than two windows, or its times do not ascend.
 
     Warns
     -----
     NNKLWarning
-        If the windows are too short for their width, or times are dropped or do not ascend.
+        If the windows are too short for their width, or columns are left out.
 
     See Also
     --------
@@ -100,14 +103,32 @@ def change_scores(
     >>> print(round(result.positions[result.scores.argmax()], -2))
     400
     """
-    step, symmetric = check_integer(step, "step"), check_flag(symmetric, "symmetric")
-    prepared, settings = _read_input(locals())
-    if settings.method == SEGMENTS:
-        found = detect_by_segments(prepared, settings, -np.log(_ALPHA), None)
-        return _describe(prepared, found.positions[::step], found.scores[::step], settings)
-    positions = np.array(prepared.positions[::step])
-    scores = score_positions(prepared, positions, symmetric, settings)
-    return _describe(prepared, positions, scores, settings)
+    step = check_integer(step, "step")
+    options = read_change_options(
+        method=method,
+        window=window,
+        embed=embed,
+        symmetric=symmetric,
+        standardize=standardize,
+        k=k,
+        regularization=regularization,
+        df=df,
+        ties=ties,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+    )
+    prepared = prepare_series(series, TableOptions(nan_policy=nan_policy, ignore=ignore), options)
+    if options.by_segments:
+        settings = options.settings
+        detection = detect_by_segments(prepared, settings, -np.log(_ALPHA), None)
+        positions = detection.positions[::step]
+        scores = detection.scores[::step]
+    else:
+        settings = window_settings(prepared, options)
+        positions = np.array(prepared.positions[::step])
+        scores = score_positions(prepared, positions, options.symmetric, settings)
+    return _describe(prepared, positions, scores, options, settings)
 
 
 def detect_changes(
@@ -124,6 +145,7 @@ def detect_changes(
     standardize: bool | None = None,
     regularization: float | None = None,
     df: float | None = None,
+    ignore: Any = None,
     ties: str = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = None,
@@ -132,15 +154,16 @@ def detect_changes(
 ) -> ChangePoints:
     """Find where the level, trend, distribution or dynamics of a series change, if anywhere.
 
-    By default the series is split again and again, wherever ranks, a fitted line or a graph of
-    nearest neighbours show a significant change (``method="segments"``). With `window`, or any
-    other option of `change_scores`' sliding windows, the changes are the peaks of those scores
-    that exceed a resampled threshold and that the same tests confirm.
+    By default the series is split again and again, wherever ranks, a fitted line, a jump, rare
+    events or a graph of nearest neighbours show a significant change (``method="segments"``). With
+    `window`, or any other option of `change_scores`' sliding windows, the changes are the peaks of
+    those scores that exceed a resampled threshold and that the same tests confirm.
 
     Parameters
     ----------
     series : array_like or data frame, shape (n,) or (n, channels)
-        One time step a row, in time order. A pandas index gives times.
+        One time step a row, in time order. Times may be uneven and have gaps. They are taken from a
+        pandas index or from a column, which is then not searched.
     n_changes : int, optional
         Take this many changes, the clearest, whether or not they are significant.
     alpha : float
@@ -152,8 +175,8 @@ def detect_changes(
     window, embed, symmetric, method, k, standardize, regularization, df
         As in `change_scores`. Beside ``method="segments"``, `window` sets the finest scale that is
         searched, `embed` the longest lag among the ranks, and `k` the neighbours in the graph.
-    ties, nan_policy, n_jobs, rng, progress
-        As in `kl_divergence`.
+    ignore, ties, nan_policy, n_jobs, rng, progress
+        As in `change_scores`.
 
     Returns
     -------
@@ -162,13 +185,14 @@ def detect_changes(
     Raises
     ------
     ValueError
-        If the series has fewer than 12 rows, or is shorter than two sliding windows.
+        If the series has fewer than 12 rows or is shorter than two sliding windows, or its times
+        do not ascend.
 
     Warns
     -----
     UnreliableEstimateWarning
-        If the times do not ascend, the series wanders like a random walk between its changes, or
-        it has no room for `n_changes`.
+        If the series wanders like a random walk between its changes, or has no room for
+        `n_changes`.
 
     References
     ----------
@@ -188,58 +212,48 @@ def detect_changes(
     """
     n_changes = None if n_changes is None else check_integer(n_changes, "n_changes", 0)
     step = None if step is None else check_integer(step, "step")
-    alpha, symmetric = check_real(alpha, "alpha", 0, 1), check_flag(symmetric, "symmetric")
-    slides = any(each is not None for each in (window, embed, step, k, regularization, df))
-    if isinstance(method, str) and method == "auto" and symmetric and not slides:
-        method = method if standardize is False else SEGMENTS
-    prepared, settings = _read_input(locals())
-    if settings.method != SEGMENTS:
-        found = detect_by_windows(prepared, settings, -np.log(alpha), n_changes, step, symmetric)
-    elif step is None:
-        found = detect_by_segments(prepared, settings, -np.log(alpha), n_changes)
-    else:
+    needed = -np.log(check_real(alpha, "alpha", 0, 1))
+    options = read_change_options(
+        method=method,
+        window=window,
+        embed=embed,
+        symmetric=symmetric,
+        standardize=standardize,
+        k=k,
+        regularization=regularization,
+        df=df,
+        ties=ties,
+        n_jobs=n_jobs,
+        rng=rng,
+        progress=progress,
+        prefers_segments=step is None,
+    )
+    if options.by_segments and step is not None:
         raise ValueError(f'step={step} does not apply to method="{SEGMENTS}"; leave it out')
-    _warn_of_faults(found, prepared.window, n_changes, step)
-    points = np.array([split.position for split in found.splits], dtype=np.int64)
-    spare = found.spare
+    prepared = prepare_series(series, TableOptions(nan_policy=nan_policy, ignore=ignore), options)
+    if options.by_segments:
+        settings = options.settings
+        detection = detect_by_segments(prepared, settings, needed, n_changes)
+    else:
+        settings = window_settings(prepared, options)
+        detection = detect_by_windows(prepared, settings, needed, n_changes, step, symmetric)
+    _warn_of_faults(detection, prepared.window, n_changes, step)
+
+    points = np.array([split.position for split in detection.splits], dtype=np.int64)
+    rejected = detection.rejected
     return ChangePoints(
-        **vars(_describe(prepared, found.positions, found.scores, settings)),
+        **vars(_describe(prepared, detection.positions, detection.scores, options, settings)),
         change_points=prepared.input_positions(points),
         change_times=prepared.times(points),
-        threshold=float(found.threshold) if n_changes is None else None,
-        pvalues=np.array([split.pvalue for split in found.splits]),
-        rejected_point=int(prepared.input_positions(np.array(spare.position))) if spare else None,
-        rejected_pvalue=spare.pvalue if spare else None,
+        threshold=float(detection.threshold) if n_changes is None else None,
+        pvalues=np.array([split.pvalue for split in detection.splits]),
+        rejected_point=prepared.table.input_row(rejected.position) if rejected else None,
+        rejected_pvalue=rejected.pvalue if rejected else None,
     )
-
-
-def _read_input(arguments: dict[str, Any]) -> tuple[Series, Settings]:
-    """The prepared series and the settings, from a public function's ``locals()``."""
-    method = check_choice(arguments["method"], "method", ("auto", SEGMENTS, *METHODS))
-    k, standardize = arguments["k"], arguments["standardize"]
-    is_ours = method in ("auto", SEGMENTS)
-    standardize = is_ours if standardize is None else check_flag(standardize, "standardize")
-    settings = read_settings(
-        **shared_options(arguments) | {"method": AUTO_METHOD if is_ours else method}
-    )
-    if method == SEGMENTS:
-        if settings.regularization or not arguments["symmetric"]:
-            raise ValueError(
-                f'regularization and symmetric do not apply to method="{SEGMENTS}"; leave them out'
-            )
-        settings = replace(settings, method=SEGMENTS, k=SEGMENTS_K if k is None else settings.k)
-    series = read_series(
-        arguments["series"], arguments["window"], arguments["embed"], standardize, settings
-    )
-    if method == "auto":
-        settings = auto_settings(settings, k, series.window, series.dim)
-    if method != SEGMENTS:
-        check_width(series, settings)
-    return series, settings
 
 
 def _describe(
-    series: Series, positions: Indices, scores: Floats, settings: Settings
+    series: Series, positions: Indices, scores: Floats, options: ChangeOptions, settings: Settings
 ) -> ChangeScores:
     return ChangeScores(
         positions=series.input_positions(positions),
@@ -247,25 +261,28 @@ def _describe(
         times=series.times(positions),
         window=series.window,
         embed=series.embed,
-        method=settings.method,
+        method=SEGMENTS if options.by_segments else settings.method,
         k=settings.k,
-        standardize=series.is_standardized,
+        standardize=options.standardize,
+        columns=series.table.input_columns,
     )
 
 
-def _warn_of_faults(found: Detection, window: int, wanted: int | None, step: int | None) -> None:
+def _warn_of_faults(
+    detection: Detection, window: int, wanted: int | None, step: int | None
+) -> None:
     messages = []
     if step is not None and step > window:
         messages.append(
             f"step={step} is longer than the window ({window}), so changes between the scored "
             "positions are missed; pass a smaller step or a longer window"
         )
-    if wanted is not None and len(found.splits) < wanted:
+    if wanted is not None and len(detection.splits) < wanted:
         messages.append(
-            f"n_changes={wanted}, but there is room for only {len(found.splits)} with "
+            f"n_changes={wanted}, but there is room for only {len(detection.splits)} with "
             f"window={window}; pass a smaller window to find more"
         )
-    if wanted is None and any(split.wanders for split in found.splits):
+    if wanted is None and any(split.wanders for split in detection.splits):
         messages.append(
             "series follows a curved trend or wanders like a random walk, so some change points "
             "only mark its largest jumps and bends, and their p-values are too small; to look for "

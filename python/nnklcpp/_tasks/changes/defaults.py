@@ -4,16 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from nnklcpp._estimators.methods import METHODS
 from nnklcpp._models.parametric.gaussian import has_few_rows
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats
 
-SEGMENTS, AUTO_METHOD = "segments", "nng"
-SEGMENTS_K, _AUTO_K = 3, 8
+METRIC_METHOD = "nng"
+PLAIN_METHOD = "nn"
+GRAPH_K = 3
+_WINDOWS_K = 8  # more neighbours than the paper's one give steadier scores
 # A metric's cost grows with the cube of the columns, and a window pins its models down ever less.
 _MAX_AUTO_METRIC_COLUMNS = 20
-_MIN_WINDOW, _MAX_WINDOW = 10, 1000
-_MAX_COLUMNS, _MAX_COLUMNS_WITHOUT_DYNAMICS = 10, 3
+_MIN_WINDOW = 10
+_MAX_WINDOW = 1000
+# The values in an embedded row, and the rows of a window that each of them needs.
+_MAX_COLUMNS = 10
+_MAX_COLUMNS_WITHOUT_DYNAMICS = 3
 _ROWS_PER_COLUMN = 8
 _STEPS_PER_WINDOW = 8
 
@@ -58,11 +64,9 @@ def default_step(window: int) -> int:
     return max(1, window // _STEPS_PER_WINDOW)
 
 
-def auto_settings(settings: Settings, k: int | None, window: int, dim: int) -> Settings:
-    """What "auto" means for windows of this size; `k` is the user's."""
+def suited_to_windows(settings: Settings, window: int, dim: int, picks_k: bool) -> Settings:
+    """What "auto" means for windows of this size."""
     is_wide = dim > _MAX_AUTO_METRIC_COLUMNS or has_few_rows(window, dim)
-    return replace(
-        settings,
-        method="nn" if is_wide else AUTO_METHOD,
-        k=max(1, min(_AUTO_K, window // 4)) if k is None else settings.k,
-    )
+    method = PLAIN_METHOD if is_wide else METRIC_METHOD
+    k = max(1, min(_WINDOWS_K, window // 4)) if picks_k else settings.k
+    return replace(settings, method=method, metric_model=METHODS[method].metric_model, k=k)

@@ -11,23 +11,27 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from nnklcpp import _core
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._tasks.changes.splits import TRIM, Split, log_mean_exp
+from nnklcpp._tasks.changes.splits import TRIM, Split, Stretch, log_mean_exp
 
-_MIN_ROWS = 128
+_MIN_ROWS = 128  # in fewer, the edges' variance is too uncertain
 # The steps in a piece, and whether it loses its own level and scale.
 _PIECES = ((4, False), (8, False), (16, False), (32, False), (64, False), (16, True), (32, True))
 _MIN_PIECES = 8  # side by side in a stretch
-_MIN_REACH = 16
+_MIN_REACH = 16  # rows around a piece in which it may not have neighbours
+# Bounds on the cost: the values in a piece, the pieces that search, and those that are searched.
 _MAX_COLUMNS = 256
-_MAX_QUERIES, _MAX_CANDIDATES = 400, 4000
-_MAX_BLOCKS = 32
+_MAX_QUERIES = 400
+_MAX_CANDIDATES = 4000
+_MAX_BLOCKS = 32  # from which the variance is taken
 # Real regimes drift a little, and neighbours are sensitive enough to see it. So the variance is
 # taken to be this much larger, and a split must beat a steady drift by this factor.
-_DRIFT_VARIANCE, _DRIFT_MARGIN = 2.0, 1.1
+_DRIFT_VARIANCE = 2.0
+_DRIFT_MARGIN = 1.1
 
 
-def graph_split(values: Floats, edge: int, k: int, threads: int) -> Split | None:
+def graph_split(stretch: Stretch, edge: int, k: int, threads: int) -> Split | None:
     """None if the stretch is too short, or has too many channels."""
+    values = np.ascontiguousarray(stretch.values.T)
     length, channels = values.shape
     longest = min(length // _MIN_PIECES, _MAX_COLUMNS // channels, length // 3 - k)
     pieces = [piece for piece in _PIECES if piece[0] <= longest]
@@ -47,9 +51,10 @@ def graph_split(values: Floats, edge: int, k: int, threads: int) -> Split | None
 
     # The rows that a search leaves out are on the query's own side, which this makes up for.
     bias = 2 * sum(reaches.values()) / len(pieces) / length
-    before, both = share_before(sources), share_before(np.maximum(sources, targets))
-    agreement = (both - before * share_before(targets)) / (before * (1 - before)).clip(1e-9) + bias
-    drift = np.cov(sources, targets, aweights=weights)[0]
+    before = share_before(sources)
+    covariance = share_before(np.maximum(sources, targets)) - before * share_before(targets)
+    agreement = covariance / (before * (1 - before)).clip(1e-9) + bias
+    drift = np.cov(stretch.times[sources], stretch.times[targets], aweights=weights)[0]
     is_abrupt = agreement >= _DRIFT_MARGIN * max(drift[1] / drift[0] + bias, 0)
     blocks = min(_MAX_BLOCKS, length // longest)
     variance = _variance(sources * blocks // length, targets * blocks // length, weights, blocks)
@@ -68,14 +73,14 @@ def _edges(
         pieces /= np.sqrt(np.einsum("ijk,ijk->ij", pieces, pieces))[:, :, None].clip(1e-300)
     rows = np.ascontiguousarray(pieces).reshape(len(pieces), -1)
     queries = np.arange(0, len(rows), max(1, steps // 4 // stride, len(rows) // _MAX_QUERIES))
-    _, found = _core.Index(rows).nearest(
+    _, neighbours = _core.Index(rows).nearest(
         rows[queries],
         k,
         leave_out=queries,
         reach=reach // stride,
         threads=threads,
     )
-    return np.array([queries.repeat(found.shape[1]), found.ravel()]) * stride + steps // 2
+    return np.array([queries.repeat(neighbours.shape[1]), neighbours.ravel()]) * stride + steps // 2
 
 
 def _variance(sources: Indices, targets: Indices, weights: Floats, blocks: int) -> float:

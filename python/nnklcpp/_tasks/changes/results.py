@@ -1,6 +1,6 @@
 """What change detection returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,13 +12,13 @@ from nnklcpp._tasks.changes.splits import Split
 
 
 class Detection(NamedTuple):
-    """What either search found, in rows of the prepared series; `spare` is the best rejected."""
+    """What either search found, in rows of the prepared series; `rejected` is the runner-up."""
 
     positions: Indices
     scores: Floats
     threshold: float
     splits: list[Split]
-    spare: Split | None
+    rejected: Split | None
 
 
 @public
@@ -37,6 +37,8 @@ class ChangeScores:
         The input's index at `positions`, if it had one.
     window, embed, method, k, standardize
         What was used. Pass them back to get the same scores from another release.
+    columns : tuple of int or None
+        The positions of the columns that were searched. None in a result of release 0.2 or older.
     """
 
     positions: Indices
@@ -47,6 +49,7 @@ class ChangeScores:
     method: str
     k: int | None
     standardize: bool
+    columns: tuple[int, ...] | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         return f"ChangeScores({len(self.scores)} positions, {self._describe_settings()})"

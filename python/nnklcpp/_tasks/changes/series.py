@@ -1,25 +1,28 @@
 """A validated series, embedded and ready to be cut into windows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from nnklcpp._estimators.methods import METHODS
-from nnklcpp._models.parametric.gaussian import has_few_rows
 from nnklcpp._preprocess import prepare_columns
 from nnklcpp._preprocess.columns import reduce_columns
 from nnklcpp._preprocess.scaling import robust_standardiser
-from nnklcpp._runtime.options import check_integer
-from nnklcpp._runtime.settings import Settings
-from nnklcpp._runtime.types import Floats, Indices, is_instance
+from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import DroppedColumnsWarning, warn
-from nnklcpp._tables.reading import read_tables
+from nnklcpp._tables.indexes import check_times_ascend
+from nnklcpp._tables.missing import handle_missing
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.raw import read_raw, require_ignored
+from nnklcpp._tables.roles import Role
 from nnklcpp._tables.tables import Table
-from nnklcpp._tasks.changes.defaults import SEGMENTS, default_embed, default_window
+from nnklcpp._tasks.changes.clock import find_time_columns, pandas_index, read_times, uneven_clock
+from nnklcpp._tasks.changes.defaults import default_embed, default_window
+from nnklcpp._tasks.changes.options import ChangeOptions
 
-_MIN_ROWS = 12
+_MIN_ROWS = 12  # in fewer, not even a perfect step is significant
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,23 +31,23 @@ class Series:
 
     Attributes
     ----------
+    table
+        The channels as they were recorded. There are none if all were constant.
     values
-        The prepared channels, without ties. There are none if all were constant.
-    is_standardized
-        Whether the channels were scaled alike.
+        The same, scaled and without ties.
     window, embed
         The paper's r and m.
-    table
-        The validated input.
+    clock
+        The rows' times in some unit, or None if they are evenly spaced.
     index
         A pandas index, or None.
     """
 
+    table: Table
     values: Floats
-    is_standardized: bool
     window: int
     embed: int
-    table: Table
+    clock: Floats | None
     index: Any
 
     @property
@@ -74,103 +77,82 @@ class Series:
         return None if self.index is None else self.index[self.input_positions(positions)]
 
 
-def read_series(
-    data: Any, window: Any, embed: Any, standardize: bool, settings: Settings
-) -> Series:
+def prepare_series(data: Any, reading: TableOptions, options: ChangeOptions) -> Series:
     """Validate a series, settle its window and embedding, and prepare it once for all windows."""
-    [table] = read_tables({"series": data}, settings.nan_policy)
+    table, times = _read_channels(data, reading)
+    n_rows = len(table.rows)
+    settings = options.settings
+    window = options.window or max(default_window(n_rows), settings.min_rows)
+    _check_length(n_rows, window, options)
+
+    per_column = options.standardize or METHODS[settings.method].ignores_units
+    table = table.select(reduce_columns([table], per_column).columns.tolist())
+    values = table.rows
+    if values.size:
+        values = prepare_columns(table, ties=settings.ties, rng=settings.rng, per_column=per_column)
+        if options.standardize:
+            values = _standardized(values, min(window, n_rows))
+    room = max((n_rows + 1) // 2 - window, 1)
+    embed = options.embed or min(default_embed(values, window), room)
+    clock = uneven_clock(times, table.input_rows)
+    return Series(table, values, window, embed, clock, pandas_index(data))
+
+
+def _read_channels(data: Any, reading: TableOptions) -> tuple[Table, Floats]:
+    """The columns to search, and the time of each of the user's rows."""
+    sample = read_raw(data, "series", reading.ignored)
+    require_ignored(reading, [sample])
+    check_times_ascend(data, "series")
+    table = sample.table
     index = pandas_index(data)
-    table = _without_dates(table, index)
-    if window is None:
-        window = max(default_window(len(table.rows)), settings.min_rows)
-    window = check_integer(window, "window", 2)
-    embed = None if embed is None else check_integer(embed, "embed")
-    _check_length(table, window, embed or 1, settings)
-    values = _prepare_channels(table, standardize, settings)
-    if standardize and values.size:
-        values = _standardized(values, min(window, len(values)))
-    if embed is None:
-        room = (len(values) + 1) // 2 - window
-        embed = min(default_embed(values, window), max(room, 1))
-    return Series(values, standardize, window, embed, table, index)
+    if reading.keeps_identifiers:
+        return handle_missing(table, reading.nan_policy), read_times(table, [], index)
 
-
-def check_width(series: Series, settings: Settings) -> None:
-    """Refuse rows that are too wide for the method, and warn once if they are for the window."""
-    width = f"series has {series.dim} columns: its channels times embed={series.embed}"
-    if series.dim > (limit := METHODS[settings.method].max_columns):
-        raise ValueError(
-            f'{width}, but method="{settings.method}" takes at most {limit}; use a smaller embed, '
-            "or reduce the dimension first"
-        )
-    if has_few_rows(series.window, series.dim):
+    time_columns = find_time_columns(table, index)
+    times = read_times(table, time_columns, index)
+    columns = [column for column in range(table.rows.shape[1]) if column not in time_columns]
+    columns = [column for column in columns if not _names_rows(table, column)] or columns
+    if left_out := sorted(set(range(table.rows.shape[1])) - set(columns)):
         warn(
-            f"{width}, so the scores of windows of only {series.window} rows are unreliable; "
-            "use a longer window, a smaller embed or fewer channels"
+            f"left out {table.describe_columns(left_out)} of series, since times and identifiers "
+            "are no measurements; make the time the index, which also gives change_times, or pass "
+            "ignore=False to search every column",
+            DroppedColumnsWarning,
         )
+        table = table.select(columns)
+    return handle_missing(table, reading.nan_policy), times
 
 
-def pandas_index(data: Any) -> Any:
-    """The index of a pandas series or frame, else None."""
-    is_pandas = is_instance(data, "pandas", "Series") or is_instance(data, "pandas", "DataFrame")
-    return data.index if is_pandas else None
-
-
-def _without_dates(table: Table, index: Any) -> Table:
-    """Leave out columns that only tell the time, and warn if the time is out of order."""
-    clocks = [column for column, kind in table.times.items() if kind != "durations"]
-    is_timed = index is not None and (index.dtype.kind in "mM" or hasattr(index, "to_timestamp"))
-    is_sorted = [bool((np.diff(table.rows[:, column]) >= 0).all()) for column in clocks]
-    if not (index.is_monotonic_increasing if is_timed else not clocks or any(is_sorted)):
-        clock = "index" if is_timed else table.describe_columns(clocks)
-        warn(
-            f"the times in the {clock} of series do not ascend, but its rows are read in the "
-            "order given; sort them by time first"
-        )
-    others = [column for column in range(table.rows.shape[1]) if column not in clocks]
-    if not clocks or not others:
-        return table
-    warn(
-        f"dropped {table.describe_columns(clocks)}: dates are not measurements; leave them "
-        "out, or make them the index to get change_times",
-        DroppedColumnsWarning,
+def _names_rows(table: Table, column: int) -> bool:
+    """A running total never repeats a value either, but it is a measurement."""
+    is_total = (
+        column not in table.levels and (table.rows[1:, column] > table.rows[:-1, column]).all()
     )
-    return table.select(others)
+    return not is_total and table.role(column) is Role.IDENTIFIER
 
 
-def _check_length(table: Table, window: int, embed: int, settings: Settings) -> None:
-    if settings.method == SEGMENTS:
-        if len(table.rows) < _MIN_ROWS:
+def _check_length(n_rows: int, window: int, options: ChangeOptions) -> None:
+    if options.by_segments:
+        if n_rows < _MIN_ROWS:
             raise ValueError(
-                f"series has {len(table.rows)} usable rows, but two segments need at least "
-                f"{_MIN_ROWS}; pass a longer series, with one time step in each row"
+                f"series has {n_rows} usable rows, but two segments need at least {_MIN_ROWS}; "
+                "pass a longer series, with one time step in each row"
             )
         return
+    settings = options.settings
     if window < settings.min_rows:
         raise ValueError(
             f"window={window} is too short for k={settings.k}; pass a window of at least "
             f"{settings.min_rows}, or a smaller k"
         )
+    embed = options.embed or 1
     needed = 2 * (window + embed) - 1
-    if len(table.rows) < needed:
+    if n_rows < needed:
         raise ValueError(
-            f"series has {len(table.rows)} usable rows, but two windows of {window} with "
-            f"embed={embed} need at least {needed}; pass a longer series, with one time step in "
-            "each row, or a smaller window"
+            f"series has {n_rows} usable rows, but two windows of {window} with embed={embed} need "
+            f"at least {needed}; pass a longer series, with one time step in each row, or a "
+            "smaller window"
         )
-
-
-def _prepare_channels(table: Table, standardize: bool, settings: Settings) -> Floats:
-    method = METHODS.get(settings.method)
-    per_column = standardize or (method is not None and method.ignores_units)
-    columns = reduce_columns([table], per_column).columns.tolist()
-    if not columns:
-        return np.empty((len(table.rows), 0))
-    if len(columns) < table.rows.shape[1]:
-        # Messages about ties must still name the user's columns.
-        names = table.names or range(table.rows.shape[1])
-        table = replace(table, names=tuple(names)).select(columns)
-    return prepare_columns(table, ties=settings.ties, rng=settings.rng, per_column=per_column)
 
 
 def _standardized(values: Floats, window: int) -> Floats:

@@ -14,8 +14,8 @@ from nnklcpp._runtime.types import Indices
 from nnklcpp._tasks.changes.scoring import score_pairs
 from nnklcpp._tasks.changes.series import Series
 
-_RESAMPLES = 120
-_BLOCK = 0.4  # in windows
+_RESAMPLES = 120  # enough for a median and a spread, which is all that is taken from them
+_BLOCK = 0.4  # in windows: long, to keep the series' memory, yet a few to each window
 
 
 def chance_tail(
@@ -27,14 +27,15 @@ def chance_tail(
     rows = resample_windows(series, candidates, make_generator(settings.rng))
     null = score_pairs(series, _RESAMPLES, rows.__getitem__, symmetric, settings)
     # Smooth stretches, such as an interpolated gap, give huge scores that tell nothing of the rest.
-    # So the lower quantiles give the spread: in a normal law these are one deviation apart.
+    # So the lower quantiles give the spread: in a normal distribution they are 1 sd apart.
     low, centre = np.quantile(null, [0.16, 0.5])
     return float(centre), float(max(centre - low, 1e-9))
 
 
 def resample_windows(series: Series, cuts: Indices, generator: np.random.Generator) -> Indices:
     """The row numbers of pairs of windows that differ only by chance: (resamples, 2, window)."""
-    window, block = series.window, max(1, round(_BLOCK * series.window))
+    window = series.window
+    block = max(1, round(_BLOCK * window))
     starts = generator.integers(len(series.rows) - 2 * window + 1, size=(_RESAMPLES, 1))
     # Slot i of the two windows takes two rows, so a pair of blocks over the slots from `first` up
     # to `end` covers the stretch from 2 * first up to 2 * end.
@@ -46,5 +47,6 @@ def resample_windows(series: Series, cuts: Indices, generator: np.random.Generat
     first = np.maximum.accumulate(np.where(is_edge, slots, 0), axis=1)[:, :-1]
     end = np.minimum.accumulate(np.where(is_edge, slots, window)[:, :0:-1], axis=1)[:, ::-1]
     swapped = np.take_along_axis(generator.random(first.shape) < 0.5, first, axis=1)
-    earlier, later = starts + slots[:-1] + first, starts + slots[:-1] + end
+    earlier = starts + slots[:-1] + first
+    later = starts + slots[:-1] + end
     return np.stack([np.where(swapped, later, earlier), np.where(swapped, earlier, later)], axis=1)

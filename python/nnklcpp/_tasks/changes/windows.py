@@ -6,12 +6,12 @@ import numpy as np
 
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._tasks.changes.defaults import default_step
+from nnklcpp._tasks.changes.defaults import GRAPH_K, default_step
 from nnklcpp._tasks.changes.results import Detection
 from nnklcpp._tasks.changes.scoring import score_positions
 from nnklcpp._tasks.changes.segments import Segmenter
 from nnklcpp._tasks.changes.series import Series
-from nnklcpp._tasks.changes.splits import Split
+from nnklcpp._tasks.changes.stretches import StretchTests
 from nnklcpp._tasks.changes.threshold import chance_tail
 
 # In windows. A change raises the score for a window on each side, and noise is much narrower.
@@ -33,33 +33,37 @@ def detect_by_windows(
     scores = score_positions(series, positions, symmetric, settings)
     peaks = _find_peaks(scores, series.window / step)
     floor, scale = chance_tail(series, positions[peaks], symmetric, settings)
-    places, evidences = positions[peaks], (scores[peaks] - floor) / scale
+    places = positions[peaks]
+    evidences = (scores[peaks] - floor) / scale
 
     # A peak is as broad as a window, and a trend raises peaks too. So the rows around each must
     # confirm and place it. That test also pays for having searched the whole series.
-    segmenter = Segmenter(series, settings, cost=1)
-    chosen = evidences > needed if count is None else np.arange(len(peaks)) < count
-    splits = segmenter.settle(sorted(set(places[chosen])), needed if count is None else -np.inf)
+    tests = StretchTests(series, GRAPH_K, settings.threads, search_cost=1)
+    segmenter = Segmenter(tests, series.window)
+    is_chosen = evidences > needed if count is None else np.arange(len(peaks)) < count
+    splits = segmenter.settle(sorted(set(places[is_chosen])), needed if count is None else -np.inf)
     points = np.array([split.position for split in splits], dtype=np.int64)
-    is_left = np.ones(len(peaks), dtype=bool)
 
-    def with_peak(split: Split, peak: int) -> Split:
-        is_left[peak] = False
-        return replace(split, evidence=min(split.evidence, evidences[peak]))
+    # A change has no more evidence than the peak that it came from.
+    is_unused = ~np.isin(places, points)
+    for at, split in enumerate(splits):
+        peak = np.where(is_chosen, np.abs(places - split.position), np.inf).argmin()
+        splits[at] = replace(split, evidence=min(split.evidence, evidences[peak]))
+        is_unused[peak] = False
+    rejected = None
+    if is_unused.any():
+        peak = np.where(is_unused, evidences, -np.inf).argmax()
+        rejected = segmenter.confirm_among(points.tolist(), places[peak])
+        rejected = replace(rejected, evidence=min(rejected.evidence, evidences[peak]))
 
-    distances = (np.where(chosen, np.abs(places - point), np.inf) for point in points)
-    splits = list(map(with_peak, splits, (int(each.argmin()) for each in distances)))
-    spare = None
-    if (is_left := is_left & ~np.isin(places, points)).any():
-        peak = int(np.where(is_left, evidences, -np.inf).argmax())
-        spare = with_peak(segmenter.confirm_among(points.tolist(), places[peak]), peak)
-
+    # The change points get their own scores, also where the step has passed over them.
     room = series.positions
     added = np.setdiff1d(points[(points >= room.start) & (points < room.stop)], positions)
-    extra = score_positions(series, added, symmetric, replace(settings, progress=False))
-    at = np.searchsorted(positions, added)
-    positions, scores = np.insert(positions, at, added), np.insert(scores, at, extra)
-    return Detection(positions, scores, float(floor + scale * needed), splits, spare)
+    added_scores = score_positions(series, added, symmetric, replace(settings, progress=False))
+    slots = np.searchsorted(positions, added)
+    positions = np.insert(positions, slots, added)
+    scores = np.insert(scores, slots, added_scores)
+    return Detection(positions, scores, float(floor + scale * needed), splits, rejected)
 
 
 def _find_peaks(scores: Floats, window: float) -> Indices:
