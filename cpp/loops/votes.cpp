@@ -19,7 +19,7 @@ void order_visits(const Ballot& ballot, Int row, std::vector<Visit>& visits) {
   const Rows chosen = ballot.chosen;
   visits.clear();
   for (Int other = 0; other < chosen.count; ++other) {
-    if (other == row) continue;
+    if (other == row || (ballot.units && ballot.units[other] == ballot.units[row])) continue;
     const double squared = squared_distance(chosen[other], chosen[row], chosen.dim, nullptr);
     const bool agrees = ballot.classes[other] == ballot.classes[row];
     visits.push_back({static_cast<float>(squared), agrees, other});

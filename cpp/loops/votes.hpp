@@ -20,11 +20,13 @@ struct Ballot {
   const float* candidates;  // [tile][observation][kVoteTile]
   Int tiles;
   const Int* classes;  // [observation]
+  const Int* units;    // [observation], or null if each is its own; none votes within its unit
   Int k;
 };
 
-// For each of `rows` and each candidate, counts the other rows that are no further than the k-th
-// nearest (`voters`, more than k where distances tie), and those of them in the row's own class.
+// For each of `rows` and each candidate, counts the rows of other units that are no further than
+// the k-th nearest (`voters`, more than k where distances tie), and those of them in the row's own
+// class.
 void count_votes(const Ballot& ballot, std::span<const Int> rows, std::int32_t* voters,
                  std::int32_t* own_class, const InstructionSet& instructions, int threads);
 

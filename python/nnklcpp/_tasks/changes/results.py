@@ -38,7 +38,7 @@ class ChangeScores:
     window, embed, method, k, standardize
         What was used. Pass them back to get the same scores from another release.
     columns : tuple of int or None
-        The positions of the columns that were searched. None in a result of release 0.2 or older.
+        The positions of the columns that were searched. None in a result of release 0.2.
     """
 
     positions: Indices
