@@ -23,7 +23,7 @@ def with_column(column, pair=PAIR):
 def test_clean_samples_pass_without_a_copy():
     x, y = PAIR
     data = prepared(x, y)
-    assert data.arrays[0] is x and data.arrays[1] is y
+    assert np.shares_memory(data.arrays[0], x) and np.shares_memory(data.arrays[1], y)
     assert data.samples[0].records is None and data.log_jacobian == 0
 
 

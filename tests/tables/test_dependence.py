@@ -50,6 +50,12 @@ def by_class(rng, classes, count):
     return np.c_[key, rng.normal(size=(classes, 5))[key] + rng.normal(size=(count, 5))]
 
 
+def with_stretch(rng, rows, values):
+    table = rng.normal(size=(1200, 4))
+    table[rows, 1] = values
+    return table
+
+
 def dependence(rows, block="auto"):
     options = TableOptions(nan_policy="omit", ignore=False, block=block)
     return read_samples({"x": rows}, options)[0].dependence
@@ -78,6 +84,9 @@ ORDERED = {
     "by size": lambda r: np.array(sorted(r.normal(size=1000), key=abs)),
     "by one of five related columns": lambda r: by_first_column(r, 2000, 5),
     "by a column that is not there": lambda r: by_first_column(r, 1000, 1)[:, 1:],
+    "one shifted stretch": lambda r: with_stretch(r, slice(0, 60), r.normal(4, size=60)),
+    "one stuck stretch": lambda r: with_stretch(r, slice(500, 620), 0.0),
+    "a new level at the end": lambda r: [*r.choice(list("abc"), 3000), *["d"] * 200],
     "by 30 classes": lambda r: by_class(r, 30, 1500),
     "by 3 classes that are not there": lambda r: by_class(r, 3, 600)[:, 1:],
     "within groups": lambda r: by_columns(np.c_[r.integers(30, size=900), r.normal(size=900)]),

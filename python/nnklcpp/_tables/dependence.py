@@ -7,7 +7,8 @@ as shuffled ones. The two are told apart in three steps:
 1. The core looks, cheaply, for any sign that rows resemble earlier ones.
 2. Whatever a sort key explains is taken out of the other columns' ranks.
 3. The autocorrelation that is left gives the memory, in rows. A memory of a good part of the table
-   is a trend or a hidden key, unless the column moves in small steps, as a slow chain does.
+   is a trend or a hidden key, unless the column moves in small steps, as a slow chain does. One
+   that shows in a single stretch of rows is no memory either.
 
 The memory is the integrated autocorrelation time of Geyer, "Practical Markov Chain Monte Carlo"
 (1992), summed in bands of doubling width so that a faint, long correlation counts in full.
@@ -37,6 +38,11 @@ _LEAST_SCORE = 4.0
 _LEAST_USUAL_SCORE = 2.5
 # An autoregression forgets in 2 / (1 - correlation) steps. This leaves room for noise on top of it.
 _MOST_STEPS_TO_FORGET = 8
+# A memory longer than this must show in most of so many parts of the table, by so many standard
+# errors. Leaving out the strongest parts has already made that score conservative.
+_SHORTEST_STRETCH = 6
+_PARTS = 8
+_WIDESPREAD_SCORE = 2.0
 _NEGLIGIBLE_TIME = 1.2  # an autocorrelation time that adds a tenth to a standard error
 _LEAST_UNEXPLAINED = 0.02  # share of a column's variance, below which it is a function of the keys
 # A column may follow a sorted number along a polynomial, of a higher order in a longer table.
@@ -147,11 +153,31 @@ def _measure_blocks(series: Floats, categories: list[int]) -> Blocks:
     unordered = forgets.all(axis=0) & features.any(axis=(0, 1))
     if not unordered.all():
         forgets &= unordered.any() and _core.may_depend(features[0][:, unordered])
+    if period == 1:
+        for kind, column in np.argwhere(forgets & (memory.steps > _SHORTEST_STRETCH)).tolist():
+            forgets[kind, column] = _is_widespread(
+                features[kind, :, column], memory.steps[kind, column]
+            )
     # A slow column that takes long steps is a trend with some shorter dependence on top.
     by_step_size = np.minimum(memory.steps, _MOST_STEPS_TO_FORGET / (1 - memory.peak).clip(1e-9))
     longest = np.where(forgets, memory.steps, by_step_size * (lags > 0)).max(initial=1.0)
     length = min(math.ceil(longest), steps // 2)
     return Blocks(length * period, period) if length > 1 else Blocks()
+
+
+def _is_widespread(feature: Floats, memory: float) -> bool:
+    """Whether neighbours are alike beyond the two parts of the table in which they are most so.
+
+    One odd stretch, such as a faulty load, lies within two. It is a difference, not a memory.
+    """
+    width = max(int(memory) // (2 * _PARTS), 1)
+    blocks = len(feature) // (_PARTS * width)
+    means = feature[: _PARTS * blocks * width].reshape(_PARTS, blocks, width).mean(axis=2)
+    means = means - np.median(means.mean(axis=1))
+    rest = means[(means[:, 1:] * means[:, :-1]).sum(axis=1).argsort()[:-2]]
+    rest -= rest.mean()
+    products = rest[:, 1:] * rest[:, :-1]
+    return bool(products.sum() > _WIDESPREAD_SCORE * np.sqrt(np.square(products).sum()) + 1e-12)
 
 
 def _without_copies(series: Floats) -> Floats:
