@@ -14,7 +14,7 @@ from time import process_time
 
 import numpy as np
 import universal_divergence
-from bench import accuracy_cases
+from bench import accuracy_cases, accuracy_curved
 from bench.accuracy_cases import Case
 from bench.cases import generator_for
 from bench.common import command_line, print_table
@@ -75,6 +75,9 @@ def suites(data: Path | None, quick: bool) -> dict[str, list[Case]]:
         "extreme": accuracy_cases.extreme(),
         "sparse": accuracy_cases.sparse(),
         "wild": accuracy_cases.wild(),
+        "curved": accuracy_curved.curved(),
+        "shapes": accuracy_curved.shapes(),
+        "rotated": accuracy_curved.shapes(is_rotated=True),
     }
     return {name: cases for name, cases in found.items() if cases}
 

@@ -1,17 +1,19 @@
 """The default KL estimator: what each part earns, how it converges, and the README's picture."""
 
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
-from bench.accuracy import ESTIMATORS, estimates, ours, rmse, suites, summary
+from bench.accuracy import ESTIMATORS, SEED, estimates, ours, rmse, suites, summary
 from bench.accuracy_cases import Case, from_laws, from_tilt, large, rugged_tilts
-from bench.cases import families
+from bench.cases import families, generator_for
 from bench.common import command_line, print_table
 from bench.paper.common import METHODS, new_figure, save_figure
 
+import nnklcpp as nk
 from nnklcpp._models.ratio import RatioOptions
 from nnklcpp._models.stacking import fit_binary_stack
 
@@ -25,15 +27,42 @@ def without(reading: int) -> Callable:
     return fit
 
 
-# Each variant replaces some names in the package.
-VARIANTS: dict[str, dict[str, object]] = {
-    "the whole method": {},
-    "no trees": {"_estimators.corrected.fit_binary_stack": without(1)},
-    "no network": {"_estimators.corrected.fit_binary_stack": without(2)},
-    "neither": {"_estimators.corrected._fit_stack": lambda smooth, both, *_: (None, both)},
-    "no mixtures in the regression": {"_models.ratio.RATIO_OPTIONS": RatioOptions(model_clip=0)},
-    "held-out value alone": {"_estimators.corrected.SHORTFALL_PER_GAP": 0.0},
-    "no ball masses": {"_estimators.corrected._LEAST_FAR_NATS": np.inf},
+class Variant(NamedTuple):
+    """A name in the package, what replaces it, and whether that matters, by the diagnostics."""
+
+    target: str
+    replacement: object
+    matters: Callable[[dict], object]
+
+
+def has_learners(diagnostics: dict) -> bool:
+    return any(diagnostics["experts"].get(name) for name in ("trees", "network"))
+
+
+VARIANTS = {
+    "no trees": Variant("_models.ensemble.fit_binary_stack", without(1), has_learners),
+    "no network": Variant("_models.ensemble.fit_binary_stack", without(2), has_learners),
+    "neither": Variant(
+        "_estimators.ratio_fit.fit_stack_of_learners",
+        lambda smooth, ratios, *_: (None, ratios),
+        has_learners,
+    ),
+    "no mixtures in the regression": Variant(
+        "_models.ratio.RATIO_OPTIONS",
+        RatioOptions(model_clip=0),
+        lambda facts: facts["model_slope"],
+    ),
+    "no factorised ratio": Variant(
+        "_estimators.ratio_fit.factorise",
+        lambda *_: None,
+        lambda facts: "factorised" in facts["experts"],
+    ),
+    "no correction": Variant(
+        "_estimators.corrected.SHORTFALL_PER_GAP", 0.0, lambda facts: facts["correction"]
+    ),
+    "no ball masses": Variant(
+        "_estimators.corrected._LEAST_FAR_NATS", np.inf, lambda facts: facts["ball_mass_weight"]
+    ),
 }
 PICTURED = {
     "shift": "Gaussians, shifted mean",
@@ -49,13 +78,27 @@ LINES = {
 COLOURS = {name: colour for name, (_, colour) in METHODS.items()} | {"boosting": "#cc79a7"}
 
 
+def variant_errors(case: Case, draws: int) -> np.ndarray:
+    """The RMSE of the whole method and then of each variant, on the same samples."""
+    rng = generator_for(case.name, SEED)
+    values = np.empty((draws, 1 + len(VARIANTS)))
+    for row in values:
+        x, y = case.draw(rng)
+        whole = nk.kl_divergence(x, y)
+        row[:] = whole.value
+        for place, (target, replacement, matters) in enumerate(VARIANTS.values(), start=1):
+            if matters(whole.diagnostics):
+                with patch(f"nnklcpp.{target}", replacement):
+                    row[place] = ours(x, y)
+    return np.sqrt(np.mean((values - case.truth) ** 2, axis=0))
+
+
 def ablation_rows(chosen: dict[str, list[Case]], draws: int) -> Iterator[list[str]]:
-    for name, replacements in VARIANTS.items():
-        with ExitStack() as patches:
-            for target, value in replacements.items():
-                patches.enter_context(patch(f"nnklcpp.{target}", value))
-            errors = [[rmse(ours, case, draws) for case in cases] for cases in chosen.values()]
-        yield [name, *map(summary, errors)]
+    errors = [
+        np.array([variant_errors(case, draws) for case in cases]) for cases in chosen.values()
+    ]
+    for place, name in enumerate(["the whole method", *VARIANTS]):
+        yield [name, *(summary(suite[:, place]) for suite in errors)]
 
 
 def convergence_rows(sizes: tuple[int, ...], draws: int) -> Iterator[list[object]]:
@@ -89,12 +132,15 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--draws", type=int, default=5)
     args = parser.parse_args()
+    warnings.simplefilter("ignore", nk.NNKLWarning)
     draws = 1 if args.quick else args.draws
     if "ablation" in args.only:
         chosen = suites(args.data, args.quick)
         if not args.quick:
             chosen = {
-                name: chosen[name] for name in ("synthetic", "real", "narrow") if name in chosen
+                name: chosen[name]
+                for name in ("synthetic", "real", "narrow", "curved")
+                if name in chosen
             }
             chosen["large, 2,000 rows"] = large(args.data, 2000)
         print_table(f"RMSE over {draws} draws", ["", *chosen], ablation_rows(chosen, draws))

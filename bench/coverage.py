@@ -8,7 +8,7 @@ import warnings
 from time import process_time
 
 import numpy as np
-from bench import accuracy_cases
+from bench import accuracy_cases, accuracy_curved
 from bench.accuracy_cases import Case
 from bench.cases import generator_for
 from bench.common import command_line, print_table
@@ -43,6 +43,7 @@ def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("--draws", type=int, default=10, help="for each case")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--suites", nargs="+", help="by default all")
     args = parser.parse_args()
     warnings.simplefilter("ignore", nk.NNKLWarning)
     suites, draws = {"synthetic": accuracy_cases.synthetic((2,), 60, 60)[:3]}, 2
@@ -53,7 +54,10 @@ def main() -> None:
             "real": accuracy_cases.real(args.data),
             "large, 2,000 rows": accuracy_cases.large(args.data, 2000),
             "large": accuracy_cases.large(args.data),
+            "shapes": accuracy_curved.shapes(),
+            "rotated": accuracy_curved.shapes(is_rotated=True),
         }
+        suites = {name: suites[name] for name in args.suites or suites}
     rows = (row(name, cases, draws, args.seed) for name, cases in suites.items() if cases)
     print_table("95% intervals", ["", "intervals", "coverage", "width / RMSE", "cost"], rows)
 

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+from bench.accuracy_curved import shape_pairs, turned
 from bench.cases import Law, expectation, families, generator_for, true_kl
 from bench.common import command_line, print_table
 
@@ -34,6 +35,18 @@ def errors(dim: int, n: int, draws: int, seed: int) -> dict[str, np.ndarray]:
     }
 
 
+def curved_rows(n: int, draws: int, seed: int) -> Iterator[list[str]]:
+    """The mean error of the entropy, less that of the true density at the same rows."""
+    for name, (law, _) in shape_pairs().items():
+        cells = []
+        for is_rotated in (False, True):
+            p = turned(law, is_rotated=is_rotated)
+            rng = generator_for(name, seed)
+            samples = [p.rvs(size=n, random_state=rng) for _ in range(draws)]
+            cells.append(np.mean([nk.entropy(x).value + p.logpdf(x).mean() for x in samples]))
+        yield [name, *map("{:+.2f}".format, cells)]
+
+
 def rows(table: dict[str, np.ndarray]) -> Iterator[list[str]]:
     for name, values in table.items():
         yield [name, *map("{:.3f}".format, values)]
@@ -42,10 +55,11 @@ def rows(table: dict[str, np.ndarray]) -> Iterator[list[str]]:
 def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--draws", type=int, default=10)
     args = parser.parse_args()
     warnings.simplefilter("ignore", nk.NNKLWarning)
     sizes = [(10, 1000), (2, 1000), (5, 1000), (20, 1000), (10, 100), (10, 5000)]
-    sizes, draws = ([(2, 200)], 1) if args.quick else (sizes, 10)
+    sizes, draws = ([(2, 200)], 1) if args.quick else (sizes, args.draws)
     means = {}
     for dim, n in sizes:
         table = errors(dim, n, draws, args.seed)
@@ -56,6 +70,8 @@ def main() -> None:
             del table["units"]  # where "nn" fails worst, and standardising would help it
             means[f'{size}, without "units"'] = np.mean([*table.values()], axis=0)
     print_table(f"Mean RMSE of the families, {draws} draws each", ["D, rows", *HEADER], rows(means))
+    curved = curved_rows(100 if args.quick else 1000, draws, args.seed)
+    print_table("Error of the entropy on curved shapes", ["", "as drawn", "rotated"], curved)
 
 
 if __name__ == "__main__":
