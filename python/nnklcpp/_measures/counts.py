@@ -77,7 +77,7 @@ def counted_cells(tables: list[Table]) -> list[RowLevels] | None:
 def warn_of_lone_cells(cells: list[RowLevels], tables: list[Table]) -> None:
     """Warn if x has many observations in cells that y lacks."""
     levels = [sample.levels for sample in cells]
-    in_x, in_y = _cell_totals(levels, tables, max(map(np.max, levels)) + 1)
+    in_x, in_y = _cell_totals(levels, tables, int(max(map(np.max, levels))) + 1)
     lone = in_x * (in_y == 0)
     if lone.max() > 1 and lone.max() / in_x.sum() * in_y.sum() >= _MISSED_OBSERVATIONS:
         x, y = tables

@@ -109,7 +109,7 @@ def _read(
     if method.takes_distances and (cells := counted_cells(tables)):
         if check_support:
             warn_of_lone_cells(cells, tables)
-        return ClassEstimate(quantity.of_levels(cells, priors), deepcopy(method.counted) or {})
+        return ClassEstimate(quantity.of_levels(cells, priors), deepcopy(method.counted or {}))
     if has_counts(tables) and "weights" not in method.options:
         raise ValueError(
             f'counts so large do not apply to method="{settings.method}"; leave it out'

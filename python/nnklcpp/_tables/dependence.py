@@ -204,7 +204,7 @@ def _unexplained_ranks(series: Floats, categories: list[int]) -> tuple[Floats, b
     if sorted_columns:
         orders = min(3 + len(ranks) // _ROWS_PER_KEY_CURVE, _MOST_KEY_CURVES)
         curves = legvander(2 * ranks[:, sorted_columns], orders).reshape(len(ranks), -1)
-        curves = _centred_within(curves, cells)
+        curves = _centred_within(np.asarray(curves, np.float64), cells)
         features -= curves @ np.linalg.lstsq(curves.T @ curves, curves.T @ features, rcond=1e-10)[0]
     is_left = features.var(axis=0) > _LEAST_UNEXPLAINED * variances + 1e-12
     features *= is_left & np.tile(is_left[: ranks.shape[1]], 2)

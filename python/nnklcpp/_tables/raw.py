@@ -74,7 +74,7 @@ def read_raw(
 ) -> RawSample:
     """Convert one argument. Names in `ignored` that it lacks are passed over."""
     columns, names = split_columns(data, argument)
-    input_names = range(len(columns)) if names is None else names
+    input_names: Sequence[Hashable] = range(len(columns)) if names is None else names
     taken = set(ignored)
     if any(value is not None for value in row_options):
         values = []

@@ -7,6 +7,7 @@
 5. `weights` attaches weights or counts, and `dependence` the rows' groups or runs.
 """
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -158,8 +159,8 @@ def _keys_of_coarsest(tables: list[Table], columns: list[int]) -> list[Any]:
     column = min(columns, key=lambda j: len(np.unique(tables[0].rows[:, j])))
     keys = []
     for at, table in enumerate(tables):
-        codes = np.nan_to_num(table.rows[:, column], nan=-1 - np.arange(len(table.rows)))
-        keys.append([(at, code) for code in codes.tolist()])
+        codes = table.rows[:, column].tolist()
+        keys.append([None if math.isnan(code) else (at, code) for code in codes])
     return keys
 
 
