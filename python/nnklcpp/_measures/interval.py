@@ -45,7 +45,7 @@ class Refit(NamedTuple):
 
 
 _SPLITS = 10  # and the degrees of freedom
-_SPLITS_WITH_SMOOTH_TERMS = 2
+_SPLITS_WITH_SMOOTH_TERMS = 1
 _TERMS_SHARE = 2 / 3  # of the variance, for which the terms' spread stands in for the other splits
 _ERROR_PER_CORRECTION = 0.4  # how well the default's correction for its own noise is known
 _BIAS_PER_DRIFT = 1 / (2**0.5 - 1)  # for a bias that falls as the root of the rows
