@@ -7,6 +7,8 @@
 4. Only where it may have missed something do trees and a network join it (`_models.ensemble`).
 5. On ridges, funnels and independent columns a sum of small parts may do better (`factorised`).
 
+Dependent rows are folded by whole units, and count for less (`_models.dependent_ratio`).
+
 Besides the function, the result has two values at each training row: out-of-fold, by a fit that has
 not seen the row, and in-sample. Every divergence is computed from those.
 """

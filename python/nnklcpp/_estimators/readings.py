@@ -8,6 +8,7 @@ import numpy as np
 from nnklcpp._estimators.chain.counts import RowLevels, level_log_ratios, level_posteriors
 from nnklcpp._estimators.chain.rule import Quantity
 from nnklcpp._estimators.methods import Method
+from nnklcpp._models.folds import CrossFitted
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
 from nnklcpp._runtime.types import Floats
@@ -45,14 +46,16 @@ def _count_log_ratio(levels: list[RowLevels], priors: Floats) -> list[Floats]:
 
 
 def _count_class_terms(levels: list[RowLevels], priors: Floats) -> list[Floats]:
-    # Held-out rows fall short of the truth by as much as seen rows overshoot it.
     pairs = zip(level_posteriors(levels, priors), priors, strict=True)
-    return [np.log(posterior / prior).mean(axis=1) for posterior, prior in pairs]
+    return [
+        CrossFitted.of_columns(np.log(posterior / prior)).midpoint for posterior, prior in pairs
+    ]
 
 
 def _count_fitted_ratio(levels: list[RowLevels], priors: Floats) -> list[Floats]:
+    """By Bayes' rule, the log odds of a row's own sample less those of the priors."""
     sides = zip((1, -1), level_posteriors(levels, priors), priors, strict=True)
     return [
-        sign * np.log(own / np.maximum(1 - own, 1e-15) * (1 - prior) / prior)
-        for sign, own, prior in sides
+        sign * np.log(posterior / np.maximum(1 - posterior, 1e-15) * (1 - prior) / prior)
+        for sign, posterior, prior in sides
     ]

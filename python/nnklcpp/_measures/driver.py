@@ -117,41 +117,44 @@ def _sums(
 
 
 def _sum_of_means(
-    found: ClassEstimate,
+    estimate: ClassEstimate,
     coefficients: Floats,
     tables: list[Table],
     whole: Table | None,
     settings: Settings,
 ) -> DivergenceResult:
-    terms = found.terms
-    diagnostics = found.diagnostics
-    parts = list(zip(coefficients.tolist(), terms, tables, strict=False))
+    parts = list(zip(coefficients.tolist(), estimate.terms, tables, strict=False))
     if whole is None:  # Scaled so that the mean over all of them is the sum of the means.
-        n_rows = sum(map(len, terms))
-        pointwise = np.concatenate([t.expand(c * n_rows / len(own) * own) for c, own, t in parts])
+        n_rows = sum(map(len, estimate.terms))
+        pointwise = np.concatenate(
+            [table.expand(factor * n_rows / len(terms) * terms) for factor, terms, table in parts]
+        )
     else:
         pointwise = np.full(whole.n_input, np.nan)
-        for _, own, table in parts:
-            pointwise[table.kept] = own
+        for _, terms, table in parts:
+            pointwise[table.kept] = terms
+    diagnostics = estimate.diagnostics | sampling_diagnostics(tables)
     if any(table.weights is not None for table in tables):
-        diagnostics = diagnostics | {"effective_size": [table.size for table in tables]}
-    diagnostics = diagnostics | sampling_diagnostics(tables)
-    value = sum(coefficient * weighted_mean(own, table) for coefficient, own, table in parts)
+        diagnostics["effective_size"] = [table.size for table in tables]
+    value = sum(factor * weighted_mean(terms, table) for factor, terms, table in parts)
     return DivergenceResult(value, pointwise, settings.method, settings.k, None, diagnostics)
 
 
 def _variance_from_labels(result: DivergenceResult, shares: Floats, tables: list[Table]) -> float:
     """Labels are drawn too. A class's share moves the value in proportion to its mean term."""
     means = np.array([weighted_mean(result.pointwise[table.kept], table) for table in tables])
-    return float(shares @ (means - shares @ means) ** 2) / independent_sizes(tables).sum()
+    return float(shares @ (means - shares @ means) ** 2 / independent_sizes(tables).sum())
 
 
 def _finished(
     result: DivergenceResult, noise: float, finish: Callable[[float, float], float]
 ) -> DivergenceResult:
     ends = result.interval
-    value, terms = finish(result.value, noise), result.pointwise
-    terms = terms * (value / result.value) if result.value > noise else terms + value - result.value
+    value = finish(result.value, noise)
+    if result.value > noise:
+        terms = result.pointwise * (value / result.value)
+    else:  # A factor would blow the noise up.
+        terms = result.pointwise + value - result.value
     return replace(
         result,
         value=value,

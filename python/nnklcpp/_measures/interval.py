@@ -9,7 +9,7 @@ The halves also show bias: an estimate that moved when its rows doubled has furt
 interval reaches out on that side.
 
 Each split costs about as much as the estimate. The default method's terms are smooth enough for
-their own spread to tell most of the variance, so it needs only two.
+their own spread to tell most of the variance, so it needs only one.
 
 Reference: McCarthy, "Pseudo-replication: half samples", Review of the ISI, 1969.
 """

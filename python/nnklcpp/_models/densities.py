@@ -1,4 +1,15 @@
-"""Log densities of several samples, in one space that is fitted to them all."""
+"""Log densities of several samples, in one space that is fitted to them all.
+
+The columns are bent towards normality and whitened, and each sample gets a Gaussian mixture for
+each fold. `DensityReader` then corrects a mixture q by neighbours. The ball B that reaches a row's
+k-th neighbour among n rows has a mass P(B) with E log P(B) = psi(k) - psi(n + 1). If p / q is about
+constant in the ball,
+
+    log p = log q - log Q(B) + psi(k) - psi(n + 1)
+
+With a flat q this is the estimator of Kozachenko and Leonenko, "Sample estimate of the entropy of
+a random vector", Problems of Information Transmission, 1987.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -94,23 +105,23 @@ class Densities:
 
 def fit_densities(
     samples: Sequence[Floats],
-    ids: Sequence[Indices] | None = None,
+    fold_keys: Sequence[Indices] | None = None,
     weights: Sequence[Floats | None] | None = None,
     threads: int = 1,
     *,
     clip_outliers: bool = True,
 ) -> Densities:
-    """Choose a space and models for one or more prepared samples, by held-out likelihood.
+    """Choose a space and models for one or more prepared samples, by out-of-fold likelihood.
 
-    `ids` are the rows' record numbers, which are needed only if the samples share rows.
+    Rows with the same number in `fold_keys` share a fold.
     """
     weights = list(weights or [None] * len(samples))
-    records = None if ids is None else np.concatenate(ids)
+    keys = None if fold_keys is None else np.concatenate(fold_keys)
     options = density_options(samples[0].shape[1])
     if not clip_outliers:
         options = options._replace(clip_outliers=False)
     transform, quantiles, arrays, order, mixtures, is_warped = _core.fit_densities(
-        samples, weights, records, options, threads
+        samples, weights, keys, options, threads
     )
     stacked = Stacked(*arrays)
     parts = slices_of(stacked.sizes)
@@ -123,7 +134,7 @@ def fit_densities(
         [stacked.folds[part] for part in parts],
         stacked,
         order,
-        [Mixtures(*each) for each in mixtures],
+        [Mixtures(*fields) for fields in mixtures],
         is_warped,
     )
 
@@ -139,46 +150,65 @@ class DensityReader:
     """Reads the log density of one sample at the rows of any. It holds an index: do not pickle."""
 
     def __init__(self, densities: Densities, sample: int, k: int, threads: int = 1) -> None:
-        self._densities, self._sample, self._k, self._threads = densities, sample, k, threads
-        points, weights = densities.points[sample], densities.weights[sample]
-        self._index = _core.Index(points, weights=weights, threads=threads)
-        mixtures = densities.mixtures[sample]
-        self._components = mixtures.log_weights, mixtures.means, *mixtures.principal_axes()
+        self._densities = densities
+        self._sample = sample
+        self._k = k
+        self._threads = threads
+        self._points = densities.points[sample]
+        self._weights = densities.weights[sample]
+        self._mixtures = densities.mixtures[sample]
+        self._index = _core.Index(self._points, weights=self._weights, threads=threads)
+        self._variances, self._axes = self._mixtures.principal_axes()
 
     @property
     def seconds_each(self) -> float:
         """A pessimistic cost of one row, for `chunks`."""
-        count, dim = self._densities.points[self._sample].shape
-        components = self._densities.mixtures[self._sample].means.shape[1]
-        masses = components * (2e-9 * dim**2 + self._k * 5e-8 * (dim + 10))
+        count, dim = self._points.shape
+        masses = self._densities.components * (2e-9 * dim**2 + self._k * 5e-8 * (dim + 10))
         return search_seconds(count, dim, self._k) + masses
 
     def read(self, at: int, rows: Indices, duplicates: Indices | None = None) -> Reading:
         """The estimate at `rows` of sample `at`; `duplicates` is from `Sample.duplicates`."""
-        densities, k = self._densities, self._k
-        points, folds = densities.points[at][rows], densities.folds[at][rows]
-        left_out = rows if at == self._sample else None if duplicates is None else duplicates[rows]
-        own, weights = densities.points[self._sample], densities.weights[self._sample]
-        total, wanted = np.full(len(rows), float(len(own))), k
+        points = self._densities.points[at][rows]
+        folds = self._densities.folds[at][rows]
+        left_out = None if duplicates is None else duplicates[rows]
+        if at == self._sample:
+            left_out = rows
+        searched = np.full(len(rows), float(len(self._points)))
         if left_out is not None:
-            total -= (left_out >= 0) * (1 if weights is None else weights[left_out])
-        if weights is not None:  # The index ranks by volume, and the model's mass may differ.
-            wanted = max(min(2 * k, len(own) - 1), k)
-        squared, found = self._index.nearest(
+            searched -= (left_out >= 0) * (1 if self._weights is None else self._weights[left_out])
+        log_mass = self._log_masses(points, folds, left_out).mean(axis=1)
+        expected = digamma(np.arange(1, self._k + 1)).mean() - digamma(searched + 1)
+        log_model = self._mixtures.log_density(points, folds, self._threads)
+        return Reading(log_model - log_mass + expected, log_mass)
+
+    def _log_masses(self, points: Floats, folds: Indices, left_out: Indices | None) -> Floats:
+        """Of the balls that reach each point's neighbours 1 to k, under its fold's mixture."""
+        count, dim = self._points.shape
+        weights = self._weights
+        # Weighted rows are ranked by volume over weight, and by mass the order may differ.
+        wanted = self._k if weights is None else max(min(2 * self._k, count - 1), self._k)
+        squared_radii, neighbours = self._index.nearest(
             points, wanted, leave_out=left_out, threads=self._threads
         )
         if weights is not None:
-            squared *= weights[found] ** (2 / own.shape[1])
+            squared_radii *= weights[neighbours] ** (2 / dim)
         # Distinct rows can meet when they are warped; they are then as close as rounding allows.
-        squared = np.maximum(squared, 1e-32 * (1 + np.square(points).sum(axis=1, keepdims=True)))
-        log_model = densities.mixtures[self._sample].log_density(points, folds, self._threads)
-        log_masses = _core.log_ball_mass(*self._components, points, folds, squared, self._threads)
-        if weights is not None:
-            # A ball's mass over its row's weight has the law that the mass has among equal rows.
-            log_masses = np.sort(log_masses - np.log(weights[found]), axis=1)[:, :k]
-        log_mass = log_masses.mean(axis=1)
-        expected = digamma(np.arange(1, k + 1)).mean() - digamma(total + 1)
-        return Reading(log_model - log_mass + expected, log_mass)
+        closest = 1e-32 * (1 + np.square(points).sum(axis=1, keepdims=True))
+        log_masses = _core.log_ball_mass(
+            self._mixtures.log_weights,
+            self._mixtures.means,
+            self._variances,
+            self._axes,
+            points,
+            folds,
+            np.maximum(squared_radii, closest),
+            self._threads,
+        )
+        if weights is None:
+            return log_masses
+        # A ball's mass over its row's weight is distributed as the mass is among equal rows.
+        return np.sort(log_masses - np.log(weights[neighbours]), axis=1)[:, : self._k]
 
 
 def mass_spread(log_mass: Floats, k: int) -> float:

@@ -63,4 +63,4 @@ def fit_whitening(
     """
     rows = np.concatenate(samples)
     masses = np.ones(len(rows)) if weights is None else np.concatenate(weights)
-    return _core.fit_whitening(rows, [len(each) for each in samples], masses)
+    return _core.fit_whitening(rows, [len(sample) for sample in samples], masses)

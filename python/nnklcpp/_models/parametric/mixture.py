@@ -22,7 +22,8 @@ def fit_mixture(rows: Floats, seed: int) -> GaussianMixture | None:
     n_rows, dim = rows.shape
     centre, spread = robust_standardiser(rows)
     standard = ((rows - centre) / spread).clip(-_CLIP, _CLIP)
-    best, best_score = None, np.inf
+    best = None
+    best_score = np.inf
     for size in _SIZES:
         if size * _ROWS_PER_COLUMN * (dim + 1) > n_rows:
             break
@@ -31,7 +32,8 @@ def fit_mixture(rows: Floats, seed: int) -> GaussianMixture | None:
         )
         score = fitter.fit(standard).bic(standard)
         if score < best_score:
-            best, best_score = fitter, score
+            best = fitter
+            best_score = score
         elif best is not None and size >= 2 * best.n_components + 1:
             break
     if best is None or best.n_components == 1:

@@ -17,7 +17,8 @@ def fit_student(rows: Floats, df: float | None) -> StudentMixture:
     """Location and scale for each column, and degrees of freedom unless `df` gives them."""
     centre, spread = robust_standardiser(rows)
     columns = np.ascontiguousarray(((rows - centre) / spread).T)
-    means, squared_scales = np.zeros(len(columns)), np.ones(len(columns))
+    means = np.zeros(len(columns))
+    squared_scales = np.ones(len(columns))
     dfs = np.full(len(columns), df or 8.0)
     for _ in range(_ITERATIONS):
         ratios = (columns - means[:, None]) ** 2 / (dfs * squared_scales)[:, None]
