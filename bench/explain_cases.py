@@ -115,6 +115,6 @@ def incidents(folder: Path) -> Iterator[tuple[Pair, dict[str, set[str]]]]:
             [table.assign(stalled=1, viewers=stalled), table.assign(stalled=0, viewers=fine)]
         )
         rows = rows[rows.viewers > 0].reset_index(drop=True)
-        x, y = (rows[rows.now == now].drop(columns="now") for now in ("True", "False"))
+        x, y = (rows[rows.now.astype(str) == now].drop(columns="now") for now in ("True", "False"))
         cause = {name: {c[name] for c in causes if name in c} for name in set().union(*causes)}
         yield (x, y, {"target": "stalled", "counts": "viewers"}), cause

@@ -1,6 +1,6 @@
 """A subgroup as the search finds it, and the rows that remain to be explained after it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -64,7 +64,8 @@ class Finding:
             return True
         if not self.rule.columns or not earlier.rule.columns:
             return False
-        return overlap(self.rule, earlier.rule, stacked) > _NEAR_COPY
+        inside = self.rule.holds(stacked.rows)
+        return overlap(inside, earlier.rule.holds(stacked.rows), stacked) > _NEAR_COPY
 
     def _trend(self) -> tuple[object, ...]:
         """The finding without the bounds of its ranges."""
@@ -72,11 +73,9 @@ class Finding:
         return (self.outcome.column, *unbounded)
 
 
-def overlap(one: Rule, other: Rule, stacked: StackedRows) -> float:
-    """The share of the rows in either rule that are in both."""
-    first = one.holds(stacked.rows)
-    second = other.holds(stacked.rows)
-    return float(stacked.masses @ (first & second)) / max(stacked.masses @ (first | second), 1e-9)
+def overlap(one: Mask, other: Mask, stacked: StackedRows) -> float:
+    """The share of the rows in either set that are in both."""
+    return float(stacked.masses[one & other].sum() / (stacked.masses[one | other].sum() or 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +89,8 @@ class Remainder:
     model: ResidualModel
     needed: Mask
     residuals: dict[int, Floats]
+    # A search judges many rules for one outcome in a row.
+    _last_classes: dict[Outcome, Classes] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, stacked: StackedRows, model: ResidualModel, needed: Mask) -> "Remainder":
@@ -101,6 +102,12 @@ class Remainder:
         return cls(stacked, model, needed, residuals)
 
     def classes(self, outcome: Outcome) -> Classes:
+        if outcome not in self._last_classes:
+            self._last_classes.clear()
+            self._last_classes[outcome] = self._classes(outcome)
+        return self._last_classes[outcome]
+
+    def _classes(self, outcome: Outcome) -> Classes:
         column = outcome.column
         if column is None:
             return np.zeros(len(self.stacked.rows), np.int8)

@@ -73,7 +73,9 @@ class ResidualModel:
     def residuals(self, rows: Floats) -> Floats:
         """Standardised, with shape (n, len(columns)), and NaN where the column is missing."""
         observed, predicted = self._scores(rows)
-        return ((observed - predicted) / self.spreads[:, None]).T
+        observed -= predicted
+        observed /= self.spreads[:, None]
+        return observed.T
 
     def predict(self, rows: Floats) -> Floats:
         """What the other columns lead one to expect of each of `columns`, in its own unit."""
@@ -101,12 +103,16 @@ class ResidualModel:
     def _scores(self, rows: Floats) -> tuple[Floats, Floats]:
         observed = np.empty((len(self.columns), len(rows)))
         predicted = np.empty_like(observed)
-        coefficients = self.coefficients.astype(np.float32)
+        term_columns = _term_columns(self.curves, self.levels)
+        used = np.union1d(self.columns, term_columns[1:][self.coefficients[:, 1:].any(axis=0)])
+        curves = [self.curves[j] for j in used]
+        levels = [self.levels[j] for j in used]
+        coefficients = self.coefficients[:, np.isin(term_columns, [-1, *used])].astype(np.float32)
         step = max(_BLOCK_VALUES // coefficients.shape[1], 1024)
         for start in range(0, len(rows) if len(self.columns) else 0, step):
             block = slice(start, start + step)
-            terms, scores = _terms(rows[block], self.curves, self.levels)
-            observed[:, block] = scores[self.columns]
+            terms, scores = _terms(rows[block, used], curves, levels)
+            observed[:, block] = scores[used.searchsorted(self.columns)]
             predicted[:, block] = coefficients @ terms
         return observed, predicted
 

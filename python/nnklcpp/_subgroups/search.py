@@ -109,10 +109,10 @@ def _readings(findings: list[Finding], remainder: Remainder) -> list[Finding]:
         return stacked.tally(above_cut, 2, rows) / first.design_effects[:, None]
 
     def is_rival(finding: Finding, earlier: Finding) -> bool:
-        if overlap(finding.rule, earlier.rule, stacked) >= _RIVAL_OVERLAP:
-            return False
         inside = stacked.inside(finding.rule)
         before = stacked.inside(earlier.rule)
+        if overlap(inside, before, stacked) >= _RIVAL_OVERLAP:
+            return False
         added = table(inside & ~before)
         left_out = table(before & ~inside)
         if not added.any():

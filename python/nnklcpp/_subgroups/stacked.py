@@ -68,11 +68,12 @@ class StackedRows:
 
     def tally(self, classes: np.ndarray, class_count: int, among: Mask | None = None) -> Floats:
         """The mass in each class, for x and for y. Negative classes are left out."""
-        masses = self.masses if among is None else self.masses * among
-        shifted = classes.astype(np.int64) + 1
-        return np.array(
-            [np.bincount(shifted[side], masses[side], class_count + 1)[1:] for side in self.sides]
-        )
+        tallies = []
+        for side in self.sides:
+            chosen = slice(None) if among is None else np.flatnonzero(among[side])
+            shifted = np.add(classes[side][chosen], 1, dtype=np.int64, casting="unsafe")
+            tallies.append(np.bincount(shifted, self.masses[side][chosen], class_count + 1)[1:])
+        return np.array(tallies, float)
 
     def hiding(self, column: int, rows: Mask) -> "StackedRows":
         return replace(self, hidden={**self.hidden, column: rows | ~self.visible(column)})

@@ -136,7 +136,6 @@ def make_subgroup(
             conditions[heading.name] = (heading.bound(condition.low), heading.bound(condition.high))
         else:
             conditions[heading.name] = _levels(condition.levels, heading)
-    words = [condition_in_words(c, headings[c.column]) for c in rule.conditions]
     direction = "down" if x_share < y_share else "up"
     size = f"{wording.percent(x_share)} of rows, {direction} from {wording.percent(y_share)}"
     return Subgroup(
@@ -145,7 +144,7 @@ def make_subgroup(
         x_share=float(x_share),
         y_share=float(y_share),
         pvalue=float(pvalue),
-        rule=" and ".join(words) or "all rows",
+        rule=rule_in_words(rule, headings),
         change=change or size,
         _positions=tuple(j if (at := headings[j].position) is None else at for j in rule.columns),
     )
@@ -156,6 +155,11 @@ def subgroup_table(subgroups: Sequence[Subgroup]) -> page.Html:
         [s.rule, s.change, wording.percent(s.x_share), wording.pvalue(s.pvalue)] for s in subgroups
     ]
     return page.table(["Subgroup", "What changed", "New rows", "p-value"], rows)
+
+
+def rule_in_words(rule: Rule, headings: Sequence[Heading]) -> str:
+    words = (condition_in_words(part, headings[part.column]) for part in rule.conditions)
+    return " and ".join(words) or "all rows"
 
 
 def condition_in_words(condition: Condition, heading: Heading) -> str:

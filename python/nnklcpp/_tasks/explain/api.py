@@ -33,7 +33,7 @@ from nnklcpp._tasks.explain.reading import read_explained, stack_with_target
 from nnklcpp._tasks.explain.result import Explanation
 
 _MAX_LEADING = 6
-_ESTIMATED_ROWS = 200_000  # of a source's sample, for the divergence, which keeps memory under 1 GB
+_ESTIMATED_ROWS = 100_000  # of a source's sample, for the divergence, which keeps memory under 1 GB
 _LEAST_FRACTION = 0.01  # of the divergence, for a column to be shown
 
 
@@ -136,7 +136,8 @@ def explain(
     differs = bool(subgroups)
     # Among dependent rows, a column that moved is worth a look even if that may be chance.
     is_shown = differs or stacked.units is not None
-    leading = [j for j in shares.leading if is_shown and shares.fractions[j] > _LEAST_FRACTION]
+    shown = [j for j in shares.leading if is_shown and shares.fractions[j] > _LEAST_FRACTION]
+    leading = [summarise_column(binned, j, findings) for j in shown[:_MAX_LEADING]]
     effect = None
     if labels is not None:
         labelled = stack_with_target(tables, stacked.headings, labels, block)
@@ -159,7 +160,7 @@ def explain(
         y_size=y_size,
         alpha=alpha,
         _differs=differs or bool(subgroups),
-        _leading=[summarise_column(binned, j) for j in leading[:_MAX_LEADING]],
+        _leading=leading,
     )
 
 

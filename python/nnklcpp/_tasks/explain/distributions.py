@@ -14,7 +14,7 @@ from nnklcpp._subgroups.evidence import cut_log_ratios, split_at
 from nnklcpp._subgroups.findings import Finding
 from nnklcpp._subgroups.outcomes import column_outcomes
 from nnklcpp._subgroups.rules import Rule
-from nnklcpp._subgroups.subgroup import range_in_words
+from nnklcpp._subgroups.subgroup import range_in_words, rule_in_words
 
 _BARS = 8
 _PLAIN_EVIDENCE = 7.0  # below which the best of a column's few events may be chance
@@ -31,7 +31,7 @@ class Distributions(NamedTuple):
     y_shares: list[float]
 
 
-def summarise_column(binned: BinnedRows, column: int) -> Distributions:
+def summarise_column(binned: BinnedRows, column: int, findings: list[Finding]) -> Distributions:
     stacked = binned.stacked
     heading = stacked.headings[column]
     bins = binned.bins[column]
@@ -54,7 +54,7 @@ def summarise_column(binned: BinnedRows, column: int) -> Distributions:
         text for text, used in zip([*labels, "other", "missing"], is_used, strict=True) if used
     ]
     x_shares, y_shares = bars[:, is_used].tolist()
-    change = _change(binned, column)
+    change = _change(binned, column, findings)
     return Distributions(heading.name, heading.title, change, labels, x_shares, y_shares)
 
 
@@ -62,15 +62,22 @@ def _shares(table: Floats) -> Floats:
     return table / table.sum(axis=1, keepdims=True)
 
 
-def _change(binned: BinnedRows, column: int) -> str:
-    """The plainest change of the column's own distribution."""
-    findings = []
+def _change(binned: BinnedRows, column: int, findings: list[Finding]) -> str:
+    """The plainest change of the column's own distribution, unless a subgroup's is far plainer."""
+    overall = []
     for outcome in column_outcomes(column, binned.bins[column], binned.margin(column)):
         table = binned.whole.tally(outcome, Rule())
         cut = int(cut_log_ratios(table).argmax())
-        findings.append(Finding(outcome, Rule(), cut, split_at(table, cut), np.ones(2), cost=0.0))
-    best = max(findings, key=lambda finding: finding.evidence, default=None)
+        overall.append(Finding(outcome, Rule(), cut, split_at(table, cut), np.ones(2), cost=0.0))
+    best = max(overall, key=lambda finding: finding.evidence, default=None)
+    evidence = 0.0 if best is None else best.evidence
+    for finding in findings:
+        changed = (
+            finding.rule.columns if finding.outcome.column is None else [finding.outcome.column]
+        )
+        if column in changed and finding.rule.columns and finding.evidence > 3 * evidence:
+            return f"mostly where {rule_in_words(finding.rule, binned.stacked.headings)}"
     change = None
-    if best is not None and best.evidence > _PLAIN_EVIDENCE:
+    if best is not None and evidence > _PLAIN_EVIDENCE:
         change = describe_change(best, binned.stacked, is_target=False)
-    return change or "it changed little on its own, and more together with other columns"
+    return change or "mostly in how it goes with other columns"
