@@ -91,7 +91,10 @@ def causes(data: Path) -> Rows:
     ranks = []
     for (x, y, options), cause in incidents(data / "incidents"):
         subgroups = nk.explain(x, y, **options).subgroups
-        named = [{name: set(map(str, levels)) for name, levels in s.conditions.items()} for s in subgroups]
+        named = [
+            {name: set(map(str, levels)) for name, levels in s.conditions.items()}
+            for s in subgroups
+        ]
         ranks.append(named.index(cause) if cause in named else np.inf)
     yield [len(ranks), *(f"{np.mean(np.less(ranks, depth)):.0%}" for depth in (1, 3))]
 
