@@ -22,6 +22,7 @@ from nnklcpp._models.folds import CrossFitted, slices_of, subsample
 from nnklcpp._models.maps import resample_evenly
 from nnklcpp._models.ratio import SmoothFit
 from nnklcpp._models.stacking import fit_binary_stack
+from nnklcpp._models.warp import ColumnMaps, Transform
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.types import Floats, Indices
 
@@ -30,6 +31,7 @@ _FEWEST_INDEPENDENT = 200  # rows of each, after dependent ones are thinned
 LEAST_COMPONENTS = 3  # of the mixtures; a curve that fewer can follow is no trouble to them
 _SCREENED_ROWS = 1000  # of each sample
 _FITTED_ROWS = 20_000  # of each sample; the parts are small, so more would add little
+_WILD_SPREADS = 1e4  # interquartile ranges, from which one value takes the digits of the rest
 _NEAR_NATS = 0.3  # The screen's curves are rough, and may be this far behind the mixtures.
 _LEAST_GAIN = 4.0  # in out-of-fold log likelihood, for the factorised ratio to be taken
 _CHANCE_GAIN = 15.0  # Two equally good ratios, and their blend, may differ by this much.
@@ -49,6 +51,18 @@ class Factorised(NamedTuple):
     classified_share: float
 
 
+class _Space(NamedTuple):
+    """Axes of the columns after any `warp`, and the unwarped rows' mean log density along them."""
+
+    axes: Axes
+    warp: Transform | None
+    log_likelihood: float
+
+    @property
+    def is_split(self) -> bool:
+        return 2 * max(map(len, independent_blocks(self.axes))) <= len(self.axes.matrix)
+
+
 def factorise(
     prepared: Prepared,
     smooth: SmoothFit,
@@ -61,12 +75,12 @@ def factorise(
 
     `orders` are each sample's independent rows, in the order of their values.
     """
-    axes = _promising_axes(prepared, smooth.densities, orders, has_many_rows, threads)
-    if axes is None:
+    space = _promising_space(prepared, smooth.densities, orders, has_many_rows, threads)
+    if space is None:
         return None
     points = np.concatenate(prepared.arrays)
     rows, pooled = _fitted_rows(points, smooth, orders)
-    fit = fit_factorised(pooled, axes, threads)
+    fit = fit_factorised(pooled, space.axes, space.warp, threads)
     weights = _blend_weights(fit.values.out_of_fold, ratios.out_of_fold[rows], pooled)
     if weights is None:
         return None
@@ -80,13 +94,13 @@ def factorise(
     return Factorised(blend, CrossFitted(*blend.mix(values, np.array(ratios))), share)
 
 
-def _promising_axes(
+def _promising_space(
     prepared: Prepared,
     densities: Densities,
     orders: list[Indices],
     has_many_rows: bool,
     threads: int,
-) -> Axes | None:
+) -> _Space | None:
     dim = prepared.arrays[0].shape[1]
     if densities.is_gaussian or dim > MAX_COLUMNS or min(map(len, orders)) < _FEWEST_INDEPENDENT:
         return None
@@ -105,14 +119,38 @@ def _promising_axes(
         log_density = densities.mixtures[at].log_density(points, densities.folds[at][rows], threads)
         by_mixtures.append(np.mean(log_density + log_jacobian))
     rival = float(np.mean(by_mixtures)) - _NEAR_NATS
-    axes = given_axes(samples)
-    is_split = 2 * max(map(len, independent_blocks(axes))) <= dim
-    if may_turn and (len(axes.children) or not is_split):
-        turned = best_axes(samples, axes, rival, is_quick=not has_many_rows)
-        if len(turned.children) and turned.log_likelihood > rival:
-            return turned
-    is_curved = len(axes.children) > 0 and axes.log_likelihood > rival
-    return axes if is_curved or is_split else None
+    warp = densities.transform.of_single_columns()
+    if _has_wild_value(prepared, warp):
+        spaces = [_warped_space(samples, warp)]
+    else:
+        axes = given_axes(samples)
+        spaces = [_Space(axes, None, axes.log_likelihood)]
+        if may_turn and (len(axes.children) or not spaces[0].is_split):
+            turned = best_axes(samples, axes, rival, is_quick=not has_many_rows)
+            if turned.log_likelihood > rival:
+                spaces.append(_Space(turned, None, turned.log_likelihood))
+            spaces.append(_warped_space(samples, warp))
+    promising = [
+        space
+        for space in spaces
+        if space.is_split or (len(space.axes.children) and space.log_likelihood > rival)
+    ]
+    return max(promising, key=lambda space: space.log_likelihood, default=None)
+
+
+def _has_wild_value(prepared: Prepared, warp: Transform) -> bool:
+    ranges = [np.ptp(points, axis=0) for points in prepared.arrays]
+    return bool(np.any(ranges > _WILD_SPREADS * ColumnMaps(*warp.columns.T).spread))
+
+
+def _warped_space(samples: list[Floats], warp: Transform) -> _Space:
+    """With wild values pulled in and long tails curved, either of which hides a ridge."""
+    warped, log_jacobians = zip(
+        *(warp(np.ascontiguousarray(rows.T)) for rows in samples), strict=True
+    )
+    axes = given_axes([rows.T for rows in warped])
+    log_jacobian = float(np.mean([values.mean() for values in log_jacobians]))
+    return _Space(axes, warp, axes.log_likelihood + log_jacobian)
 
 
 def _fitted_rows(

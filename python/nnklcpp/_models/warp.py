@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from nnklcpp import _core
+from nnklcpp._runtime.anonymity import rounded_outwards
 from nnklcpp._runtime.archive import NON_FINITE, require
 from nnklcpp._runtime.types import Floats
 
@@ -46,6 +47,24 @@ class Transform(NamedTuple):
         """Any rows mapped, and the log Jacobian at each."""
         points, log_jacobian = _core.map_rows(self.columns, self.matrix, rows, threads)
         return points, log_jacobian + self.log_determinant
+
+    def rounded(self, centre: Floats) -> "Transform":
+        """Nearly the same about another centre, with round numbers in place of extreme values."""
+        maps = ColumnMaps(*self.columns.T)
+        edge = maps.edge + (maps.centre - centre) / maps.spread  # It is counted from the centre.
+        rounded = maps._replace(
+            low=rounded_outwards(maps.low, -1, maps.unit),
+            high=rounded_outwards(maps.high, 1, maps.unit),
+            centre=centre,
+            edge=rounded_outwards(edge, -maps.side, maps.gap / 4),
+        )
+        return self._replace(columns=np.column_stack(rounded))
+
+    def of_single_columns(self) -> "Transform":
+        """The columns' maps without the whitening, holding no row's value."""
+        maps = ColumnMaps(*self.columns.T)
+        rounded = self.rounded(rounded_outwards(maps.centre, 1, maps.spread / 16))
+        return Transform(rounded.columns, np.eye(len(self.columns)), 0.0)
 
 
 def standardise(rows: Floats) -> tuple[Floats, Floats]:

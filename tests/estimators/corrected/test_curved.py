@@ -51,6 +51,13 @@ def test_mass_at_the_bounds_of_independent_columns():
     assert result.value == pytest.approx(-16 * stats.beta(0.5, 0.5).entropy(), rel=0.1)
 
 
+@pytest.mark.parametrize("spoil", [np.exp, lambda rows: np.vstack([rows, np.full(6, 1e9)])])
+def test_ridges_on_a_log_scale_or_beside_a_wild_row(spoil):
+    rng = np.random.default_rng(11)
+    result = nk.kl_divergence(spoil(ridges(rng, 0.1)), spoil(ridges(rng, 0.2)))
+    assert result.value == pytest.approx(3 * narrower_kl(0.5), abs=0.2)
+
+
 def test_equal_ridges_give_zero():
     rng = np.random.default_rng(3)
     assert abs(nk.kl_divergence(ridges(rng, 0.1), ridges(rng, 0.1)).value) < 0.03
@@ -87,6 +94,9 @@ def test_js_and_the_fitted_ratio_follow_the_ridges(tmp_path):
     assert nk.js_divergence(x, y).value == pytest.approx(truth, abs=0.02)
     ratio = nk.DensityRatio().fit(x, y)
     assert np.median(np.abs(ratio.log_ratio(fresh) - true_ratio(fresh))) < 0.2
+    ratio.save(tmp_path / "ratio")
+    loaded = nk.DensityRatio.load(tmp_path / "ratio")
+    np.testing.assert_array_equal(loaded.log_ratio(fresh), ratio.log_ratio(fresh))
 
 
 def test_a_narrow_sample_inside_a_wide_one_is_measured_without_a_warning():

@@ -22,6 +22,7 @@ from nnklcpp._models.curved.triangular import TriangularMap, fit_triangular_map
 from nnklcpp._models.densities import fit_densities
 from nnklcpp._models.folds import CrossFitted, slices_of
 from nnklcpp._models.ratio import SmoothRatio, fit_ratio
+from nnklcpp._models.warp import Transform
 from nnklcpp._runtime.archive import require_indices, require_shape
 from nnklcpp._runtime.types import Floats, Indices
 
@@ -47,8 +48,10 @@ class FactorisedRatio:
     blocks: list[BlockRatio]
 
     def check(self) -> None:
-        centre, matrix, bends = self.triangular_map
+        warp, centre, matrix, bends = self.triangular_map
         dim = len(centre)
+        if warp is not None:
+            require_shape(warp.matrix, (dim, dim), "the warp")
         require_shape(matrix, (dim, dim), "the axes")
         models = [bend.model for bend in bends]
         for conditional in self.conditionals:
@@ -125,8 +128,10 @@ def independent_blocks(axes: Axes, columns: Indices | None = None) -> list[Indic
     return [columns[blocks == block] for block in range(count)]
 
 
-def fit_factorised(pooled: PooledRows, axes: Axes, threads: int) -> FactorisedFit:
-    fitter = _PartFitter(pooled, axes, threads)
+def fit_factorised(
+    pooled: PooledRows, axes: Axes, warp: Transform | None, threads: int
+) -> FactorisedFit:
+    fitter = _PartFitter(pooled, axes, warp, threads)
     parts = [part for block in independent_blocks(axes) for part in fitter.best_parts(block)]
     functions = [part.function for part in parts]
     ratio = FactorisedRatio(
@@ -142,13 +147,15 @@ def fit_factorised(pooled: PooledRows, axes: Axes, threads: int) -> FactorisedFi
 
 
 class _PartFitter:
-    def __init__(self, pooled: PooledRows, axes: Axes, threads: int) -> None:
+    def __init__(
+        self, pooled: PooledRows, axes: Axes, warp: Transform | None, threads: int
+    ) -> None:
         self._pooled = pooled
         self._axes = axes
         self._threads = threads
         self._slices = slices_of(pooled.sizes)
         # The map is fitted blind to the labels, so it cannot set the samples apart by itself.
-        self.triangular_map, _ = fit_triangular_map(pooled.points, axes, pooled.weights)
+        self.triangular_map, _ = fit_triangular_map(pooled.points, axes, pooled.weights, warp)
         self._rows = self.triangular_map(pooled.points)
         self._samples = [
             Predictors(self._rows.along_axes[part], weights=pooled.weights[part])

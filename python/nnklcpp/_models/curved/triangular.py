@@ -11,6 +11,7 @@ import numpy as np
 from nnklcpp._models.conditional import ConditionalModel, Predictors, fit_conditional
 from nnklcpp._models.curved.axes import Axes, best_axes, given_axes
 from nnklcpp._models.maps import Mapped, optimism, spread_rows
+from nnklcpp._models.warp import Transform
 from nnklcpp._runtime.types import Floats
 
 _MAX_INPUTS = 3
@@ -38,13 +39,16 @@ class Straightened(NamedTuple):
 
 
 class TriangularMap(NamedTuple):
-    """Rows go to ``(rows - centre) @ matrix``, and then each of the `bends` is taken out."""
+    """After any `warp`, rows go to ``(rows - centre) @ matrix``, and the `bends` are taken out."""
 
+    warp: Transform | None
     centre: Floats
     matrix: Floats
     bends: list[Bend]
 
     def __call__(self, rows: Floats) -> Straightened:
+        if self.warp is not None:
+            rows, _ = self.warp(rows)
         along_axes = np.asfortranarray((rows - self.centre) @ self.matrix)
         errors = along_axes.copy(order="F")
         log_scales = np.zeros_like(errors)
@@ -55,9 +59,11 @@ class TriangularMap(NamedTuple):
 
 
 def fit_triangular_map(
-    rows: Floats, axes: Axes, weights: Floats | None = None
+    rows: Floats, axes: Axes, weights: Floats | None = None, warp: Transform | None = None
 ) -> tuple[TriangularMap, float]:
-    """The map, and the effective number of parameters in its bends."""
+    """The map, and the effective number of parameters in its bends. `axes` are of warped rows."""
+    if warp is not None:
+        rows, _ = warp(rows)
     centre = rows.mean(axis=0)
     matrix = axes.matrix.T / (rows @ axes.matrix.T).std(axis=0)
     predictors = Predictors((rows - centre) @ matrix, weights=weights)
@@ -72,7 +78,7 @@ def fit_triangular_map(
         fit = fit_conditional(predictors.inputs[:, column], predictors, inputs)
         bends.append(Bend(column, inputs, fit.model))
         parameters += fit.parameters
-    return TriangularMap(centre, matrix, bends), parameters
+    return TriangularMap(warp, centre, matrix, bends), parameters
 
 
 def straighten(mapped: Mapped) -> Mapped | None:

@@ -20,11 +20,10 @@ from nnklcpp._models.ensemble import LogRatio
 from nnklcpp._models.folds import FOLDS, kish_weights, thin
 from nnklcpp._models.mixtures import Mixtures
 from nnklcpp._models.ratio import SmoothRatio
-from nnklcpp._models.warp import ColumnMaps, Transform
 from nnklcpp._preprocess import Prepared
 from nnklcpp._preprocess.encoder import Encoder
 from nnklcpp._preprocess.filling import Copula
-from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS, power_of_two_below, rounded_outwards
+from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS, power_of_two_below
 from nnklcpp._runtime.types import Floats, Indices
 
 _MOST_QUANTILES = 1024  # of a column: their normal scores reach 3.3
@@ -61,7 +60,8 @@ def _coarse_smooth_ratio(
     smooth: SmoothRatio, points: Floats, *, weights: Floats, sizes: list[float], threads: int
 ) -> SmoothRatio:
     quantiles = np.array([_smooth_quantiles(column, weights) for column in points.T])
-    transform = _rounded_transform(smooth.transform, quantiles)
+    middle = quantiles.shape[1] // 2
+    transform = smooth.transform.rounded((quantiles[:, middle - 1] + quantiles[:, middle]) / 2)
     # The mixtures move with the points.
     shifts = transform(_some(points), threads)[0] - smooth.transform(_some(points), threads)[0]
     mixtures = [
@@ -99,20 +99,6 @@ def _block_means(ascending: Floats, starts: Indices) -> Floats:
     inner = ascending.copy()
     inner[starts] = inner[ends - 1] = 0
     return np.add.reduceat(inner, starts) / (ends - starts - 2)
-
-
-def _rounded_transform(transform: Transform, quantiles: Floats) -> Transform:
-    maps = ColumnMaps(*transform.columns.T)
-    middle = quantiles.shape[1] // 2
-    centre = (quantiles[:, middle - 1] + quantiles[:, middle]) / 2
-    edge = maps.edge + (maps.centre - centre) / maps.spread  # It is counted from the centre.
-    rounded = maps._replace(
-        low=rounded_outwards(maps.low, -1, maps.unit),
-        high=rounded_outwards(maps.high, 1, maps.unit),
-        centre=centre,
-        edge=rounded_outwards(edge, -maps.side, maps.gap / 4),
-    )
-    return transform._replace(columns=np.column_stack(rounded))
 
 
 def _without_small_components(mixtures: list[Mixtures], sizes: list[float]) -> list[Mixtures]:
