@@ -246,7 +246,7 @@ def _terms(
     """Of the entropy, or of the divergence from `known`, a log density at the user's rows."""
     with collect_warnings():  # they speak of two samples
         prepared = prepare_for(tables, settings)
-        if len(prepared.atoms) and prepared.diagnostics["spread_columns"] == [*prepared.columns]:
+        if len(prepared.atoms) and len(prepared.encoder.cells) == len(prepared.columns):
             # On a grid, a frequent row is a full cell and no atom. Needing all rows spreads it too.
             prepared = prepare_for(tables, replace(settings, fewest_rows=len(tables[0].rows)))
     _warn_of_faults(prepared, "entropy may be minus" if known is None else "KL may be")
@@ -262,10 +262,12 @@ def _terms(
 
 def _log_density(prepared: Prepared, settings: Settings) -> Estimate:
     """The log density at each validated row, in the user's units."""
-    [table], [sample] = prepared.tables, prepared.samples
+    [table] = prepared.tables
+    [sample] = prepared.samples
     if not len(prepared.columns):
         return Estimate(np.zeros(len(table.rows)), {})
-    estimator, count = METHODS[settings.method].log_density, len(sample.points)
+    estimator = METHODS[settings.method].log_density
+    count = len(sample.points)
     assert estimator is not None
     estimate = estimator(sample.points, settings, sample.weights)
     terms = check_finite(estimate.terms) + prepared.log_jacobian
@@ -282,17 +284,20 @@ def _log_density(prepared: Prepared, settings: Settings) -> Estimate:
 
 def _warn_of_faults(prepared: Prepared, claim: str) -> None:
     """Warn of a distribution that has no density, and of rows that are too few."""
-    [table], facts = prepared.tables, prepared.diagnostics
+    [table] = prepared.tables
+    dropped = np.setdiff1d(np.arange(table.rows.shape[1]), prepared.columns)
+    tied = prepared.columns[sorted(prepared.encoder.cells)]
     consequence = f"so x has no density and the true {claim} infinite"
-    if facts["dropped_columns"]:
+    if len(dropped):
         warn(
-            f"dropped {table.describe_columns(facts['dropped_columns'])}: constant, or an "
+            f"dropped {table.describe_columns(dropped)}: constant, or an "
             f"exact linear function of earlier columns, {consequence}; the entropy is taken "
             "over the other columns",
             DroppedColumnsWarning,
         )
-    if facts["atoms"]:
-        inverse, first = np.asarray(prepared.samples[0].inverse), len(prepared.samples[0].points)
+    if len(prepared.atoms):
+        inverse = np.asarray(prepared.samples[0].inverse)
+        first = len(prepared.samples[0].points)
         counts = np.bincount(inverse)[first:]
         row = np.argmax(inverse == first + counts.argmax())
         fault = f"row {table.input_row(int(row))} of x occurs {counts.max()} times"
@@ -300,7 +305,7 @@ def _warn_of_faults(prepared: Prepared, claim: str) -> None:
             f'{fault}, {consequence}; leave those rows out, or pass ties="merge" for copies',
             SupportWarning,
         )
-    elif spiked := [j for j in facts["spread_columns"] if has_spikes(table.rows[:, j])]:
+    elif spiked := [j for j in tied if has_spikes(table.rows[:, j])]:
         fault = f"one value is far more frequent than the rest in {table.describe_columns(spiked)}"
         warn(f"{fault}, {consequence}; leave those rows out", SupportWarning)
     if len(prepared.columns):

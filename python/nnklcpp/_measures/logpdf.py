@@ -28,7 +28,8 @@ def evaluate_logpdf(logpdf: Any, table: Table) -> Floats:
             "takes an (n, D) array and returns n log densities"
         )
     returned = logpdf(table.rows.copy())  # The rows may be the user's memory.
-    values, count = np.asarray(returned), len(table.rows)
+    values = np.asarray(returned)
+    count = len(table.rows)
     if values.dtype.kind not in "fiu":
         raise TypeError(
             f"logpdf returned {type(returned).__name__} with values of type {values.dtype}; it "

@@ -36,12 +36,13 @@ def column_log_density(column: Floats, weights: Floats | None = None) -> Floats:
     """The log density at each value, from the spacing of the values around it (Vasicek).
 
     The probability between order statistics that are m apart is Beta(m, n + 1 - m), whatever the
-    law. Windows narrow towards the ends, where the density changes fastest.
+    distribution. Windows narrow towards the ends, where the density changes fastest.
     """
     values, place = np.unique(column, return_inverse=True)
     ranks = np.arange(len(values))
     reach = np.clip(np.minimum(ranks, ranks[::-1]) // 3, 1, _WINDOW)
-    low, high = np.maximum(ranks - reach, 0), np.minimum(ranks + reach, ranks[-1])
+    low = np.maximum(ranks - reach, 0)
+    high = np.minimum(ranks + reach, ranks[-1])
     log_mass = digamma(high - low) - digamma(len(values) + 1)
     log_density = np.asarray(log_mass - np.log(values[high] - values[low]))
     if weights is not None:
@@ -51,21 +52,24 @@ def column_log_density(column: Floats, weights: Floats | None = None) -> Floats:
 
 
 def _nearby_mean(weights: Floats) -> Floats:
-    """The mean weight around each of these sorted rows: the law's density over the rows' own.
+    """The mean weight around each of these sorted rows: weighted over unweighted density.
 
     A row's own weight is left out, since the heavy rows would otherwise find too much.
     """
-    ranks, total = np.arange(len(weights)), np.append(0, weights.cumsum())
+    ranks = np.arange(len(weights))
+    total = np.append(0, weights.cumsum())
     widest = round(np.sqrt(len(weights)) * np.mean(weights**2) / 2)
     reach = np.clip(np.minimum(ranks, ranks[::-1]), _WINDOW, max(widest, _WINDOW))
-    low, high = np.maximum(ranks - reach, 0), np.minimum(ranks + reach, ranks[-1])
+    low = np.maximum(ranks - reach, 0)
+    high = np.minimum(ranks + reach, ranks[-1])
     # Rows that are too light to show in the running sum count for nothing anyway.
     return np.asarray(np.maximum((total[high + 1] - total[low] - weights) / (high - low), 1e-12))
 
 
 def _uniform_scores(column: Floats, weights: Floats | None, rng: np.random.Generator) -> Floats:
     """A sorted uniform sample, in the order of the column. Heavy rows get wider spacings."""
-    order, spacings = np.argsort(column), rng.standard_exponential(len(column) + 1)
+    order = np.argsort(column)
+    spacings = rng.standard_exponential(len(column) + 1)
     if weights is not None:
         nearby = np.pad(_nearby_mean(weights[order]), 1, mode="edge")
         spacings *= (nearby[:-1] + nearby[1:]) / 2
@@ -75,12 +79,13 @@ def _uniform_scores(column: Floats, weights: Floats | None, rng: np.random.Gener
 
 
 def normalise_columns(mapped: Mapped, generator: np.random.Generator) -> Mapped:
-    """Give each column a standard normal law, whatever its edges, modes and tails.
+    """Make each column standard normal, whatever its edges, modes and tails.
 
     Ranks go to a sorted normal sample. Normal quantiles would be a lattice, on which neighbours
     are farther apart than in any sample.
     """
-    (rows, log_jacobian, weights), scores = mapped, np.empty_like(mapped.rows)
+    rows, log_jacobian, weights = mapped
+    scores = np.empty_like(rows)
     for at, column in enumerate(rows.T):
         scores[:, at] = ndtri(_uniform_scores(column, weights, generator))
         log_normal = -(scores[:, at] ** 2 + np.log(2 * np.pi)) / 2
@@ -89,14 +94,16 @@ def normalise_columns(mapped: Mapped, generator: np.random.Generator) -> Mapped:
 
 
 def normalise_radii(mapped: Mapped, generator: np.random.Generator) -> Mapped:
-    """Give the distances from the centre their normal law, which undoes any elliptical one."""
-    (z, log_jacobian, weights), (count, dim) = whiten(mapped), mapped.rows.shape
+    """Give the distances from the centre a normal sample's, which undoes any elliptical tails."""
+    z, log_jacobian, weights = whiten(mapped)
+    count, dim = z.shape
     shares = np.ones(count) if weights is None else weights
     for _ in range(_TYLER_STEPS):  # Tyler's scatter matrix, which no tail can sway
         inverse = 1 / np.maximum(np.square(z).sum(axis=1), 1e-3 * dim)
         z = z - np.average(z, axis=0, weights=shares * np.sqrt(inverse))
         matrix, log_determinant = _whitener((z.T * (shares * inverse)) @ z * dim / count)
-        z, log_jacobian = z @ matrix, log_jacobian + log_determinant
+        z = z @ matrix
+        log_jacobian = log_jacobian + log_determinant
     radii = np.linalg.norm(z, axis=1)
     new = np.sqrt(2 * gammaincinv(dim / 2, _uniform_scores(radii, weights, generator)))
     # The slope is the old radii's density over the new ones', and a shell's area grows as r^(D-1).

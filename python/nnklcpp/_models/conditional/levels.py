@@ -56,7 +56,7 @@ class Levels:
         for column in sorted(predictors.categories.intersection(columns)):
             codes, level_of_row = np.unique(predictors.inputs[:, column], return_inverse=True)
             if len(codes) > FLAGGED_LEVELS:
-                masses = np.bincount(level_of_row, self._weights) + 1e-100
+                masses = np.bincount(level_of_row, self._weights).astype(np.float64) + 1e-100
                 sizes = masses**2 / (np.bincount(level_of_row, self._weights**2) + 1e-200)
                 self._groupings.append(_Grouping(column, codes, level_of_row, masses, sizes))
 
@@ -91,7 +91,7 @@ class Levels:
         if freedom < 1:  # With one row a level, an effect cannot be told from noise.
             return grouping.masses / _LEAST_VARIANCE
         within = squares / freedom + 1e-100
-        between = grouping.masses @ (means**2 - within / grouping.sizes) / len(values)
+        between = float(grouping.masses @ (means**2 - within / grouping.sizes)) / len(values)
         chance = within * np.sqrt(2 * np.sum((grouping.masses / grouping.sizes) ** 2)) / len(values)
         if between < _LEAST_Z_SCORE * chance:
             between = 0.0

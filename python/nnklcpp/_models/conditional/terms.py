@@ -72,8 +72,8 @@ class Scaling(NamedTuple):
             return self.standard(values)
         knots, place = np.unique(self.knots, return_inverse=True)
         # A frequent value spans several knots, and gets their mean score.
-        scores = np.bincount(place, np.linspace(self.low, self.high, len(place)))
-        scores /= np.bincount(place)
+        totals = np.bincount(place, np.linspace(self.low, self.high, len(place)))
+        scores = totals / np.bincount(place)
         return np.interp(self.standard(values), knots, scores)
 
 

@@ -58,7 +58,9 @@ class FactorisedRatio:
             models += [conditional.x_model, conditional.y_model]
         for model in models:
             model.check_columns(dim)
-        columns = [part.column for part in (*bends, *self.margins, *self.conditionals)]
+        columns = [bend.column for bend in bends]
+        columns += [margin.column for margin in self.margins]
+        columns += [conditional.column for conditional in self.conditionals]
         columns += [column for block in self.blocks for column in block.columns]
         require_indices(columns, dim, "the parts' columns")
 

@@ -110,7 +110,8 @@ class ForestFit:
             changes = np.vstack([columns * precision, columns * -mean_slopes[link]])
             block = _gram_beside(changes, terms * precision).reshape(2, dim, 2, dim)
             block[1, :, 1] += 2 * _gram_beside(columns * spread_slopes[link], terms[:SPREAD_TERMS])
-            curvature[np.ix_([child, parent], range(dim), [child, parent], range(dim))] += block
+            ends = np.array([child, parent])
+            curvature[np.ix_(ends, np.arange(dim), ends, np.arange(dim))] += block
         damping = np.kron(np.eye(dim), _DAMPING * columns @ columns.T)
         return np.asarray(curvature.reshape(dim * dim, -1) + damping) / count
 

@@ -45,7 +45,7 @@ def fit_margin(
     """The log ratio of label 1 to label 0, and its values at these rows. Weights are Kish's."""
     scaling = Scaling.of_ranks(rows[:, column], _KNOTS)
     terms = _terms(scaling.score(rows[:, column]))
-    log_odds = np.log((weights @ labels) / (weights @ (1 - labels)))
+    log_odds = float(np.log((weights @ labels) / (weights @ (1 - labels))))
     fits: list[_Logistic] = []
     for size in _SIZES:
         start = np.zeros(size)
