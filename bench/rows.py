@@ -104,9 +104,19 @@ def dependent_errors(draws: int) -> Iterator[list[object]]:
         rng = np.random.default_rng(0)
         values = []
         for _ in range(draws):
-            x = source(rng, size).reshape(-1, DIM)
-            y = source(rng, size).reshape(-1, DIM) + SHIFT
-            values.append([nk.kl_divergence(x, y, block=block).value for block in (None, "auto")])
+            x = source(rng, size)
+            y = source(rng, size) + SHIFT
+            # One step in each autocorrelation time, or one row of each user.
+            if source is users:
+                thinned = x[:, 0], y[:, 0]
+            else:
+                step = round(emcee.autocorr.integrated_time(x, tol=0).max())
+                thinned = x[::step].reshape(-1, DIM), y[::step].reshape(-1, DIM)
+            results = (
+                nk.kl_divergence(*thinned, block=None),
+                nk.kl_divergence(x.reshape(-1, DIM), y.reshape(-1, DIM)),
+            )
+            values.append([result.value for result in results])
         yield [name, *rmse(values)]
 
 
@@ -159,7 +169,7 @@ def main() -> None:
         header = ["weights", "effective size", "x weighted", "x plain", "y weighted", "y plain"]
         print_table(f"RMSE of a true KL of {TRUTH}", header, weighted_errors(draws))
     if args.only in (None, "dependent"):
-        header = ["rows", "block=None", "the default"]
+        header = ["rows", "thinned by hand", "the default"]
         print_table("RMSE on dependent rows", header, dependent_errors(draws))
     if args.only in (None, "real") and not args.quick:
         header = ["tables", "shuffled", "in file order", "time, over shuffled"]

@@ -140,6 +140,8 @@ def test_too_few_units_are_reported():
         assert np.isfinite(nk.kl_divergence(x, y, groups="user").value)
     with pytest.warns(nk.NNKLWarning), pytest.raises(ValueError, match=r"4 groups.*at least 6"):
         nk.kl_divergence(x, y, groups="user", confidence_level=0.9)
+    with pytest.warns(nk.UnreliableEstimateWarning, match="% of its rows in one group"):
+        nk.kl_divergence(y.assign(user=y.user.clip(80)), visits(rng, 200), groups="user")
     with pytest.warns(nk.UnreliableEstimateWarning, match="about 4 independent ones"):
         nk.kl_divergence(*rng.normal(size=(2, 400, 2)), block=100)
 
@@ -148,3 +150,15 @@ def test_too_few_units_are_reported():
 def test_bad_blocks_are_refused(block, series):
     with pytest.raises((TypeError, ValueError), match="block must be"):
         nk.kl_divergence(*series, block=block)
+
+
+def test_one_slow_column_neither_adds_to_the_others_nor_hides_them():
+    rng = np.random.default_rng(0)
+
+    def draw(shift):
+        slow = autoregression(rng, 3000, 0.98)[:, 0, 0]
+        return np.column_stack([rng.normal(shift, size=(3000, 4)), slow])
+
+    results = [nk.kl_divergence(draw(0), draw(0.5)) for _ in range(4)]
+    assert np.mean([result.value for result in results]) == pytest.approx(0.5, abs=0.1)
+    assert min(results[0].diagnostics["independent_rows"]) > 1000

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import nnklcpp as nk
+from nnklcpp._preprocess import Prepared
 
 
 def pair(seed, n=200, m=200):
@@ -149,3 +150,21 @@ def test_too_few_rows():
 def test_bad_level(level):
     with pytest.raises((ValueError, TypeError), match=r"confidence_level must be .* \(0, 1\)"):
         nk.kl_divergence(*pair(0), confidence_level=level)
+
+
+def test_halves_that_take_the_batch_s_loop_give_the_same_interval(monkeypatch):
+    x, y = pair(0, 201, 200)
+    looped = nk.kl_divergence(x, y, confidence_level=0.95).interval
+    monkeypatch.setattr(Prepared, "is_plain", False)
+    assert nk.kl_divergence(x, y, confidence_level=0.95).interval == pytest.approx(looped, abs=1e-4)
+
+
+def test_an_interval_of_counts_is_as_wide_as_their_noise():
+    """Against the delta method's standard error for two multinomial samples."""
+    p, q = np.array([0.5, 0.3, 0.2]), np.array([0.2, 0.3, 0.5])
+    counts = [np.rint(1e6 * shares) for shares in (p, q)]
+    variance = p @ np.log(p / q) ** 2 - stats.entropy(p, q) ** 2 + p @ (p / q) - 1
+    errors = [
+        standard_error(list("abc"), list("abc"), counts=counts, rng=seed) for seed in range(5)
+    ]
+    assert np.mean(errors) == pytest.approx(np.sqrt(variance / 1e6), rel=0.3)

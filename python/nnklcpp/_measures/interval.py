@@ -28,7 +28,12 @@ from nnklcpp._measures.counts import has_counts, split_counts
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._models.design_effects import independent_sizes
 from nnklcpp._preprocess import prepare
-from nnklcpp._preprocess.units import FEWEST_UNITS_TO_LEAVE_OUT, left_out_together, shared_units
+from nnklcpp._preprocess.units import (
+    FEWEST_UNITS_TO_LEAVE_OUT,
+    count_distinct,
+    left_out_together,
+    shared_units,
+)
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.parallel import progress_bar
 from nnklcpp._runtime.settings import ClassEstimate, Settings
@@ -142,7 +147,7 @@ def _spread_of_rows(
             _term_variance(estimate.terms, tables, records, keys) - variance
         )
         variance += (_ERROR_PER_CORRECTION * estimate.correction) ** 2
-    freedom = min(_SPLITS, *(_count_distinct(key) - 1 for key in keys))
+    freedom = min(_SPLITS, *(count_distinct(key) - 1 for key in keys))
     return _HalvesSpread(variance, freedom, float(values.mean()))
 
 
@@ -169,7 +174,7 @@ def _estimate_halves(
         for pairs in by_shape.values():
             looped = refit.of_pairs(list(pairs.values()), settings)
             values[list(pairs)] = np.nan if looped is None else looped
-    remaining = np.flatnonzero(np.isnan(values))
+    remaining = np.flatnonzero(np.isnan(values)).tolist()
     with progress_bar(len(remaining), "half", shown=settings.progress) as advance:
         for at in remaining:
             half = [
@@ -191,11 +196,11 @@ def _find_records(tables: list[Table], settings: Settings) -> list[Indices]:
 def _require_rows(tables: list[Table], records: list[Indices], settings: Settings) -> None:
     needed_rows = 2 * max(settings.min_rows, _MIN_HALF)
     for table, record_of in zip(tables, records, strict=True):
-        count = _count_distinct(record_of)
+        count = count_distinct(record_of)
         kind = "usable rows" if count == len(table.rows) else "distinct rows"
         _require(table, count, needed_rows, kind)
         if table.dependence is not None:
-            count = _count_distinct(table.dependence.units)
+            count = count_distinct(table.dependence.units)
             kind = "groups" if table.dependence.blocks is None else "independent runs of rows"
             _require(table, count, 2 * FEWEST_UNITS_TO_LEAVE_OUT, kind)
 
@@ -206,10 +211,6 @@ def _require(table: Table, count: int, needed: int, kind: str) -> None:
             f"{table.argument} has {count} {kind}, but an interval compares halves of it and "
             f"needs at least {needed}; pass more, or leave out confidence_level"
         )
-
-
-def _count_distinct(numbers: Indices) -> int:
-    return int(np.count_nonzero(np.bincount(numbers)))
 
 
 def _kept_together(tables: list[Table], records: list[Indices]) -> list[Indices]:
@@ -251,14 +252,14 @@ def _term_variance(
     masses = [table.row_weights / len(table.rows) for table in tables]
     errors = [mass * (term - mass @ term) for term, mass in zip(terms, masses, strict=False)]
     by_key = np.bincount(np.concatenate(keys[: len(terms)]), np.concatenate(errors))
-    variance = by_key @ by_key
+    variance = float(by_key @ by_key)
     # The variance of each sample's mean, for values of variance 1.
     noise = np.array(
         [np.square(np.bincount(*pair)).sum() for pair in zip(records, masses, strict=True)]
     )
     if keys is not records:
         noise = np.maximum(noise, 1 / independent_sizes(tables))
-        variance /= 1 - 1 / _count_distinct(keys[0])  # The mean was fitted to so few units.
+        variance /= 1 - 1 / count_distinct(keys[0])  # The mean was fitted to so few units.
     # A sample without terms moves the fit instead. For a shift, it does so by as much a row.
     variance *= noise.sum() / noise[: len(terms)].sum()
     # Terms that were shrunk to zero have no spread, but a difference this small would be missed.

@@ -74,7 +74,7 @@ def design_effects(
     effects = np.ones((len(scores), scores[0].shape[1]))
     dependent = {at: known % _MOST_UNITS for at, known in enumerate(units) if known is not None}
     if dependent:
-        n_units = max(map(np.max, dependent.values())) + 1
+        n_units = int(max(map(np.max, dependent.values()))) + 1
         noises = [
             _noise(scores[at], weights[at], known, n_units) for at, known in dependent.items()
         ]
@@ -118,7 +118,7 @@ def turns_by_unit(units: Indices) -> Indices:
 def _noise(scores: Scores | Floats, weights: Floats | None, units: Indices, n_units: int) -> _Noise:
     """The features are each column's score, and then each one's square, which sees its spread."""
     masses = np.full(len(units), 1 / len(units)) if weights is None else weights / weights.sum()
-    concentration = np.square(np.bincount(units, masses)).sum()
+    shares = np.bincount(units, masses, n_units)
     by_unit = []
     if_independent = []
     for power in (1, 2):
@@ -127,9 +127,10 @@ def _noise(scores: Scores | Floats, weights: Floats | None, units: Indices, n_un
             errors = masses * (feature - masses @ feature)
             by_unit.append(np.bincount(units, errors, n_units))
             if_independent.append(errors @ errors)
-    # The mean was fitted to the units, which took one degree of freedom from their spread.
-    unbiased = np.array(by_unit) / np.sqrt(max(1 - concentration, 0.5))
-    return _Noise(unbiased, np.array(if_independent), max(1 / concentration - 1, 1))
+    # A unit draws the mean towards itself, so it is held against the others' mean: a jackknife.
+    jackknife = np.sqrt(1 - 1 / np.count_nonzero(shares)) / np.maximum(1 - shares, 1e-9)
+    freedom = max(1 / (shares @ shares) - 1, 1)
+    return _Noise(jackknife * by_unit, np.array(if_independent), freedom)
 
 
 def _unshared_share(noises: list[_Noise]) -> Floats:

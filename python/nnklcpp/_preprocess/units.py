@@ -27,21 +27,26 @@ def shared_units(tables: Sequence[Table]) -> list[Indices | None]:
         if table.dependence is not None and table.dependence.blocks is not None
     }
     if len(set(serial.values())) > 1:  # else they are classes of one table, or have equal runs
-        counts = {at: int(np.max(units[at])) + 1 for at in serial}
+        counts = {at: int(np.asarray(units[at]).max()) + 1 for at in serial}
         for at, count in counts.items():
             units[at] = np.asarray(units[at]) * min(counts.values()) // count
     return list(map(if_enough_units, units))
 
 
+def count_distinct(numbers: Indices) -> int:
+    """How many different units, or records, there are."""
+    return int(np.count_nonzero(np.bincount(numbers)))
+
+
 def if_enough_units(units: Indices | None) -> Indices | None:
     """`units`, or None if there are too few different ones."""
-    if units is None or np.count_nonzero(np.bincount(units)) < FEWEST_UNITS_TO_LEAVE_OUT:
+    if units is None or count_distinct(units) < FEWEST_UNITS_TO_LEAVE_OUT:
         return None
     return units
 
 
 def left_out_together(
-    units: list[Indices | None], records: list[Indices | None], sizes: list[int]
+    units: Sequence[Indices | None], records: Sequence[Indices | None], sizes: list[int]
 ) -> list[Indices]:
     """For each row a number that it shares with its unit, and with its copies in any sample."""
     start = 1 + max((int(known.max()) for known in units if known is not None), default=-1)
@@ -65,8 +70,12 @@ def warn_of_few_units(tables: Sequence[Table]) -> None:
             continue
         blocks = table.dependence.blocks
         if blocks is None:
-            count = np.count_nonzero(np.bincount(table.dependence.units))
+            sizes = np.bincount(table.dependence.units)
+            count = count_distinct(table.dependence.units)
             cause = f"has only {count} {'groups' if count > 1 else 'group'}"
+            if count >= FEWEST_UNITS and sizes.max() > len(table.rows) / 2:
+                count = 1
+                cause = f"has {sizes.max() / len(table.rows):.0%} of its rows in one group"
             remedy = "pass more groups, or leave out groups= to compare just these"
         else:
             count = len(table.rows) // blocks.steps

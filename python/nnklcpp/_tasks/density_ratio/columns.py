@@ -10,6 +10,7 @@ from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS, short_hash
 from nnklcpp._runtime.archive import plain, require, require_indices
 from nnklcpp._runtime.types import Indices
 from nnklcpp._runtime.warnings import SupportWarning, collect_warnings, warn
+from nnklcpp._tables.convert import Levels
 from nnklcpp._tables.matching import match_columns
 from nnklcpp._tables.reading import read_table
 from nnklcpp._tables.tables import Table, listed
@@ -65,7 +66,7 @@ class FittedColumns(NamedTuple):
         if not table.levels:
             return table
         rows = table.rows.copy()
-        levels = {}
+        levels: Levels = {}
         for column, labels in table.levels.items():
             rows[:, column] = self._codes(column, labels)[rows[:, column].astype(np.int64)]
             levels[column] = tuple(range(len(self.level_hashes[column]) + 1))

@@ -8,6 +8,7 @@ carry the trend of the other rows out to them.
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nnklcpp._preprocess import Sample
 from nnklcpp._preprocess.screen import hash_rows
@@ -60,8 +61,8 @@ class Fence(NamedTuple):
 
     def overrule(self, log_ratios: Floats, points: Floats) -> Floats:
         """`log_ratios` at some points, brought into line with the counts beyond the fence."""
-        lowest = self.log_ratio if self.in_x else None
-        highest = self.log_ratio if self.in_y else None
+        lowest = self.log_ratio if self.in_x else -np.inf
+        highest = self.log_ratio if self.in_y else np.inf
         is_beyond = self.direction * points[:, self.column] > self.limit
         return np.where(is_beyond, log_ratios.clip(lowest, highest), log_ratios)
 
@@ -99,7 +100,7 @@ def find_fences(x: Sample, y: Sample) -> list[Fence]:
             in_x = direction * x.points[:, column] > limit
             in_y = direction * y.points[:, column] > limit
             if min(in_x.sum(), in_y.sum()) < FEWEST_SHARING_ROWS:  # else the models can tell
-                ratio = float(_log_ratio_of_shares(x.mean(in_x), y.mean(in_y), n_points))
+                ratio = float(_log_ratio_of_shares(x.masses @ in_x, y.masses @ in_y, n_points))
                 fences.append(
                     Fence(column, direction, limit, ratio, bool(in_x.any()), bool(in_y.any()))
                 )
@@ -150,5 +151,5 @@ def _is_float32(values: Floats) -> Mask:
         return np.asarray(values.astype(np.float32) == values)
 
 
-def _row_keys(rows: Floats) -> Indices:
+def _row_keys(rows: Floats) -> NDArray[np.uint64]:
     return hash_rows(np.where(np.isnan(rows), np.inf, rows))  # NaN has many bit patterns
