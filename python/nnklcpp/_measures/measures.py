@@ -122,7 +122,7 @@ def _read(
         estimate = chain_terms(quantity, prepared, priors, settings)
         if settings.confidence_level is not None and prepared.is_plain:
             estimate = estimate._replace(plain_points=prepared.arrays)
-    if settings.confidence_level is not None:
+    if settings.confidence_level is not None and method.takes_distances:  # else ties were kept
         estimate = estimate._replace(records=prepared.units())
     return estimate._replace(diagnostics=prepared.diagnostics | estimate.diagnostics)
 
