@@ -192,10 +192,11 @@ def test_few_rows():
         nk.kl_to_density(normal(0, 4), standard)
 
 
-def test_a_slow_chain_of_the_right_target_is_not_told_from_it():
-    chain = signal.lfilter([0.19**0.5], [1, -0.9], normal(0), axis=0)
-    result = nk.kl_to_density(chain, standard, confidence_level=0.95)
-    assert result.interval[0] < 0 < result.interval[1] < 1
+def test_a_slow_chain_of_the_right_target_is_near_zero():
+    steps = np.random.default_rng(0).normal(size=(8000, 3))
+    chain = signal.lfilter([(1 - 0.98**2) ** 0.5], [1, -0.98], steps, axis=0)
+    assert nk.kl_to_density(chain, standard, block=None).value > 0.2  # neighbours in time are close
+    assert abs(nk.kl_to_density(chain, standard).value) < 0.15
 
 
 def test_a_missing_constant_is_called_out():
