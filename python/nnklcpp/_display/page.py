@@ -29,13 +29,13 @@ margin:0 auto;padding:1rem;overflow-wrap:anywhere;text-align:start}
 .nk table{border-collapse:collapse;width:100%;font-size:1em;table-layout:auto}
 .nk th,.nk td{text-align:start;vertical-align:top;padding:.35em .9em .35em 0;
 border-bottom:1px solid #dde2e8}
-.nk th{color:#566070;font-weight:600;overflow-wrap:normal}
+.nk th{color:#566070;font-weight:600;white-space:nowrap}
 .nk td.short{white-space:nowrap}
 .nk .figures{display:grid;gap:1.2em 2em;margin-top:1em;
 grid-template-columns:repeat(auto-fill,minmax(min(18rem,100%),1fr))}
 .nk figure{margin:0}
 .nk figcaption{font-weight:600}
-.nk .bars{display:grid;grid-template-columns:fit-content(45%) 1fr;gap:.3em .6em;
+.nk .bars{display:grid;grid-template-columns:fit-content(55%) 1fr;gap:.3em .6em;
 align-items:center;font-size:.85em}
 .nk .bars>div{white-space:nowrap;font-size:.85em;line-height:1.1}
 .nk i{display:inline-block;height:.75em;margin-right:.3em;background:#d9622b;

@@ -10,6 +10,7 @@ _DAY = 86_400
 # A duration is given in the first unit of which it holds two.
 _DURATION_UNITS = (("days", _DAY), ("h", 3600), ("min", 60))
 _LONGEST_LABEL = 60
+_LARGEST_RATIO = 20  # beyond which a percentage mostly tells how near to zero the start was
 
 
 def number(value: float, time: str | None = None, digits: int = 3) -> str:
@@ -65,7 +66,7 @@ def change(subject: str, before: float, after: float, time: str | None = None) -
     Where a ratio means nothing, as for dates or across zero, the difference stands in its place.
     """
     digits = next((d for d in range(3, 10) if number(before, time, d) != number(after, time, d)), 3)
-    if time in (None, DURATIONS) and before > 0 and after >= 0:
+    if time in (None, DURATIONS) and before > 0 and 0 <= after <= _LARGEST_RATIO * before:
         size = f"{number(100 * abs(after / before - 1), digits=2)}%"
     else:
         size = number(abs(after - before), time and DURATIONS)

@@ -97,13 +97,7 @@ class Judge:
             for proposal in self._proposals(outcome, columns, width, count)
         )
         candidates = [candidate for candidate in judged if candidate is not None]
-        column = outcome.column
-        # A level's change in the whole table is one of size, and a target's is told by its effect.
-        if (
-            column is not None
-            and not (outcome.aspect is Aspect.LEVEL and self._bins[column].is_category)
-            and not (candidates and self._has_target)
-        ):
+        if self._may_be_whole_table(outcome, has_subgroup=bool(candidates)):
             whole_table = Proposal(Rule(), None, -np.log(_WHOLE_TABLE_PRIOR), _CONDITION_DISCOUNT)
             candidates += filter(None, [self._judge(outcome, whole_table)])
         return sorted(candidates, key=lambda candidate: -candidate.strength)
@@ -116,6 +110,15 @@ class Judge:
         rules = [Rule(conditions[:i] + conditions[i + 1 :]) for i in range(len(conditions))]
         judged = (self._judge(finding.outcome, Proposal(rule, None, cost, 1.0)) for rule in rules)
         return sorted(filter(None, judged), key=lambda candidate: -candidate.strength)
+
+    def _may_be_whole_table(self, outcome: Outcome, *, has_subgroup: bool) -> bool:
+        if outcome.column is None:
+            return False
+        if outcome.aspect is Aspect.LEVEL and self._bins[outcome.column].is_category:
+            return False  # that is a change in the level's size
+        # A target's overall change is told by its effect, and gives way to any subgroup. Only a
+        # residual shows that it moved alike everywhere.
+        return not (self._has_target and has_subgroup) or outcome.aspect is Aspect.RESIDUAL
 
     def _prior(self, outcome: Outcome) -> float:
         return (
@@ -165,7 +168,9 @@ class Judge:
             return None
 
         strength = max(if_independent, excess_log_ratio(table))
-        if proposal.score is not None:
+        if proposal.score is not None and is_size:
+            strength = min(strength, proposal.score)
+        elif proposal.score is not None:
             strength = max(proposal.score, (strength + proposal.score) / 2)
         if outcome.aspect is Aspect.RESIDUAL and outcome.column in self._values_of:
             # A broken column also moves the residuals of those that it predicts, but not their

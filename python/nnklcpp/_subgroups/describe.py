@@ -30,8 +30,8 @@ class WeightedValues(NamedTuple):
         cumulative = np.cumsum(self.masses[order])
         return float(self.values[order[cumulative.searchsorted(share * cumulative[-1])]])
 
-    def split(self, cut: float) -> list[float]:
-        return [self.masses @ (self.values < cut), self.masses @ (self.values >= cut)]
+    def split(self, cut: float) -> Floats:
+        return np.array([self.masses @ (self.values < cut), self.masses @ (self.values >= cut)])
 
 
 def column_values(stacked: StackedRows, column: int, among: Mask) -> list[WeightedValues]:

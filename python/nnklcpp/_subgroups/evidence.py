@@ -33,7 +33,7 @@ def log_ratio(table: Floats) -> float:
 
 def excess_log_ratio(table: Floats) -> float:
     """`log_ratio` less Akaike's charge of 1 for each degree of freedom beyond the first."""
-    return log_ratio(table) - max(np.count_nonzero(table.sum(axis=0)) - 2, 0)
+    return log_ratio(table) - max(int(np.count_nonzero(table.sum(axis=0))) - 2, 0)
 
 
 def split_at(table: Floats, cut: int) -> Floats:
@@ -61,7 +61,8 @@ def design_effects(stacked: StackedRows, is_hit: Mask, inside: Mask, judged: Mas
         variances = stacked.masses * inside * (is_hit - rate) ** 2
         for position, side in enumerate(stacked.sides):
             if variances[side].any():
-                effects[position] = max(np.average(stacked.grains[side], 0, variances[side]), 1)
+                grain = float(np.average(stacked.grains[side], weights=variances[side]))
+                effects[position] = max(grain, 1)
     if stacked.units is None:
         return effects
     samples = _unit_sums(stacked, is_hit, inside)

@@ -95,7 +95,9 @@ class Remainder:
     @classmethod
     def of(cls, stacked: StackedRows, model: ResidualModel, needed: Mask) -> "Remainder":
         residuals = dict(zip(model.columns.tolist(), model.residuals(stacked.rows).T, strict=True))
-        gaps = {j: np.flatnonzero(np.isnan(stacked.values(j))) for j in np.flatnonzero(needed)}
+        gaps = {
+            j: np.flatnonzero(np.isnan(stacked.values(j))) for j in np.flatnonzero(needed).tolist()
+        }
         for column, values in residuals.items():
             for predictor in gaps.keys() & model.predictors(column):
                 values[gaps[predictor]] = np.nan
@@ -120,17 +122,20 @@ class Remainder:
         return classes
 
     def tally(self, outcome: Outcome, rule: Rule) -> Floats:
-        """The mass of x and y in each class inside the rule; for a size, outside and inside."""
+        """The mass of x and y in each class inside the rule; for a size, outside and inside.
+
+        A size is taken among the rows that have the rule's columns, so that gaps do not change it.
+        """
         inside = self.stacked.inside(rule)
         if outcome.aspect is Aspect.SIZE:
-            return self.stacked.tally(inside, 2, self.stacked.visible(*rule.columns))
+            return self.stacked.tally(inside, 2, self.stacked.known(*rule.columns))
         return self.stacked.tally(self.classes(outcome), outcome.class_count, inside)
 
     def event(self, outcome: Outcome, rule: Rule, cut: int) -> tuple[Mask, Mask, Mask]:
         """Which rows are hits, among which they are counted, and of which it is known at all."""
         inside = self.stacked.inside(rule)
         if outcome.aspect is Aspect.SIZE:
-            is_known = self.stacked.visible(*rule.columns)
+            is_known = self.stacked.known(*rule.columns)
             return inside, is_known, is_known
         classes = self.classes(outcome)
         return classes > cut, inside & (classes >= 0), classes >= 0

@@ -72,7 +72,7 @@ class _Counter:
 
     def __call__(self, chunk: Any) -> Floats:
         rows = self._rows(chunk)
-        masses = 1.0 - np.isnan(rows[:, self.complete]).any(axis=1)
+        masses = np.where(np.isnan(rows[:, self.complete]).any(axis=1), 0.0, 1.0)
         stacked = StackedRows(rows, 0 if self.side else len(rows), self.headings, masses)
         remainder = Remainder.of(stacked, self.model, self.needed)
         tables = []

@@ -154,7 +154,7 @@ def fit_residuals(rows: Floats, is_category: Mask, counts: Floats | None = None)
         absent = terms[:, is_missing]
         gram = whole_gram - absent @ absent.T if is_missing.any() else whole_gram
         response = int(np.argmax(term_columns == column))
-        size = len(rows) - np.count_nonzero(is_missing)
+        size = len(rows) - int(is_missing.sum())
         coefficients[position], variance = _select(gram, response, term_columns != column, size)
         spreads[position] = np.sqrt(max(variance, _LEAST_VARIANCE))
     return ResidualModel(curves, levels, columns, coefficients, spreads)

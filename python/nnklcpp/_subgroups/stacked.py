@@ -62,6 +62,13 @@ class StackedRows:
             is_visible &= ~self.hidden[column]
         return is_visible
 
+    def known(self, *columns: int) -> Mask:
+        """The rows in which none of these columns is hidden or missing."""
+        is_known = self.visible(*columns)
+        for column in columns:
+            is_known &= ~np.isnan(self.values(column))
+        return is_known
+
     def inside(self, rule: Rule) -> Mask:
         """The rows that meet a rule by values which are not hidden."""
         return rule.holds(self.rows) & self.visible(*rule.columns)

@@ -76,3 +76,11 @@ def test_an_array_may_lack_its_target(rng):
 def test_a_bad_target_is_refused(target, error, message, rng):
     with pytest.raises(error, match=message):
         nk.explain(requests(rng, 50), requests(rng, 50), target=target)
+
+
+@pytest.mark.parametrize("change", [{"noise": 500.0}, {"device": "watch"}])
+def test_the_model_does_not_run_wild_beyond_the_reference(change, rng):
+    x, y = requests(rng, 1000), requests(rng, 1000)
+    effect = nk.explain(x.assign(**change), y, target="loss").effect
+    assert effect.expected == pytest.approx(1.6, abs=0.35)
+    assert effect.uncovered == pytest.approx(1)

@@ -180,3 +180,14 @@ def test_a_source_is_counted_in_full_for_rules_chosen_on_a_sample(rng, tmp_path)
     assert subgroup.y_share == pytest.approx(y.eval(RULE).mean(), rel=1e-12)
     assert subgroup.pvalue < 1e-200
     assert (found.x_size, found.copies) == (30_000, None)
+
+
+def test_a_column_that_is_empty_is_missing_and_no_range_of_it_vanished(rng):
+    [subgroup] = nk.explain(orders(rng, 300).assign(price=np.nan), orders(rng, 300)).subgroups
+    assert str(subgroup) == "all rows: price is missing in 100% of rows, up from 0%"
+
+
+def test_repeated_column_names_are_refused(rng):
+    x = orders(rng, 50).rename(columns={"tip": "age"})
+    with pytest.raises(ValueError, match="x repeats the column names 'age'"):
+        nk.explain(x, x)

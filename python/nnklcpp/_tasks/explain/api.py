@@ -85,7 +85,8 @@ def explain(
     Raises
     ------
     ValueError, TypeError
-        For what `js_divergence` refuses, and for a target that is not a numeric column of y.
+        For what `js_divergence` refuses, for repeated column names, and for a target that is not
+        a numeric column of y.
 
     Warns
     -----

@@ -49,7 +49,7 @@ def summarise_column(binned: BinnedRows, column: int, findings: list[Finding]) -
         labels = [range_in_words(bins.condition(column, [code]), heading) for code in shown]
     rest = np.delete(shares, [*shown, bins.missing], axis=1).sum(axis=1)
     bars = np.column_stack([shares[:, shown], rest, shares[:, bins.missing]])
-    is_used = bars.any(axis=0)
+    is_used = bars.sum(axis=0) > 0
     labels = [
         text for text, used in zip([*labels, "other", "missing"], is_used, strict=True) if used
     ]

@@ -22,7 +22,8 @@ def draw_explanation(
     top: int,
     axes: Any,
 ) -> Any:
-    subgroups = subgroups[: check_integer(top, "top")]
+    # A change of all rows shows among the columns, and its bars would dwarf the others.
+    subgroups = [s for s in subgroups if s.conditions][: check_integer(top, "top")]
     names = list(columns)[:top]
     if axes is None:
         heights = [0.7 + 0.55 * max(len(subgroups), 1), 2.8]

@@ -169,12 +169,29 @@ def _regression(
     weights = None if labelled.grains is None else labelled.masses[fitted]
     predictors = Predictors(tables[1].rows[fitted - labelled.x_count], tables[1].levels, weights)
     fit = fit_conditional(target[fitted], predictors, spread=False)
+    usual = predictors.inputs
     predicted = [
-        fit.model.mean(table.rows[start : start + _PREDICTED_ROWS])
+        fit.model.mean(_within(table.rows[start : start + _PREDICTED_ROWS], usual, table))
         for table in tables
         for start in range(0, len(table.rows), _PREDICTED_ROWS)
     ]
     return np.concatenate(predicted), 1 / max(1 - fit.mean_parameters / len(fitted), 0.1)
+
+
+def _within(rows: Floats, usual: Floats, table: Table) -> Floats:
+    """The rows moved to where the model has seen some, since its curves may run wild outside.
+
+    A number goes to the end of the usual range. A new level or gap takes the usual rows' in turn.
+    """
+    moved = rows.clip(usual.min(axis=0), usual.max(axis=0))
+    for j in {*table.levels, *table.stand_ins}:
+        is_code = (
+            np.ones(len(rows), bool) if j in table.levels else rows[:, j] == table.stand_ins[j]
+        )
+        is_new = is_code & ~np.isin(rows[:, j], np.unique(usual[:, j]))
+        turns = np.linspace(0, len(usual) - 1, np.count_nonzero(is_new)).astype(np.int64)
+        moved[is_new, j] = usual[turns, j]
+    return moved
 
 
 def _reweighted(y_masses: Floats, x_weights: Floats, scores: Singles) -> Floats:
@@ -212,7 +229,8 @@ def _distances_beyond(
             levels, inverse = np.unique(usual[~is_missing], return_inverse=True)
             is_outside = ~np.isin(values, levels) & ~np.isnan(values)
             # Good and Turing: new levels turn up as often as levels occur once.
-            lone = np.sum(np.bincount(inverse, stacked.masses[is_reference][~is_missing]) <= 1)
+            totals = np.bincount(inverse, stacked.masses[is_reference][~is_missing])
+            lone = int(np.sum(totals <= 1))
         else:
             low = np.nanmin(usual)
             high = np.nanmax(usual)

@@ -1,5 +1,6 @@
 """Read two samples and, apart from their other columns, a target that x may lack."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -45,6 +46,12 @@ def read_explained(
         samples.append(load_sample(source or data, argument, options, row_options))
         is_counted = samples[-1].table.source_rows and options.weights is None
         sources.append(source if is_counted else None)
+    names = samples[0].table.column_names
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(
+            f"x repeats the column names {listed(repeated)}, which a rule could not tell apart; "
+            "rename them"
+        )
     labels = None
     if target is not None:
         samples, labels = _split_target(samples, target)
@@ -75,7 +82,9 @@ def _split_target(samples: list[RawSample], name: Hashable) -> tuple[list[RawSam
         names = table.column_names
         # An array without labels is known by its width.
         if name not in names or (table.names is None and len(names) < len(reference.column_names)):
-            positions = tuple(j for j in reference.column_names if j != name)
+            positions = tuple(
+                j for j in reference.input_columns or range(len(names) + 1) if j != name
+            )
             if table.names is None and reference.names is None and len(positions) == len(names):
                 table = replace(table, input_columns=positions)
             values.append(np.full(table.n_input, np.nan))
