@@ -162,3 +162,16 @@ def test_one_slow_column_neither_adds_to_the_others_nor_hides_them():
     results = [nk.kl_divergence(draw(0), draw(0.5)) for _ in range(4)]
     assert np.mean([result.value for result in results]) == pytest.approx(0.5, abs=0.1)
     assert min(results[0].diagnostics["independent_rows"]) > 1000
+
+
+def test_a_category_whose_levels_each_have_few_groups_is_no_reason_to_split():
+    """In a stratum of two users, their own offsets would pass for a difference."""
+    rng = np.random.default_rng(0)
+    user = np.arange(24).repeat(100)
+
+    def draw():
+        rows = rng.normal(size=(24, 2))[user] + rng.normal(0, 0.3, (2400, 2))
+        return pd.DataFrame(rows).assign(shop=[f"shop {n}" for n in user // 2])
+
+    values = [nk.js_divergence(draw(), draw(), groups=(user, 24 + user)).value for _ in range(3)]
+    assert np.mean(values) < 0.12

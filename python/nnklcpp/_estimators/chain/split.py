@@ -9,7 +9,7 @@ from nnklcpp._estimators.chain.dependence import dependence
 from nnklcpp._models.folds import FOLDS
 from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._preprocess.support import is_lone
-from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._runtime.types import Floats, Indices, Mask
 from nnklcpp._tables.dependence import Dependence
 from nnklcpp._tables.tables import Table
 
@@ -140,34 +140,44 @@ def _choose_strata(
         counts = np.array(
             [_sizes(t, own, n_levels) for t, own in zip(tables, factors[f], strict=True)]
         )
-        stratum_of = _merge_levels(counts, needed, min_rows, set_aside=bool(strengths[f]))
+        can_fold = np.all(
+            [_can_fold(*pair, n_levels) for pair in zip(tables, factors[f], strict=True)], axis=0
+        )
+        stratum_of = _merge_levels(counts, can_fold, needed, min_rows, set_aside=bool(strengths[f]))
         if np.ptp(stratum_of):
             return [stratum_of[own] for own in factors[f]]
     return None
 
 
 def _sizes(table: Table, levels: Indices, n_levels: int) -> Floats:
-    """The effective number of rows in each level; 0 if they are of too few units to fold."""
+    """The effective number of rows in each level."""
     weights = table.row_weights
     sums, squares = (np.bincount(levels, weights**power, n_levels) for power in (1, 2))
-    sizes = sums**2 / np.maximum(squares, 1e-300)
-    if table.dependence is not None:
-        cells = np.unique(table.dependence.units * n_levels + levels)
-        sizes[np.bincount(cells % n_levels, minlength=n_levels) < FOLDS] = 0
-    return sizes
+    return sums**2 / np.maximum(squares, 1e-300)
+
+
+def _can_fold(table: Table, levels: Indices, n_levels: int) -> Mask:
+    """Which levels have rows of enough units to be validated on, in a stratum of their own."""
+    if table.dependence is None:
+        return np.ones(n_levels, dtype=bool)
+    cells = np.unique(table.dependence.units * n_levels + levels)
+    return np.bincount(cells % n_levels, minlength=n_levels) >= FOLDS
 
 
 def _count(levels: list[Indices]) -> int:
     return int(max(own.max() for own in levels)) + 1
 
 
-def _merge_levels(counts: Floats, size: int, min_rows: int, *, set_aside: bool) -> Indices:
+def _merge_levels(
+    counts: Floats, can_fold: Mask, size: int, min_rows: int, *, set_aside: bool
+) -> Indices:
     """A stratum for each level: the smallest share one, until it has `size` rows of every sample.
 
     With `set_aside`, a level that clearly belongs to one sample alone is a stratum too. Counting
     says all that can be known of it.
     """
-    fewer, total = counts.min(axis=0), counts.sum(axis=0)
+    fewer = counts.min(axis=0) * can_fold
+    total = counts.sum(axis=0)
     lone = [is_lone(own, total - own, own.sum() / total.sum()) for own in counts]
     shared = ~(np.any(lone, axis=0) & set_aside)
     order = np.flatnonzero(shared)[fewer[shared].argsort(kind="stable")]
