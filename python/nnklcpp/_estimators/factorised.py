@@ -29,7 +29,8 @@ from nnklcpp._runtime.types import Floats, Indices
 LEAST_ROWS = 1500  # of each sample, below which nothing is tried
 _FEWEST_INDEPENDENT = 200  # rows of each, after dependent ones are thinned
 LEAST_COMPONENTS = 3  # of the mixtures; a curve that fewer can follow is no trouble to them
-_SCREENED_ROWS = 1000  # of each sample
+_GLANCED_ROWS = 300  # of each sample
+_SCREENED_ROWS = 1000
 _FITTED_ROWS = 20_000  # of each sample; the parts are small, so more would add little
 _WILD_SPREADS = 1e4  # interquartile ranges, from which one value takes the digits of the rest
 _NEAR_NATS = 0.3  # The screen's curves are rough, and may be this far behind the mixtures.
@@ -57,6 +58,10 @@ class _Space(NamedTuple):
     axes: Axes
     warp: Transform | None
     log_likelihood: float
+
+    @property
+    def has_curves(self) -> bool:
+        return len(self.axes.children) > 0
 
     @property
     def is_split(self) -> bool:
@@ -110,32 +115,46 @@ def _promising_space(
     size = min(sample.size for sample in prepared.samples)
     if not has_many_rows and not (may_turn and size >= LEAST_ROWS):
         return None
+    warp = densities.transform.of_single_columns()
+    is_wild = _has_wild_value(prepared, warp)
+    best = None
+    # Most measured tables are turned away at a first glance, which keeps them fast.
+    for limit in [_SCREENED_ROWS] if may_turn else [_GLANCED_ROWS, _SCREENED_ROWS]:
+        samples, rival = _screened_samples(prepared, densities, orders, limit, threads)
+        spaces = [_warped_space(samples, warp) if is_wild else _plain_space(given_axes(samples))]
+        if may_turn and not is_wild and (spaces[0].has_curves or not spaces[0].is_split):
+            turned = best_axes(samples, spaces[0].axes, rival, is_quick=not has_many_rows)
+            if turned.log_likelihood > rival:
+                spaces.append(_plain_space(turned))
+            spaces.append(_warped_space(samples, warp))
+        promising = [
+            space
+            for space in spaces
+            if space.is_split or (space.has_curves and space.log_likelihood > rival)
+        ]
+        if not promising:
+            return None
+        best = max(promising, key=lambda space: space.log_likelihood)
+    return best
+
+
+def _screened_samples(
+    prepared: Prepared, densities: Densities, orders: list[Indices], limit: int, threads: int
+) -> tuple[list[Floats], float]:
+    """Some rows of each sample, transposed, and the mean log density that curves must reach."""
     samples = []
     by_mixtures = []
     for at, sample in enumerate(prepared.samples):
-        rows = resample_evenly(orders[at], _SCREENED_ROWS, sample.weights)
+        rows = resample_evenly(orders[at], limit, sample.weights)
         samples.append(sample.points[rows].T)
         points, log_jacobian = densities.transform(sample.points[rows])
         log_density = densities.mixtures[at].log_density(points, densities.folds[at][rows], threads)
         by_mixtures.append(np.mean(log_density + log_jacobian))
-    rival = float(np.mean(by_mixtures)) - _NEAR_NATS
-    warp = densities.transform.of_single_columns()
-    if _has_wild_value(prepared, warp):
-        spaces = [_warped_space(samples, warp)]
-    else:
-        axes = given_axes(samples)
-        spaces = [_Space(axes, None, axes.log_likelihood)]
-        if may_turn and (len(axes.children) or not spaces[0].is_split):
-            turned = best_axes(samples, axes, rival, is_quick=not has_many_rows)
-            if turned.log_likelihood > rival:
-                spaces.append(_Space(turned, None, turned.log_likelihood))
-            spaces.append(_warped_space(samples, warp))
-    promising = [
-        space
-        for space in spaces
-        if space.is_split or (len(space.axes.children) and space.log_likelihood > rival)
-    ]
-    return max(promising, key=lambda space: space.log_likelihood, default=None)
+    return samples, float(np.mean(by_mixtures)) - _NEAR_NATS
+
+
+def _plain_space(axes: Axes) -> _Space:
+    return _Space(axes, None, axes.log_likelihood)
 
 
 def _has_wild_value(prepared: Prepared, warp: Transform) -> bool:
