@@ -110,8 +110,7 @@ def _promising_space(
     if densities.is_gaussian or dim > MAX_COLUMNS or min(map(len, orders)) < _FEWEST_INDEPENDENT:
         return None
     # Rounded columns and categories were measured one by one: a rotation would mean nothing.
-    is_measured = bool(prepared.encoder.cells or prepared.encoder.slices)
-    may_turn = not is_measured and densities.components >= LEAST_COMPONENTS
+    may_turn = not _has_ties(prepared) and densities.components >= LEAST_COMPONENTS
     size = min(sample.size for sample in prepared.samples)
     if not has_many_rows and not (may_turn and size >= LEAST_ROWS):
         return None
@@ -136,6 +135,14 @@ def _promising_space(
             return None
         best = max(promising, key=lambda space: space.log_likelihood)
     return best
+
+
+def _has_ties(prepared: Prepared) -> bool:
+    """Whether any column was spread. The chain rule may have taken such columns out."""
+    encoder = prepared.encoder
+    spread = {*encoder.cells, *encoder.slices}
+    untied = {column for at, column in enumerate(encoder.columns.tolist()) if at not in spread}
+    return not untied.issuperset(prepared.columns.tolist())
 
 
 def _screened_samples(

@@ -77,6 +77,7 @@ class Predictors:
         self.design_effect = kish_size / self.size
         self.evaluator = Evaluator(self.inputs)
         self._columns: dict[int, ColumnTerms] = {}
+        self._radial: tuple[list[Term], Offer] = [], self.offer([])
 
     def reweighted(self, factors: Floats) -> "Predictors":
         """The same rows and curves, with each weight multiplied by a factor."""
@@ -97,7 +98,10 @@ class Predictors:
         curves = [self.offer([]), *(part.curves for part in parts)]
         squares = [line * 2 for line in lines.terms if line[0].curve == Curve.SCORE_POWER]
         if len(squares) > 1:
-            curves.append(self.curves_of_sum(Sum(tuple(squares), np.ones(len(squares)))))
+            if self._radial[0] != squares:  # Fits to the same columns mostly follow each other.
+                radius = Sum(tuple(squares), np.ones(len(squares)))
+                self._radial = squares, self.curves_of_sum(radius)
+            curves.append(self._radial[1])
         return ColumnTerms(lines, join(curves))
 
     def offer(self, terms: Sequence[Term]) -> Offer:

@@ -221,6 +221,8 @@ class Selection:
         axes[triangle.diagonal() ** 2 < _LEAST_NOVELTY] = 0
         residuals = self._unexplained(target) * roots
         slopes = axes @ residuals
+        if slopes @ slopes < threshold(len(slopes)) * np.var(residuals - slopes @ axes) / 2:
+            return np.zeros(len(slopes))  # Far from significant, as most are: save the rest.
         # Leave-one-out errors after each term, so that fitting a lone far row is no evidence.
         leverage = np.square(self._axes * roots).sum(axis=0) + np.square(axes).cumsum(axis=0)
         errors = residuals - (slopes[:, None] * axes).cumsum(axis=0)
