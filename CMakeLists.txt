@@ -31,6 +31,7 @@ pybind11_add_module(_core
   cpp/bindings/bind_estimate.cpp
   cpp/bindings/bind_ratio.cpp
   cpp/bindings/bind_densities.cpp
+  cpp/bindings/bind_information.cpp
   cpp/bindings/bind_learners.cpp
   cpp/bindings/bind_model.cpp
   cpp/bindings/bind_permutation.cpp
@@ -46,6 +47,7 @@ pybind11_add_module(_core
   cpp/loops/label_sums.cpp
   cpp/loops/neighbour_terms.cpp
   cpp/loops/pair_means.cpp
+  cpp/loops/rank_boxes.cpp
   cpp/loops/small_pairs.cpp
   cpp/models/ball_mass.cpp
   cpp/models/densities.cpp

@@ -74,6 +74,7 @@ void bind_batch(py::module_& module);
 void bind_estimate(py::module_& module);
 void bind_ratio(py::module_& module);
 void bind_densities(py::module_& module);
+void bind_information(py::module_& module);
 void bind_learners(py::module_& module);
 void bind_model(py::module_& module);
 void bind_permutation(py::module_& module);

@@ -27,6 +27,7 @@ PYBIND11_MODULE(_core, module) {
   bind_permutation(module);
   bind_densities(module);
   bind_ratio(module);
+  bind_information(module);
   bind_learners(module);
   bind_selection(module);
   bind_estimate(module);

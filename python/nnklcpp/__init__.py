@@ -6,6 +6,7 @@ from nnklcpp._runtime import openmp as _openmp  # noqa: F401
 
 # isort: split
 from nnklcpp import plot, reference
+from nnklcpp._measures.column_pairs import information_scores, pairwise_information
 from nnklcpp._measures.divergence import divergence, js_divergence, kl_divergence
 from nnklcpp._measures.entropy import entropy, kl_to_density
 from nnklcpp._measures.information import mutual_information, transfer_entropy
@@ -66,6 +67,7 @@ __all__ = [
     "explain",
     "importance_weights",
     "independence_test",
+    "information_scores",
     "js_divergence",
     "kl_divergence",
     "kl_divergence_batch",
@@ -73,6 +75,7 @@ __all__ = [
     "local_metrics",
     "mutual_information",
     "pairwise_divergence",
+    "pairwise_information",
     "plot",
     "reference",
     "select_features",

@@ -191,6 +191,15 @@ def pair_means(
     regularization: float = 0.0,
     threads: int = 1,
 ) -> Floats: ...
+def box_terms(
+    x: Indices,
+    z: Indices,
+    x_is_category: bool,
+    z_is_category: bool,
+    counts: Floats,
+    masses: Floats | None,
+    orders: list[int],
+) -> Floats: ...
 def count_votes(
     chosen: Floats,
     candidates: Singles,

@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 from scipy.signal import lfilter
-from sklearn.feature_selection import mutual_info_regression
 
 import nnklcpp as nk
 from nnklcpp._measures import joint
@@ -63,9 +62,7 @@ def test_noise_with_edges(rng):
 def test_dependence_that_moves_neither_mean_nor_spread(rng):
     x, z = rng.uniform(size=(2, N))
     crossed = np.floor(4 * z) // 2 * 2 + np.floor(4 * x) % 2 + rng.uniform(size=N)
-    # Neighbours blur the squares' edges, here as in Kraskov's estimator.
-    peer = mutual_info_regression(x[:, None], crossed, n_neighbors=10, random_state=0)[0]
-    assert 0.5 < peer - 0.02 < value(x, crossed) < np.log(2)
+    assert value(x, crossed) == pytest.approx(np.log(2), abs=0.07)
 
 
 def test_a_bent_sum_of_many_columns(rng):
@@ -178,7 +175,7 @@ def test_gaps_and_intervals(pair):
 
 def test_long_tables_are_fitted_in_parts(pair, monkeypatch, capsys):
     whole = nk.mutual_information(*pair)
-    monkeypatch.setattr(joint, "_ROWS_AT_ONCE", 700)
+    monkeypatch.setattr(joint, "ROWS_AT_ONCE", 700)
     parts = nk.mutual_information(*pair, progress=True)
     assert np.abs(parts.pointwise - whole.pointwise).mean() < 0.08
     assert "3/3" in capsys.readouterr().err
@@ -197,10 +194,6 @@ def test_other_warnings(rng):
         assert value(rng.normal(size=50), np.ones((50, 2))) == 0
     with pytest.warns(nk.UnreliableEstimateWarning, match="only 20 rows for 60 columns"):
         assert np.isfinite(value(*rng.normal(size=(2, 20, 30))))
-    x, z = lfilter([1], [1, -0.9], rng.normal(size=(2, N)))
-    with pytest.warns(nk.UnreliableEstimateWarning, match="block="):
-        value(x, z)
-    assert abs(value(x, z, block="auto")) < 0.03
 
 
 @pytest.mark.parametrize(
@@ -241,7 +234,7 @@ def test_transfer_entropy_is_conditional_information_of_the_pasts(rng):
     source, target = source + cause, np.roll(cause, 1) + noise
     assert nk.transfer_entropy(source, target).value > 0.08
     expected = value(source[:-1], target[1:], np.column_stack([target, cause])[:-1])
-    assert nk.transfer_entropy(source, target, given=cause).value == pytest.approx(expected)
+    assert nk.transfer_entropy(source, target, 1, 1, cause).value == pytest.approx(expected)
     assert abs(expected) < 0.01
 
 

@@ -179,11 +179,10 @@ def test_constant_rows_tell_nothing():
 @pytest.mark.parametrize(
     ("labels", "options", "message"),
     [
-        (["a"] * 39 + ["b"], {}, "class 'b' has 1 usable row.*at least"),
         (["a"] * 40, {}, "only the class 'a'"),
         (np.linspace(0, 1, 40), {}, "40 classes for 40 rows"),
         ([0, 1], {}, "2 entries but x has 40 rows"),
-        ([0, 1] * 20, {"k": 20}, "class 0 has 20 usable rows.*at least 21"),
+        ([0, 1] * 20, {"k": 20, "method": "nn"}, "class 0 has 20 usable rows.*at least 21"),
         ([0, 1] * 20, {"method": "kliep"}, 'method must be one of "auto"'),
         ([0, 1] * 20, {"method": "nng", "df": 3}, "df=3 does not apply"),
     ],

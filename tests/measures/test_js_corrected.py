@@ -93,7 +93,7 @@ def test_few_rows_warn_unless_their_class_hardly_counts():
 
 
 def test_too_many_classes():
-    x = np.random.default_rng(0).normal(size=2200)
+    x = np.random.default_rng(0).normal(size=(2200, 2))
     with pytest.raises(ValueError, match=r'1,100 classes.*method="nng"'):
         nk.mutual_information(x, (np.arange(2200) // 2).astype(str))
 

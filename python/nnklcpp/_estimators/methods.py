@@ -65,6 +65,7 @@ class Method:
     metric_model: ModelFamily | None = None
     without_thinning: tuple[str, ...] = ()
     has_smooth_terms: bool = False
+    relates_any_columns: bool = False  # if not, information needs class labels and no condition
     default_k: int | None = None
     options: tuple[str, ...] = ("weights",)  # besides k
     max_columns: int = 4096
@@ -87,6 +88,7 @@ METHODS = {
         counted=NOTHING_FITTED,
         without_thinning=("log_ratio", "class_terms", "fitted_ratio"),
         has_smooth_terms=True,
+        relates_any_columns=True,
         default_k=DEFAULT_K,
         max_columns=MAX_METRIC_COLUMNS,
         ignores_units=True,

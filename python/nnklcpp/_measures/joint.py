@@ -1,108 +1,84 @@
-"""The information between groups of a table's columns, or between its rows and their classes."""
+"""I(x; z | given), for three groups of the columns of one table.
 
-from collections.abc import Hashable
+Rows first become independent: copies are merged (`copies`), and series or groups are dealt into
+subsamples (`strides`). `joint_terms` then picks the estimator for each subsample.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from nnklcpp._estimators.information import InformationFit, Variable
 from nnklcpp._estimators.methods import check_sizes
-from nnklcpp._estimators.pooled.corrected import MAX_CLASSES
+from nnklcpp._measures import strides
+from nnklcpp._measures.copies import find_copies
 from nnklcpp._measures.driver import Measure, estimate
+from nnklcpp._measures.joint_terms import Sides, independent_terms
 from nnklcpp._measures.measures import JS
 from nnklcpp._measures.results import DivergenceResult
-from nnklcpp._preprocess import prepare, prepare_columns
-from nnklcpp._preprocess.scaling import check_finite, rescale
+from nnklcpp._preprocess.scaling import check_finite
+from nnklcpp._preprocess.screen import merge_noise
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.parallel import progress_bar
 from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._runtime.warnings import (
-    DroppedColumnsWarning,
-    collect_warnings,
-    warn,
-)
-from nnklcpp._tables.convert import Levels
-from nnklcpp._tables.labels import read_classes
+from nnklcpp._runtime.warnings import DroppedColumnsWarning, warn
+from nnklcpp._tables.dependence import Block
+from nnklcpp._tables.reading import with_dependence
 from nnklcpp._tables.tables import Table, normalised
-from nnklcpp._tables.weights import effective_size, with_weights
 
-Delayed = tuple[Table, int]  # a table, and how many rows earlier it is read
-
-_FEWEST_ROWS = 10
+FEWEST_ROWS = 10
 _ROWS_PER_COLUMN = 5
-_FEW_VALUES = 16  # up to which a numeric column is estimated as classes are
-_SLIGHT = 0.01  # nats
-_ROWS_AT_ONCE = 50_000  # bounds the memory of the fits, and the wait for Ctrl-C
+ROWS_AT_ONCE = 50_000  # bounds the memory of the fits, and the wait for Ctrl-C
+_MOST_SUBSAMPLES = 16  # Those of neighbouring offsets are much alike, so more would add little.
 
 
-def class_information(
-    x: Any, labels: Any, weights: Any, settings: Settings, measure: Measure = JS
-) -> DivergenceResult:
-    """The information between the user's rows and their class labels."""
-    table, codes, classes = read_classes(x, labels, settings.nan_policy, settings.min_rows)
-    [weighted] = with_weights([table], weights)
-    if len(weighted.rows) < len(codes):  # Rows of weight 0 may take a class with them.
-        left = table.expand(codes.astype(float))[weighted.kept]
-        present, codes = np.unique(left, return_inverse=True)
-        classes = [classes[int(code)] for code in present]
-    return estimate_information(weighted, codes, classes, settings, measure)
-
-
-def estimate_information(
-    table: Table,
-    codes: Indices,
-    classes: list[Hashable],
-    settings: Settings,
-    measure: Measure = JS,
-) -> DivergenceResult:
-    """The divergence of the classes of validated rows, with one code for each row."""
-    tables = [table.subset(codes == code, f"class {name!r}") for code, name in enumerate(classes)]
-    priors = np.bincount(codes, table.weights) / len(codes)
-    measure = replace(measure, coefficients=lambda tables: priors, classes_of=table)
-    result = estimate(measure, tables, settings)
-    facts = {"classes": classes, "omitted_rows": [table.n_input - len(codes)]}
-    return replace(result, diagnostics=result.diagnostics | facts)
+class _Subsamples(NamedTuple):
+    rows: list[Indices]
+    stand_in: Indices  # for each row: itself, or the nearest in time that is in a subsample
 
 
 def estimate_joint(
-    parts: list[list[Delayed]], weights: Any, settings: Settings
+    x: Table, z: Table, given: Table | None, block: Block, settings: Settings
 ) -> DivergenceResult:
-    """I(x; z | given), of the tables that make up each of the three."""
-    if settings.method != "corrected":
-        raise ValueError(
-            f'method="{settings.method}" needs class labels and no condition; leave it out'
-        )
-    settings = replace(settings, fewest_rows=max(_FEWEST_ROWS, settings.neighbours + 1))
-    delayed = [each for part in parts for each in part]
-    widths = [sum(table.rows.shape[1] for table, _ in part) for part in parts]
-    terms = partial(_terms, np.split(np.arange(sum(widths)), np.cumsum(widths[:2])))
-    measure = Measure(terms, JS.needs, models_memory=any(delay for _, delay in delayed))
-    table = side_by_side(delayed)
-    check_sizes([table.select([0]), *(part for part, _ in delayed)], settings)
-    return estimate(measure, with_weights([table], weights), settings)
+    """Of tables with the same rows."""
+    tables = [x, z] if given is None else [x, z, given]
+    settings = replace(settings, fewest_rows=max(FEWEST_ROWS, settings.neighbours + 1))
+    table = with_joint_dependence(side_by_side(tables), block)
+    check_sizes([table.select([0]), *tables], settings)
+    columns = np.arange(table.rows.shape[1])
+    ends = np.cumsum([x.rows.shape[1], z.rows.shape[1]])
+    sides = Sides(*(side.tolist() for side in np.split(columns, ends)))
+    measure = Measure(partial(_measure_terms, sides), JS.needs, models_memory=True)
+    return estimate(measure, [table], replace(settings, block=None))
 
 
-def side_by_side(parts: list[Delayed]) -> Table:
-    """One table of the rows for which no part lacks its own."""
-    first, blocks, names = parts[0][0], [], list[str]()
-    levels, stand_ins = Levels(), dict[int, float]()
-    for table, delay in parts:
-        if table.n_input != first.n_input:
-            raise ValueError(
-                f"{table.argument} has {table.n_input} entries but {first.argument} has "
-                f"{first.n_input} rows; pass one for each row"
-            )
+def side_by_side(tables: Sequence[Table]) -> Table:
+    """One table of the columns of tables with the same rows, whose weights and groups it has."""
+    names: list[str] = []
+    levels = {}
+    stand_ins = {}
+    for table in tables:
         levels |= {len(names) + j: labels for j, labels in table.levels.items()}
         stand_ins |= {len(names) + j: value for j, value in table.stand_ins.items()}
-        names += [f"{table.argument}[{j}]" for j in table.names or range(table.rows.shape[1])]
-        earlier = table.expand(table.rows)[: table.n_input - delay]
-        blocks.append(np.pad(earlier, [(delay, 0), (0, 0)], constant_values=np.nan))
-    rows, argument = np.hstack(blocks), f"({', '.join({t.argument: 0 for t, _ in parts})})"
-    joint = Table(rows, argument, tuple(names), None, len(rows), levels, stand_ins)
-    return joint.subset(np.isnan(rows).sum(axis=1) == 0)
+        names += [f"{table.argument}[{name}]" for name in table.column_names]
+    return replace(
+        tables[0],
+        rows=np.hstack([table.rows for table in tables]),
+        argument=f"({', '.join(dict.fromkeys(table.argument for table in tables))})",
+        names=tuple(names),
+        levels=levels,
+        stand_ins=stand_ins,
+        times={},
+        input_columns=None,
+    )
+
+
+def with_joint_dependence(table: Table, block: Block) -> Table:
+    """Groups stay. Runs are sought in all columns at once, since one may be a sort key."""
+    return table if table.dependence is not None else with_dependence(table, block)
 
 
 def warn_of_constants(table: Table, columns: list[int]) -> None:
@@ -114,94 +90,108 @@ def warn_of_constants(table: Table, columns: list[int]) -> None:
         )
 
 
-def _terms(
-    groups: list[Indices], tables: list[Table], _: Floats, settings: Settings
+def _measure_terms(
+    sides: Sides, tables: list[Table], _: Floats, settings: Settings
 ) -> ClassEstimate:
-    """A term for each of the table's independent rows. `groups` are the columns of x, z, given."""
-    [whole] = tables
-    check_sizes([whole.select([0])], settings)
-    table, records = _without_copies(whole, settings)
-    n_rows, width = table.rows.shape
-    weights = table.row_weights
-    if (size := effective_size(weights)) < _ROWS_PER_COLUMN * width:
+    return joint_terms(merge_noise(tables)[0], sides, settings)
+
+
+def joint_terms(whole: Table, sides: Sides, settings: Settings) -> ClassEstimate:
+    """A term for each row, whose weighted mean is the information."""
+    record_of = find_copies(whole, settings)
+    table = whole if record_of is None else _one_row_a_record(whole, record_of)
+    width = table.rows.shape[1]
+    if table.size < _ROWS_PER_COLUMN * width:
         warn(
-            f"{table.argument} has only {size:.0f} rows for {width} columns, so that weak "
+            f"{table.argument} has only {table.size:.0f} rows for {width} columns, so that weak "
             "dependence goes unseen; pass more rows or fewer columns"
         )
-    counts = np.array([len(np.unique(column)) for column in table.rows.T])
-    constant = np.flatnonzero(counts == 1).tolist()
+    is_constant = (table.rows == table.rows[0]).all(axis=0)
+    constant = np.flatnonzero(is_constant).tolist()
     warn_of_constants(table, constant)
-    is_discrete = (counts <= min(_FEW_VALUES, n_rows / 10)) | np.isin(
-        range(width), list(table.levels)
-    )
-    *sides, given = (group[counts[group] > 1].tolist() for group in groups)
-    # The narrower side is the one that is predicted, and by choice it is not discrete.
-    x, z = sorted(sides, key=lambda side: (-len(side), -is_discrete[side].sum()))
-    terms, quiet = np.zeros(n_rows), replace(settings, progress=False)
-    for column in (j for j in z if is_discrete[j]):
-        # Two classifiers differ by more than a slight link is worth, unless they only count.
-        counted, steps = is_discrete[given].all(), []
-        if not counted:
-            steps.append(_numeric_terms(table, [x, [column], given], weights, quiet))
-        if counted or np.average(steps[0], weights=weights) > _SLIGHT:
-            both = _class_terms(table, x + given, column, quiet)
-            steps.append(both - _class_terms(table, given, column, quiet))
-        step = max(steps, key=lambda each: each @ weights)
-        terms, given = terms + step, [*given, column]
-    if z := [j for j in z if not is_discrete[j]]:
-        terms += _numeric_terms(table, [x, z, given], weights, settings)
-    facts = {
-        "omitted_rows": [whole.n_input - len(records)],
+    sides = Sides(*([j for j in side if not is_constant[j]] for side in sides))
+
+    terms = np.zeros(len(table.rows))
+    diagnostics = {
+        "omitted_rows": [whole.n_input - len(whole.rows)],
         "dropped_columns": constant,
-        "merged_copies": [len(records) - n_rows],
+        "merged_copies": [len(whole.rows) - len(table.rows)],
     }
-    return ClassEstimate([check_finite(terms)[records]], facts)
+    if sides.x and sides.z:
+        subsamples = _deal_rows(table, sides, settings)
+        diagnostics["subsample_rows"] = [len(subsamples.rows[0])]
+        steps = len(subsamples.rows) * min(len(sides.x), len(sides.z))
+        with progress_bar(steps, "column", shown=settings.progress) as advance:
+            terms = _terms_of_subsamples(table, subsamples, sides, settings, advance)
+    return ClassEstimate([terms if record_of is None else terms[record_of]], diagnostics)
 
 
-def _without_copies(table: Table, settings: Settings) -> tuple[Table, Indices]:
-    """One weighted row for each record, and the record of each row."""
-    with collect_warnings(DroppedColumnsWarning):  # A column may well repeat one of the other side.
-        prepared = prepare([table], ties=settings.ties, min_rows=settings.min_rows, per_column=True)
-    _, first, records = np.unique(prepared.units()[0], return_index=True, return_inverse=True)
-    weights = normalised(np.bincount(records, table.weights).astype(float))
-    return replace(
-        table, rows=table.rows[first], kept=None, n_input=len(first), weights=weights
-    ), records
+def _one_row_a_record(table: Table, record_of: Indices) -> Table:
+    first_rows = np.unique(record_of, return_index=True)[1]
+    weights = normalised(np.bincount(record_of, table.weights).astype(float))
+    dependence = table.dependence and table.dependence.subset(first_rows)
+    return replace(table.with_rows(table.rows[first_rows], weights), dependence=dependence)
 
 
-def _class_terms(table: Table, known: list[int], column: int, settings: Settings) -> Floats:
-    """log(P(value | known columns) / P(value)) for a discrete column. Rare values count as one."""
-    _, codes, counts = np.unique(table.rows[:, column], return_inverse=True, return_counts=True)
-    is_rare = counts <= max([settings.neighbours, *np.sort(counts)[: -MAX_CLASSES + 1]])
-    pool = -1 if counts[is_rare].sum() > settings.neighbours else counts.argmax()
-    classes, codes = np.unique(np.where(is_rare[codes], pool, codes), return_inverse=True)
-    if not known or len(classes) < 2:
-        return np.zeros(len(codes))
-    inner = replace(settings, block=None, confidence_level=None, n_components=None, fewest_rows=2)
-    inner = replace(inner, ties="count")  # Copies are merged already.
-    with collect_warnings():
-        return estimate_information(table.select(known), codes, classes.tolist(), inner).pointwise
+def _deal_rows(table: Table, sides: Sides, settings: Settings) -> _Subsamples:
+    """Subsamples of independent rows, none of them too long to fit at once."""
+    n_rows = len(table.rows)
+    stand_in = np.arange(n_rows)
+    subsamples = [np.arange(n_rows)]
+    if table.dependence is not None:
+        order = strides.dependent_order(table.dependence)
+        steps = _stride(table, order, sides)
+        count = min(steps, _MOST_SUBSAMPLES)
+        offsets = np.arange(count) * steps // count
+        subsamples = [np.sort(order[offset::steps]) for offset in offsets]
+        places = np.arange(n_rows)
+        is_taken = np.isin(places % steps, offsets)
+        stand_in[order] = order[np.maximum.accumulate(places * is_taken)]
+    # Aggregated rows are distinct cells, and a part of them would be no sample of the whole.
+    if table.counts is None and len(subsamples[0]) > ROWS_AT_ONCE:
+        generator = make_generator(settings.rng)
+        count = -(-len(subsamples[0]) // ROWS_AT_ONCE)
+        splits = (np.array_split(generator.permutation(rows), count) for rows in subsamples)
+        subsamples = [np.sort(rows) for split in splits for rows in split]
+    return _Subsamples(subsamples, stand_in)
 
 
-def _numeric_terms(
-    table: Table, groups: list[list[int]], weights: Floats, settings: Settings
+def _stride(table: Table, order: Indices, sides: Sides) -> int:
+    memories = strides.autocorrelations(table, order, sides.given)
+    stride = strides.choose_stride(
+        memories[:, sides.x].max(axis=1),
+        memories[:, sides.z].max(axis=1),
+        len(table.rows),
+        strides.longest_stride(table, table.rows.shape[1]),
+    )
+    if not stride.is_enough:
+        warn(
+            f"both sides of {table.argument} change so slowly that few independent rows remain, "
+            "and part of the value may be chance; pass a longer series, or its differences"
+        )
+    return stride.steps
+
+
+def _terms_of_subsamples(
+    table: Table,
+    subsamples: _Subsamples,
+    sides: Sides,
+    settings: Settings,
+    advance: Callable[[int], object],
 ) -> Floats:
-    values = rescale([table], per_column=True)[0][0].rows
-    distinct = prepare_columns(table, rng=settings.rng, per_column=True)
-    terms, count = np.empty(len(values)), -(-len(values) // _ROWS_AT_ONCE)
-    parts = np.array_split(make_generator(settings.rng).permutation(len(values)), count)
-    with progress_bar(count * len(groups[1]), "column", shown=settings.progress) as advance:
-        for rows in parts:
-            fit = InformationFit(weights[rows], settings, advance)
-            variables = (
-                [Variable(values[rows, j], distinct[rows, j], j in table.levels) for j in group]
-                for group in groups
-            )
-            terms[rows] = fit.terms(*variables)
-    if fit.is_determined:
+    terms = np.empty(len(table.rows))
+    is_determined = True
+    for rows in subsamples.rows:
+        chosen = np.zeros(len(table.rows), dtype=bool)
+        chosen[rows] = True
+        part = replace(table.subset(chosen), dependence=None)
+        estimated = independent_terms(part, sides, settings, advance)
+        terms[rows] = estimated.terms
+        is_determined &= estimated.is_determined
+    if is_determined:
         warn(
             f"in {table.argument}, one variable is all but a function of the others, so the "
             "true information may be infinite, and the value only means 'large'; leave out "
             "columns that were computed from each other"
         )
-    return terms
+    return check_finite(terms[subsamples.stand_in])

@@ -127,7 +127,7 @@ def _expected_by_chance(distinct: Floats, total: Indices) -> Floats:
     """
     if distinct.shape[1] == 1:
         order, expected = distinct[:, 0].argsort(), np.empty(len(total))
-        expected[order] = np.where(_is_crowded_grid(distinct[order, 0]), np.inf, 0.0)
+        expected[order] = np.where(is_crowded_grid(distinct[order, 0]), np.inf, 0.0)
         return expected
     others = np.maximum(total.sum() - total, 1)
     expected = others.astype(np.float64)
@@ -139,7 +139,7 @@ def _expected_by_chance(distinct: Floats, total: Indices) -> Floats:
     return expected
 
 
-def _is_crowded_grid(values: Floats) -> Mask:
+def is_crowded_grid(values: Floats) -> Mask:
     """For each of a lone column's distinct values, whether the gaps around it are regular."""
     gaps = np.diff(values)
     if not len(gaps):

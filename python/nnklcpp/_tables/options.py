@@ -27,6 +27,7 @@ class TableOptions:
     max_rows: int | None = MAX_ROWS
     rng: Seed = 0
     progress: bool = False
+    answers_by_column: bool = False  # The caller's result has a place for identifiers too.
 
     def __post_init__(self) -> None:
         check_choice(self.nan_policy, "nan_policy", NAN_POLICIES)
@@ -55,12 +56,12 @@ class TableOptions:
     @property
     def ignored(self) -> list[Hashable]:
         """The names, or positions, in `ignore`."""
-        return [] if self.keeps_identifiers else listed_names(self.ignore)
+        return [] if self.ignore is False else listed_names(self.ignore)
 
     @property
     def keeps_identifiers(self) -> bool:
-        """Whether ``ignore=False`` asks for every column, even those that only identify rows."""
-        return self.ignore is False
+        """Whether every column stays, even those that only identify rows."""
+        return self.ignore is False or self.answers_by_column
 
 
 def listed_names(names: Any) -> list[Hashable]:

@@ -10,14 +10,15 @@ import numpy as np
 from nnklcpp._estimators.methods import METHODS, methods_with, prepare_for, read_settings
 from nnklcpp._estimators.pooled.masses import pool_samples
 from nnklcpp._estimators.sample_models import metric_models
+from nnklcpp._measures.classes import class_information
 from nnklcpp._measures.driver import Measure, estimate
-from nnklcpp._measures.joint import class_information
 from nnklcpp._measures.measures import JS, KL, read_measure
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._models.parametric import pool
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
 from nnklcpp._runtime.types import Floats
+from nnklcpp._tables.labels import read_with_labels
 from nnklcpp._tables.options import TableOptions
 from nnklcpp._tables.reading import read_samples
 from nnklcpp.reference._paper import bias_matrix, metric_from_bias, neighbour_terms
@@ -52,8 +53,9 @@ def mutual_information(
     x: Any, labels: Any, *, method: str = "nng", **options: Any
 ) -> DivergenceResult:
     """`nnklcpp.mutual_information` with class labels, for the same methods as `kl_divergence`."""
-    settings = read_settings(method=method, allowed=_ALLOWED, **options)
-    return class_information(x, labels, options.get("weights"), settings, _in_numpy(JS, method))
+    reading, settings = _read_options(method, _ALLOWED, options)
+    table, classes = read_with_labels({"x": x, "labels": labels}, "labels", reading)
+    return class_information(table, classes, settings, _in_numpy(JS, method))
 
 
 def local_metrics(x: Any, y: Any, *, method: str = "nng", **options: Any) -> Floats:

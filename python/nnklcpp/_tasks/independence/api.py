@@ -27,7 +27,8 @@ from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats, Indices, Seed, Singles
 from nnklcpp._runtime.warnings import DroppedColumnsWarning, collect_warnings, warn
-from nnklcpp._tables.reading import read_table
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.reading import read_paired
 from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import with_weights
 
@@ -136,12 +137,12 @@ def independence_test(
     n_resamples = check_integer(n_resamples, "n_resamples", maximum=MAX_RESAMPLES)
     block, rng = check_block(block), check_seed(rng)
     progress, threads = check_flag(progress, "progress"), thread_count(n_jobs)
-    tables = [read_table(x, "x", nan_policy), read_table(z, "z", nan_policy)]
+    tables = read_paired({"x": x, "z": z}, TableOptions(nan_policy=nan_policy, block=None))
     if n_components is None:
         warn_if_wide(max(tables, key=lambda table: table.rows.shape[1]))
     else:
         tables = [project([table], check_components(n_components))[0][0] for table in tables]
-    [joint] = with_weights([side_by_side([(table, 0) for table in tables])], weights)
+    [joint] = with_weights([side_by_side(tables)], weights)
     pool, lag = _pool_pairs(joint, ties, rng), _shared_memory(tables, block)
     varies = np.flatnonzero([len(own.bounds) > 2 for own in pool.ranks])
     groups = np.split(varies, [varies.searchsorted(tables[0].rows.shape[1])])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnklcpp._estimators.neighbours import pair_means
-from nnklcpp._measures.joint import estimate_information
+from nnklcpp._measures.classes import estimate_information
 from nnklcpp._preprocess import prepare_columns
 from nnklcpp._preprocess.scaling import check_finite
 from nnklcpp._runtime.search import query_seconds

@@ -136,7 +136,7 @@ def read_candidates(x: Any, labels: Any, settings: Settings) -> Labelled:
     """Validate rows and their target, and sort them by class."""
     labels, ranks = list(labels) if isinstance(labels, Iterator) else labels, None
     if are_classes(labels):
-        table, codes, names = read_classes(x, labels, settings.nan_policy, settings.min_rows)
+        table, codes, names = read_classes(x, labels, settings.nan_policy)
     else:
         table, codes, values = read_labelled(x, labels, "x", settings.nan_policy)
         ranks, codes, names = _binned(np.array(values)[codes])

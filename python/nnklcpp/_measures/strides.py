@@ -1,0 +1,81 @@
+"""How far apart dependent rows must be taken for an estimate of their information.
+
+Two independent series look dependent if both change slowly, since they then visit few places. If
+either forgets at once, they do not (Bartlett, 1935). So rows are thinned only as far as the product
+of both sides' autocorrelations asks, and every offset gives one subsample.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from nnklcpp._preprocess.mixed import shuffle_codes
+from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._tables.dependence import Dependence
+from nnklcpp._tables.ranks import normal_scores
+from nnklcpp._tables.tables import Table
+
+_FEWEST_ROWS = 30  # in a subsample, below which an estimate sees little but straight lines
+_ROWS_PER_COLUMN = 10
+_TOLERATED_BIAS = 0.01  # nats
+_TOLERATED_PRODUCT = 0.2  # leaves a bias of a quarter of a nat over a subsample's rows
+_EXAMINED_ROWS = 1 << 16
+
+
+class Stride(NamedTuple):
+    steps: int
+    is_enough: bool = True  # whether rows so far apart are about independent
+
+
+def dependent_order(dependence: Dependence) -> Indices:
+    """The rows, chain by chain in time order, or group by group."""
+    if dependence.blocks is None or dependence.times is None:
+        return np.argsort(dependence.units, kind="stable")
+    return np.argsort(dependence.times % dependence.blocks.period, kind="stable")
+
+
+def autocorrelations(table: Table, order: Indices, given: list[int]) -> Floats:
+    """Of what the `given` columns leave of each column, or of its size, whichever is larger.
+
+    Shaped (lags from 0, columns). The past of a series, as a condition, thus removes its memory.
+    """
+    scores = normal_scores(shuffle_codes(table, 0).rows[order[:_EXAMINED_ROWS]])
+    scores -= scores.mean(axis=0)
+    if given:
+        scores -= scores[:, given] @ np.linalg.lstsq(scores[:, given], scores, rcond=None)[0]
+    lags = len(scores) // 4 + 2
+    size = fft.next_fast_len(len(scores) + lags, real=True)
+    largest = np.zeros((lags, scores.shape[1]))
+    for series in (scores, np.abs(scores) - np.abs(scores).mean(axis=0)):
+        covariances = fft.irfft(np.abs(fft.rfft(series, size, axis=0)) ** 2, size, axis=0)[:lags]
+        largest = np.maximum(largest, np.abs(covariances) / (covariances[0] + 1e-9))
+    return largest
+
+
+def longest_stride(table: Table, width: int) -> int:
+    """The stride that still leaves a subsample rows enough for so many columns."""
+    fewest_rows = max(_FEWEST_ROWS, _ROWS_PER_COLUMN * width)
+    if table.dependence is not None and table.dependence.blocks is None:
+        n_groups = len(np.unique(table.dependence.units))
+        fewest_rows = min(fewest_rows, max(n_groups, _FEWEST_ROWS // 2))
+    return max(len(table.rows) // fewest_rows, 1)
+
+
+def choose_stride(x_memory: Floats, z_memory: Floats, n_rows: int, longest: int) -> Stride:
+    """From the `autocorrelations` of both sides."""
+    # By Mehler's formula, rows at this lag add as much to the chi-squared of all curves of x
+    # against all curves of z. Half of that is the bias, and the lag counts in both directions.
+    x_odds, z_odds = (memory / (1.01 - memory) for memory in (x_memory, z_memory))
+    excess = x_odds * z_odds
+    # Thinning cannot remove what lasts beyond the longest stride, such as a trend or a season.
+    product = np.maximum.accumulate((x_memory * z_memory)[::-1])[::-1]
+    lasting = product[min(longest, len(product) - 1)]
+    steps = 1
+    while steps < min(longest, len(product) - 1):
+        if product[steps] <= lasting + _TOLERATED_PRODUCT:
+            break
+        if excess[steps::steps].sum() * steps / n_rows <= _TOLERATED_BIAS:
+            return Stride(steps)
+        steps = min(steps + max(steps // 4, 1), longest)
+    return Stride(steps, is_enough=bool(lasting < 2 * _TOLERATED_PRODUCT))
