@@ -127,7 +127,6 @@ def mutual_information(
         regularization=regularization,
         df=df,
         weights=weights,
-        block=block,
         confidence_level=confidence_level,
         n_components=n_components,
         ties=ties,

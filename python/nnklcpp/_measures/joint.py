@@ -52,7 +52,7 @@ def estimate_joint(
     ends = np.cumsum([x.rows.shape[1], z.rows.shape[1]])
     sides = Sides(*(side.tolist() for side in np.split(columns, ends)))
     measure = Measure(partial(_measure_terms, sides), JS.needs, models_memory=True)
-    return estimate(measure, [table], replace(settings, block=None))
+    return estimate(measure, [table], settings)
 
 
 def side_by_side(tables: Sequence[Table]) -> Table:
