@@ -173,10 +173,11 @@ def test_gaps_and_intervals(pair):
     assert value(x, pair[1], nan_policy="category") == pytest.approx(0.7 * PAIR, abs=0.05)
 
 
-def test_long_tables_are_fitted_in_parts(pair, monkeypatch, capsys):
-    whole = nk.mutual_information(*pair)
+def test_long_tables_are_fitted_in_parts(rng, pair, monkeypatch, capsys):
+    given = rng.normal(size=N)
+    whole = nk.mutual_information(*pair, given)
     monkeypatch.setattr(joint, "ROWS_AT_ONCE", 700)
-    parts = nk.mutual_information(*pair, progress=True)
+    parts = nk.mutual_information(*pair, given, progress=True)
     assert np.abs(parts.pointwise - whole.pointwise).mean() < 0.08
     assert "3/3" in capsys.readouterr().err
 

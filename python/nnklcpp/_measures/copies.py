@@ -23,7 +23,9 @@ def find_copies(table: Table, settings: Settings) -> Indices | None:
         refuse_ties([table], np.arange(table.rows.shape[1]), scan.first_identical)
     if scan.first_identical is None or table.counts is not None or settings.ties == "count":
         return None
-    records = find_records([table], scan.first_identical, settings.ties, settings.min_rows)
+    # A table may be all atoms here, since their rows are counted.
+    fewest_records = settings.min_rows if settings.ties == "merge" else 0
+    records = find_records([table], scan.first_identical, settings.ties, fewest_records)
     if settings.ties == "auto":
         numeric = [j for j in range(table.rows.shape[1]) if j not in table.levels]
         measured = [table.rows[:, j] for j in numeric if _is_measured(table.rows[:, j])]
@@ -34,7 +36,7 @@ def find_copies(table: Table, settings: Settings) -> Indices | None:
             records = records._replace(is_atom=np.zeros_like(records.is_atom))
     warn_of_reading([table], records, settings.ties)
     record_of = records.observations([table])
-    return record_of if record_of.max() + 1 < len(record_of) else None
+    return record_of if settings.min_rows <= record_of.max() + 1 < len(record_of) else None
 
 
 def _is_measured(column: Floats) -> bool:

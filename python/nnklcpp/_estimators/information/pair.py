@@ -19,16 +19,20 @@ from scipy.linalg import solveh_banded
 
 from nnklcpp import _core
 from nnklcpp._estimators.information.rows import robust_standard
+from nnklcpp._models.conditional import curves_of, evidence, threshold
 from nnklcpp._models.maps import column_log_density
 from nnklcpp._runtime.lazy import lazy
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.ranks import normal_scores
 
-_SHORTFALL_ERRORS = 2.5  # standard errors; about 5% of the ten comparisons' false alarms
+_SHORTFALL_ERRORS = 2.0  # standard errors, by which more neighbours may give less than fewer
+_DEPENDENCE_ERRORS = 3.0
 _AVERAGED_ORDERS = 3
-# Standard errors by which boxes exceed the scores' correlation. Between these, residuals decide.
-_PLAINLY_GAUSSIAN = 1.0
-_PERHAPS_GAUSSIAN = 5.0
+# What boxes may find beyond the scores' correlation and still be taken for noise: in nats, which
+# bounds the harm of a wrong guess, and in standard errors.
+_MOST_EXCESS = 0.05
+_MOST_EXCESS_ERRORS = 4.0
+_TEST_CURVES = 4
 _BLUR = 1.5  # over the root of the rows: twice the estimate's own noise
 _LEAST_DISTINCT = 0.9  # share of a column's rows, for its spacings to tell its density
 _ROWS_PER_SEGMENT = 8
@@ -60,13 +64,9 @@ class RowMasses(NamedTuple):
         return float(1 / (self.shares**2 / self.counts).sum())
 
     def standard_errors(self, terms: Floats) -> Floats:
-        """Of the mean along the last axis."""
+        """Of the mean along the last axis. Two neighbours enter both their terms, hence the 2."""
         deviations = terms - (terms @ self.shares)[..., None]
-        return np.asarray(np.sqrt(deviations**2 @ (self.shares**2 / self.counts)))
-
-    def z_score(self, terms: Floats) -> float:
-        """The mean, in standard errors."""
-        return float(terms @ self.shares / (self.standard_errors(terms) + 1e-300))
+        return np.asarray(np.sqrt(2 * deviations**2 @ (self.shares**2 / self.counts)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,18 +128,30 @@ def pair_terms(x: RankedColumn, z: RankedColumn, k: int) -> Floats:
     # With many ties, the scores' correlation is no bound on the information.
     if min(x.distinct_share, z.distinct_share) > 0.5:
         gaussian = _gaussian_terms(x, z)
-        excess = masses.z_score(terms - gaussian)
-        if excess < _PLAINLY_GAUSSIAN or (excess < _PERHAPS_GAUSSIAN and _is_gaussian(x, z, k)):
+        if _is_gaussian(x, z, terms - gaussian):
             return gaussian
     return terms
 
 
-def _is_gaussian(x: RankedColumn, z: RankedColumn, k: int) -> bool:
-    """Whether one column's scores, less their line in the other's, are independent of those."""
+def _is_gaussian(x: RankedColumn, z: RankedColumn, excess: Floats) -> bool:
+    """Whether what the boxes find beyond the scores' correlation is noise."""
     masses = x.masses
-    residuals = z.scores - x.scores * ((x.scores * z.scores) @ masses.shares)
-    terms, _ = _count_boxes(x, RankedColumn(residuals, masses), k)
-    return masses.z_score(terms) < _SHORTFALL_ERRORS
+    mean = float(excess @ masses.shares)
+    error = float(masses.standard_errors(excess))
+    if mean > min(_MOST_EXCESS, _MOST_EXCESS_ERRORS * error):
+        return False
+    if mean < error / 2:
+        return True
+    # Smooth departures, such as a bend or a changing spread, are seen better by score tests.
+    correlation = (x.scores * z.scores) @ masses.shares
+    for predictor, response in ((x, z), (z, x)):
+        residuals = response.scores - correlation * predictor.scores
+        curves = curves_of(residuals / (residuals.std() + 1e-12), _TEST_CURVES)
+        pulls = (curves - (curves @ masses.shares)[:, None]) * masses.shares * len(residuals)
+        scores = evidence(pulls, curves_of(predictor.scores, _TEST_CURVES))
+        if scores.max() > threshold(scores.size):
+            return False
+    return True
 
 
 def _in_standard_order(x: RankedColumn, z: RankedColumn) -> tuple[RankedColumn, RankedColumn]:
@@ -163,10 +175,13 @@ def _count_boxes(x: RankedColumn, z: RankedColumn, k: int) -> _Boxes:
         orders,
     )
     means = by_order @ masses.shares
+    # Only dependence can be blurred, so an estimate that may be 0 is no reason to take fewer.
+    shows_dependence = means > _DEPENDENCE_ERRORS * masses.standard_errors(by_order)
     chosen = len(orders) - 1
-    while chosen:
+    while shows_dependence[:chosen].any():
         errors = masses.standard_errors(by_order[:chosen] - by_order[chosen])
-        if (means[:chosen] - means[chosen] <= _SHORTFALL_ERRORS * errors).all():
+        falls_short = means[:chosen] - means[chosen] > _SHORTFALL_ERRORS * errors
+        if not (falls_short & shows_dependence[:chosen]).any():
             break
         chosen -= 1
     terms = by_order[: chosen + 1][-_AVERAGED_ORDERS:].mean(axis=0)
