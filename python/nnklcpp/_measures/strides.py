@@ -20,6 +20,8 @@ _FEWEST_ROWS = 30  # in a subsample, below which an estimate sees little but str
 _ROWS_PER_COLUMN = 10
 _TOLERATED_BIAS = 0.01  # nats
 _TOLERATED_PRODUCT = 0.2  # leaves a bias of a quarter of a nat over a subsample's rows
+_MARGIN = 1.5  # times that stride: in runs of near copies, the last fifth would still show
+_ONE_WAY = 0.9  # excess of a column's rises over its falls, or the reverse, as a share of both
 _EXAMINED_ROWS = 1 << 16
 
 
@@ -42,6 +44,10 @@ def autocorrelations(table: Table, order: Indices, given: list[int]) -> Floats:
     """
     scores = normal_scores(shuffle_codes(table, 0).rows[order[:_EXAMINED_ROWS]])
     scores -= scores.mean(axis=0)
+    # A table is merely sorted by a number that never turns back, and that is no memory.
+    moves = np.sign(np.diff(scores, axis=0))
+    n_moves = np.count_nonzero(moves, axis=0)
+    is_key = (np.abs(moves.sum(axis=0)) > _ONE_WAY * n_moves) & (n_moves > _FEWEST_ROWS)
     if given:
         scores -= scores[:, given] @ np.linalg.lstsq(scores[:, given], scores, rcond=None)[0]
     lags = len(scores) // 4 + 2
@@ -50,7 +56,7 @@ def autocorrelations(table: Table, order: Indices, given: list[int]) -> Floats:
     for series in (scores, np.abs(scores) - np.abs(scores).mean(axis=0)):
         covariances = fft.irfft(np.abs(fft.rfft(series, size, axis=0)) ** 2, size, axis=0)[:lags]
         largest = np.maximum(largest, np.abs(covariances) / (covariances[0] + 1e-9))
-    return largest
+    return np.asarray(largest * ~is_key)
 
 
 def longest_stride(table: Table, width: int) -> int:
@@ -78,4 +84,5 @@ def choose_stride(x_memory: Floats, z_memory: Floats, n_rows: int, longest: int)
         if excess[steps::steps].sum() * steps / n_rows <= _TOLERATED_BIAS:
             return Stride(steps)
         steps = min(steps + max(steps // 4, 1), longest)
+    steps = min(int(_MARGIN * steps), longest)
     return Stride(steps, is_enough=bool(lasting < 2 * _TOLERATED_PRODUCT))
