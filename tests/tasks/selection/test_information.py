@@ -47,9 +47,13 @@ def test_agrees_with_a_loop_over_the_reference(sizes, options):
     assert result.method == options["method"]
 
 
-def test_corrected_is_a_loop_over_mutual_information():
-    x, labels = problem((4, 30, 30))
-    chosen, scores = looped(nk.mutual_information, x, labels, 2, method="corrected")
+def test_corrected_is_a_loop_over_the_divergence_of_the_classes():
+    x, labels = problem((30, 34))
+
+    def divergence_of_classes(columns, labels, method):
+        return nk.js_divergence(*(columns[labels == c] for c in range(2)), priors="sizes")
+
+    chosen, scores = looped(divergence_of_classes, x, labels, 2, method="corrected")
     result = nk.select_features(x, labels, 2, method="corrected")
     assert result.indices.tolist() == chosen
     assert_allclose(result.scores, scores, atol=1e-8)
