@@ -51,7 +51,7 @@ def test_corrected_is_a_loop_over_the_divergence_of_the_classes():
     x, labels = problem((30, 34))
 
     def divergence_of_classes(columns, labels, method):
-        return nk.js_divergence(*(columns[labels == c] for c in range(2)), priors="sizes")
+        return nk.js_divergence(*(columns[labels == c] for c in (1, 0)), priors="sizes")
 
     chosen, scores = looped(divergence_of_classes, x, labels, 2, method="corrected")
     result = nk.select_features(x, labels, 2, method="corrected")
