@@ -107,7 +107,9 @@ def fit_log_ratio(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
             smooth, ratios, training, folds, check.product_columns, settings, inflation
         )
     has_many_rows = bool(sizes.min() >= MANY_ROWS)
-    factorised = factorise(prepared, smooth, ratios, orders, has_many_rows, threads)
+    factorised = None
+    if effects is None or effects.is_even:  # It leaves out one row at a time.
+        factorised = factorise(prepared, smooth, ratios, orders, has_many_rows, threads)
     blend = None
     classified_share = 1.0
     if factorised is not None:

@@ -26,6 +26,7 @@ from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.ranks import normal_scores
 from nnklcpp._tables.tables import Table
 
+_UNEVEN = 3.0  # times the typical design effect, which `safe_stride` still about covers
 _MOST_UNITS = 4096  # More are merged, which saves memory and leaves an error of 2%.
 
 
@@ -43,9 +44,18 @@ class DesignEffects(NamedTuple):
     samples: Floats
     columns: Floats
 
+    @property
+    def is_even(self) -> bool:
+        """Whether `independent_rows` are independent in every column, and not just in most."""
+        return bool(self.columns.max() <= _UNEVEN * self._typical_column)
+
+    @property
+    def _typical_column(self) -> float:
+        return float(np.exp(np.log(self.columns).mean()))
+
     def independent_rows(self, sample: int, units: Indices, fewest: int) -> Indices:
         """Rows of a sample that are independent in a typical column, but at least `fewest`."""
-        typical = self.samples[sample] * np.exp(np.log(self.columns).mean())
+        typical = self.samples[sample] * self._typical_column
         stride = max(round(min(safe_stride(typical), len(units) // fewest)), 1)
         return np.flatnonzero(turns_by_unit(units) % stride == 0)
 
