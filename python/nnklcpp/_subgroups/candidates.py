@@ -164,7 +164,9 @@ class Judge:
             return None
         effects = design_effects(remainder.stacked, *remainder.event(outcome, proposal.rule, cut))
         finding = Finding(outcome, proposal.rule, cut, split_at(table, cut), effects, cost)
-        if finding.pvalue > self._alpha or self._is_change_of_size(finding):
+        if finding.pvalue > self._alpha:
+            return None
+        if self._is_change_of_gaps(finding) if is_size else self._is_change_of_size(finding):
             return None
 
         strength = max(if_independent, excess_log_ratio(table))
@@ -185,6 +187,19 @@ class Judge:
             finding, strength - max(proposal.cost, np.log(RANGE_BINS * len(self._bins)))
         )
 
+    def _is_change_of_gaps(self, finding: Finding) -> bool:
+        """Whether the rows that seem to have left a rule only lost one of its columns."""
+        stacked = self.remainder.stacked
+        for condition in finding.rule.conditions:
+            others = Rule(tuple(part for part in finding.rule.conditions if part is not condition))
+            gaps = stacked.inside(others) & np.isnan(stacked.values(condition.column))
+            if (
+                others.conditions
+                and log_ratio(stacked.tally(gaps, 2)) > log_ratio(finding.table) / 4
+            ):
+                return True
+        return False
+
     def _is_change_of_size(self, finding: Finding) -> bool:
         """Whether rows of some values came or went, rather than took other values.
 
@@ -192,7 +207,7 @@ class Judge:
         """
         if self._has_target or not finding.rule.conditions:
             return False
-        if finding.outcome.aspect in (Aspect.SIZE, Aspect.MISSING):
+        if finding.outcome.aspect is Aspect.MISSING:
             return False
         table = finding.table
         outside = self.remainder.tally(finding.outcome, Rule()).sum(axis=1) - table.sum(axis=1)

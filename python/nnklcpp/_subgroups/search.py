@@ -54,7 +54,10 @@ def find_subgroups(
         if not findings and finding.rule.conditions and finding.outcome.aspect is not Aspect.SIZE:
             candidates = judge.candidates(finding.outcome, _WIDE_BEAM, _RIVAL_PROPOSALS)
             candidates = sorted([best, *candidates], key=lambda candidate: -candidate.strength)
-            candidates += judge.parents(candidates[0].finding)
+            parents = judge.parents(candidates[0].finding)
+            # A condition is idle if it only leaves out rows that were missing before as well.
+            complete = [parent for parent in parents if _is_all_missing(parent.finding)]
+            candidates = complete[:1] or candidates + parents
             finding, *rivals = _readings([c.finding for c in candidates], judge.remainder)
 
         if finding.outcome.aspect is Aspect.SIZE:
@@ -91,6 +94,10 @@ def _strongest(
         if best is None or candidates[0].strength > best.strength:
             best = candidates[0]
     return best
+
+
+def _is_all_missing(finding: Finding) -> bool:
+    return finding.outcome.aspect is Aspect.MISSING and not finding.table[0, 0]
 
 
 def _readings(findings: list[Finding], remainder: Remainder) -> list[Finding]:

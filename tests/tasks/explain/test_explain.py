@@ -191,3 +191,10 @@ def test_repeated_column_names_are_refused(rng):
     x = orders(rng, 50).rename(columns={"tip": "age"})
     with pytest.raises(ValueError, match="x repeats the column names 'age'"):
         nk.explain(x, x)
+
+
+def test_a_column_with_ordinary_gaps_that_goes_missing_in_a_subgroup(rng):
+    x, y = (orders(rng, 3000) for _ in "xy")
+    x, y = (rows.assign(price=rows.price.mask(rows.age > 50)) for rows in (x, y))
+    first = nk.explain(FAULTS["missing"](x, x.eval(RULE), "price"), y).subgroups[0]
+    assert (first.conditions, first.column) == (CONDITIONS, "price")
