@@ -174,7 +174,8 @@ class Judge:
             strength = min(strength, proposal.score)
         elif proposal.score is not None:
             strength = max(proposal.score, (strength + proposal.score) / 2)
-        if outcome.aspect is Aspect.RESIDUAL and outcome.column in self._values_of:
+        is_column_in_doubt = outcome.aspect is Aspect.RESIDUAL and not self._has_target
+        if is_column_in_doubt and outcome.column in self._values_of:
             # A broken column also moves the residuals of those that it predicts, but not their
             # values.
             values = remainder.tally(self._values_of[outcome.column], proposal.rule)

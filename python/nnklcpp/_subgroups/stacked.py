@@ -11,6 +11,9 @@ from nnklcpp._subgroups.subgroup import Heading
 from nnklcpp._tables.tables import Table
 
 _MAX_COPIES = 10  # more identical rows than this are a frequent row, such as a default one
+# Twins in a smaller share of the rows hardly add variance, and may be a fault's own doing: rows
+# that lose a column often become equal.
+_LEAST_COPIED = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,8 +153,11 @@ def _records(tables: list[Table]) -> Indices | None:
     is_rare = counts.max(axis=0) <= _MAX_COPIES
     sizes = counts.sum(axis=1)
     counts *= is_rare
+    with_twin = (counts * (counts > 1)).sum(axis=1) / sizes
     twins = (counts * (counts - 1)).sum(axis=1) / sizes  # of a row, on average
     by_chance = counts[0] @ counts[1] / sizes[::-1]
-    if (twins < 1.5 * by_chance + 0.05).all():
+    if not (
+        (with_twin > _LEAST_COPIED + by_chance.clip(max=0.5)) & (twins > 1.5 * by_chance)
+    ).any():
         return None
     return np.where(is_rare[records], records, len(distinct) + np.arange(len(records)))
