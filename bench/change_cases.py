@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -73,6 +74,42 @@ CHANGING: dict[str, tuple[Law, Law]] = {
     "AR, 0 to 0.9": (noise, lambda rng, n: autoregressive(noise(rng, n), 0.9)),
     "period, 20 to 10": (cycle(20), cycle(10)),
     "one mode to two": (noise, lambda rng, n: rng.choice([-0.97, 0.97], n) + noise(rng, n) / 4),
+}
+
+
+def with_gap(series: np.ndarray) -> np.ndarray:
+    series[150:250] = np.nan
+    return series
+
+
+class Awkward(NamedTuple):
+    """A kind of series, its changes, and by how many rows they may be missed."""
+
+    draw: Callable[[Generator], np.ndarray]
+    changes: Sequence[int] = ()
+    margin: int = 0
+
+
+AWKWARD = {
+    "600 rows of noise beside uneven times": Awkward(
+        lambda rng: np.column_stack([rng.exponential(size=600).cumsum(), noise(rng, 600)])
+    ),
+    "a trend of 0.6 sd in 600 rows": Awkward(lambda rng: rng.normal(np.linspace(0, 0.6, 600))),
+    "a trend of 1.5 sd in 600 rows": Awkward(lambda rng: rng.normal(np.linspace(0, 1.5, 600))),
+    "a step of 0.7 sd in 300 rows": Awkward(
+        lambda rng: rng.normal(np.repeat([0, 0.7], 150)), [150], 30
+    ),
+    "a steep trend with a gap": Awkward(lambda rng: with_gap(rng.normal(np.arange(400) / 6))),
+    "events begin, 0.1 a row": Awkward(
+        lambda rng: rng.poisson(np.repeat([0, 0.1], 200)), [200], 50
+    ),
+    "events in bursts": Awkward(lambda rng: (persistent(rng, 400) > 1.3).astype(float)),
+    "8 sd up and down in 21 rows": Awkward(
+        lambda rng: rng.normal(np.repeat([0, 8, 1], [7, 6, 8])), [7, 13]
+    ),
+    "a pulse of 12 sd and 6 rows in 200": Awkward(
+        lambda rng: rng.normal(np.repeat([0, 12, 0], [100, 6, 94])), [100, 106]
+    ),
 }
 
 

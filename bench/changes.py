@@ -101,6 +101,19 @@ def simulated(quick: bool, shapes: list[tuple[int, int]] | None = None) -> None:
     print_table("F1 at a margin of 10: ours / KernelCPD", ["change", *header], rows())
 
 
+def awkward(quick: bool) -> None:
+    draws = 1 if quick else 40
+
+    def rows() -> Rows:
+        for seed, (name, case) in enumerate(cases.AWKWARD.items()):
+            rng = np.random.default_rng([300, seed])
+            answers = [ours(case.draw(rng), None, nan_policy="omit") for _ in range(draws)]
+            right = [cases.f1(points, case.changes, case.margin) == 1 for points in answers]
+            yield [name, len(case.changes), f"{np.mean(right):.0%}"]
+
+    print_table(f"Awkward series, {draws} draws", ["series", "changes", "all right"], rows())
+
+
 def compare(title: str, scores: dict[str, list[float]], names: list[str]) -> None:
     """A row for each series, and the means of all and of those held out."""
     table = np.array(list(scores.values())).T
@@ -216,7 +229,8 @@ def scale(quick: bool) -> None:
 
 
 def main() -> None:
-    drawn = {"alarms": false_alarms, "simulated": simulated, "speed": speed, "scale": scale}
+    drawn = {"alarms": false_alarms, "simulated": simulated, "awkward": awkward}
+    drawn |= {"speed": speed, "scale": scale}
     real = {"hasc": hasc, "tcpd": tcpd, "tssb": tssb}
     parser = command_line(__doc__)
     parser.add_argument("--only", nargs="+", choices=[*drawn, *real], help="the parts to run")
@@ -225,6 +239,7 @@ def main() -> None:
     args = parser.parse_args()
     real["tssb"] = partial(tssb, claspy=args.claspy, longest=args.longest)
     warnings.simplefilter("ignore", nk.UnreliableEstimateWarning)  # many real series wander
+    warnings.simplefilter("ignore", nk.DroppedColumnsWarning)
     for part in args.only or [*drawn, *(real if args.data else [])]:
         if part in drawn:
             drawn[part](args.quick)

@@ -19,6 +19,8 @@ TIME_COLUMNS = {
     "another rate": ("elapsed_s", np.repeat([0.1, 1.0], 100).cumsum()),
     "repeated": ("Year", 1990 + ROWS // 12),
     "digits of a date": ("date", DAYS.strftime("%Y%m%d").astype(int)),
+    "hour of the day": ("hour", ROWS % 24),
+    "few months": ("month", 5 + ROWS // 50),
     "dates": ("x", DAYS),
     "durations": ("x", pd.to_timedelta(ARRIVALS, unit="s")),
 }
@@ -61,6 +63,11 @@ def test_a_time_can_be_searched_on_request():
     assert found(frame, ignore=False, alpha=1e-3) == pytest.approx([100], abs=2)
 
 
+def test_a_duration_stays_a_channel():
+    laps = pd.DataFrame({"lap_time": 60 + noise(200) + 9 * (ROWS >= 130), "v": noise(200, seed=1)})
+    assert found(laps, alpha=1e-3) == [130]
+
+
 def test_an_exact_line_has_no_change():
     assert found(np.arange(600) / 10) == found(7 - ROWS * np.pi) == []
 
@@ -71,9 +78,11 @@ def test_a_total_that_changes_its_pace_stays_a_channel():
 
 
 @pytest.mark.parametrize("library", [pd, pl])
-@pytest.mark.parametrize("times", [DAYS[::-1], np.tile(DAYS[:100], 2), -ROWS / 10])
+@pytest.mark.parametrize(
+    "times", [DAYS[::-1], np.tile(DAYS[:100], 2), -ROWS / 10, ROWS % 100 / 10, ROWS * 77 % 200 / 10]
+)
 def test_a_time_column_that_does_not_ascend_is_refused(times, library):
-    frame = library.DataFrame({"time": np.asarray(times), "v": noise(200)})
+    frame = library.DataFrame({"row": ROWS, "time": np.asarray(times), "v": noise(200)})
     for function in (nk.detect_changes, nk.change_scores):
         with pytest.raises(ValueError, match=r"column 'time'.*do not ascend.*sorted"):
             function(frame)

@@ -108,9 +108,9 @@ def _read_channels(data: Any, reading: TableOptions) -> tuple[Table, Floats]:
     if reading.keeps_identifiers:
         return handle_missing(table, reading.nan_policy), read_times(table, [], index)
 
-    time_columns = find_time_columns(table, index)
-    times = read_times(table, time_columns, index)
-    columns = [column for column in range(table.rows.shape[1]) if column not in time_columns]
+    clocks, others = find_time_columns(table, index)
+    times = read_times(table, clocks, index)
+    columns = [column for column in range(table.rows.shape[1]) if column not in clocks + others]
     columns = [column for column in columns if not _names_rows(table, column)] or columns
     if left_out := sorted(set(range(table.rows.shape[1])) - set(columns)):
         warn(
