@@ -48,8 +48,7 @@ def test_every_method_takes_counts_and_gaps(x, method):
 def test_one_large_value_beside_a_constant(x):
     target = np.zeros(400)
     target[0] = 0.5
-    with pytest.raises(ValueError, match="1 usable row"):
-        nk.select_features(x, target, 2)
+    assert (nk.select_features(x, target, 2).scores < 0.02).all()  # Its entropy is 0.017.
 
 
 def test_in_a_regression_pipeline(x):

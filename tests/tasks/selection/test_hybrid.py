@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import nnklcpp as nk
 from nnklcpp._tables.reading import read_table
 from nnklcpp._tasks.selection import hybrid
-from nnklcpp._tasks.selection.models import RidgeModel
-from nnklcpp._tasks.selection.search import Labelled
+from nnklcpp._tasks.selection.candidates import Candidates
+from nnklcpp._tasks.selection.models import RidgeModel, standardised_scores
 
 
 @pytest.fixture
@@ -27,6 +27,11 @@ def test_finds_an_interaction_that_moves_no_mean(rng):
     assert set(result.indices) == {9, 40}
     assert result.diagnostics["chosen_by"][1] == "neighbours"
     assert (result.method, result.k) == ("hybrid", 16)
+
+
+def test_finds_both_halves_of_an_exclusive_or(rng):
+    x = rng.normal(size=(300, 60))
+    assert set(nk.select_features(x, (x[:, 11] > 0) ^ (x[:, 42] > 0), 2).indices) == {11, 42}
 
 
 def test_trusts_the_model_among_thousands_of_columns(rng):
@@ -85,7 +90,7 @@ def test_a_tall_table_votes_on_a_sample(rng, monkeypatch):
 
 def test_ridge_gains_are_the_fall_in_the_penalised_error(rng):
     codes = np.repeat([0, 1, 2], [10, 20, 30])
-    rows = hybrid.normal_scores(rng.normal(size=(60, 5)) + codes[:, None])
+    rows = standardised_scores(rng.normal(size=(60, 5)) + codes[:, None])
     targets = np.eye(3)[codes] / np.sqrt(np.bincount(codes) / 60)
 
     squares = rows**2 - rows * (rows**3).mean(axis=0) - 1
@@ -99,7 +104,7 @@ def test_ridge_gains_are_the_fall_in_the_penalised_error(rng):
         gram = terms[:, columns].T @ terms[:, columns] / 60 + penalty * np.eye(len(columns))
         return np.trace(covariances.T @ np.linalg.solve(gram, covariances))
 
-    ridge = RidgeModel(rows, Labelled(read_table(rows, "x"), codes, [0, 1, 2]))
+    ridge = RidgeModel(rows, Candidates(read_table(rows, "x"), codes, [0, 1, 2]))
     ridge.add(3)
     ridge.add(4)
-    assert_allclose(ridge.gains()[:3], [gain(j) + gain(5 + j) / 2 for j in range(3)])
+    assert_allclose(ridge.gains()[:3] / 60, [gain(j) + gain(5 + j) / 2 for j in range(3)])

@@ -83,3 +83,40 @@ def test_takes_text_dates_and_gaps(convert):
     if convert is not np.array:
         kept = selector.set_output(transform="pandas").transform(x)
         assert (list(kept), kept["town"].tolist()) == (["town", "day"], towns.tolist())
+
+
+@pytest.mark.parametrize("convert", [lambda rows: rows, list], ids=["array", "list of rows"])
+def test_masked_values_are_missing(convert):
+    labels = np.repeat([0, 1], 100)
+    rows = np.random.default_rng(0).normal(size=(200, 2)) + np.outer(labels, [1.5, 0])
+    rows[100:170, 1] = -999
+    masked = convert(np.ma.masked_values(rows, -999))
+    selector = nk.JSFeatureSelector(2, nan_policy="omit").fit(masked, labels)
+    assert selector.indices_.tolist() == [0, 1]
+    np.testing.assert_array_equal(np.isnan(selector.transform(masked)), rows == -999)
+    with pytest.raises(ValueError, match="NaN"):
+        nk.JSFeatureSelector(1).fit(masked, labels)
+
+
+@pytest.mark.parametrize("output", ["default", "pandas", "polars"])
+@pytest.mark.parametrize("kind", ["pandas", "polars", "lazy", "arrow", "dask", "rows"])
+def test_numbers_stay_numbers_beside_text(kind, output):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"noise": rng.normal(size=200), "size": rng.normal(size=200)})
+    frame["town"] = rng.choice(list("uvw"), 200)
+    x = {
+        "pandas": lambda: frame,
+        "polars": lambda: pl.from_pandas(frame),
+        "lazy": lambda: pl.from_pandas(frame).lazy(),
+        "arrow": lambda: pa.table(frame),
+        "dask": lambda: pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=2),
+        "rows": lambda: frame.to_numpy().tolist(),
+    }[kind]()
+    selector = nk.JSFeatureSelector(2).set_output(transform=output)
+    kept = selector.fit_transform(x, (frame["size"] + 2 * (frame["town"] == "v")).to_numpy())
+    if output == "default":
+        assert kept.tolist() == frame[["size", "town"]].to_numpy().tolist()
+        return
+    size, town = ("x1", "x2") if kind == "rows" else ("size", "town")
+    assert kept[size].to_numpy().dtype == np.float64
+    assert (list(kept[size]), list(kept[town])) == (list(frame["size"]), list(frame["town"]))

@@ -29,7 +29,8 @@ class SelectionResult:
         The neighbours that were used, or None for a method without neighbours.
     diagnostics : dict
         How the target was read; its classes, or the lowest value in each of its bins; what was
-        done to the rows; and for "hybrid" what chose each column.
+        done to the rows; the number of `units` (groups or runs) if they depend on each other; the
+        columns left out; and for "hybrid" what chose each column.
     """
 
     indices: Indices

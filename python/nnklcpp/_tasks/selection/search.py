@@ -1,7 +1,6 @@
 """The state of a forward selection, which every method reads."""
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,69 +12,81 @@ from nnklcpp._preprocess.screen import has_identical_rows
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.parallel import chunks
 from nnklcpp._runtime.settings import Settings
-from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._runtime.types import Floats
 from nnklcpp._runtime.warnings import collect_warnings
 from nnklcpp._tables.convert import row_blocks
-from nnklcpp._tables.tables import Table
+from nnklcpp._tasks.selection.candidates import Candidates
 
 Choices = Iterator[tuple[int, float]]  # each next column, and its score
 
 # A candidate gets the exact test when less than this share of its variance is left unexplained.
 _SUSPECT_SHARE = 1e-6
-
-
-@dataclass(frozen=True, eq=False)
-class Labelled:
-    """Rows sorted by class, each one's class number, and the classes' labels.
-
-    The classes of a continuous `target` are bins of it.
-    """
-
-    table: Table
-    codes: Indices
-    names: list[Hashable]
-    target: Floats | None = None
-
-    @property
-    def sizes(self) -> Indices:
-        return np.bincount(self.codes)
-
-    def by_class(self, rows: Floats) -> list[Floats]:
-        return np.split(rows, np.cumsum(self.sizes)[:-1])
-
-    def take(self, rows: Indices) -> "Labelled":
-        table = replace(self.table, rows=self.table.rows[rows], kept=None)
-        target = None if self.target is None else self.target[rows]
-        return Labelled(table, self.codes[rows], self.names, target)
+_ROWS_PER_KNOWN_LEVEL = 20  # from which a level's own rows tell most of what it means
 
 
 class ForwardSearch:
-    """The columns `chosen` so far, and those still `offered`. `advance` moves a progress bar."""
+    """The columns `chosen` so far, and those still `offered`. `advance` moves a progress bar.
 
-    def __init__(self, data: Labelled, settings: Settings, advance: Callable[[int], Any]) -> None:
-        self.data, self.settings, self._advance, self._shown = data, settings, advance, 0
+    A method may replace the `candidates` by a version that suits it, and settle `k`.
+    """
+
+    def __init__(
+        self, candidates: Candidates, settings: Settings, advance: Callable[[int], Any]
+    ) -> None:
+        self.candidates = candidates
+        self.settings = settings
+        self.k = settings.k
         self.chosen: list[int] = []
-        self.offered = np.flatnonzero(~data.table.summary.is_constant)
+        self.offered = np.flatnonzero(~candidates.table.summary.is_constant)
         self.diagnostics: dict[str, Any] = {}
-        [self._scaled], shift, scale = rescale([data.table], per_column=True)
-        rows, self._shift = self._scaled.rows, shift * scale
+        self._advance = advance
+        self._shown = 0
+        [self._scaled], shift, scale = rescale([candidates.table], per_column=True)
+        self._shift = shift * scale
+        rows = self._scaled.rows
         self._variances = np.concatenate([rows[:, at].var(axis=0) for at in row_blocks(rows.T)])
         self._unexplained = self._variances.copy()
 
     def add(self, column: int, *, drop_dependent: bool) -> None:
-        """Choose a column. Eq. 34 would count linear functions of the chosen ones as dimensions."""
+        """Choose a column. With `drop_dependent`, those that now add nothing are not offered."""
         self.chosen.append(column)
-        table, spent = self._scaled, [column]
-        if drop_dependent and rows_outnumber_columns([table.select([*self.chosen, 0])]):
-            design = np.column_stack([np.ones(len(table.rows)), table.rows[:, self.chosen]])
-            self._unexplained -= (np.linalg.qr(design)[0][:, -1] @ table.rows) ** 2 / len(design)
-            is_suspect = self._unexplained < _SUSPECT_SHARE * self._variances
-            for suspect in self.offered[is_suspect[self.offered]].tolist():
-                both = [*self.chosen, suspect]
-                if len(self.chosen) in dependent_columns([table.select(both)], self._shift[both]):
-                    spent.append(suspect)
+        spent = [column]
+        if drop_dependent:
+            spent += self._linear_functions() + self._functions_of_category(column)
         self.offered = self.offered[~np.isin(self.offered, spent)]
         self.report(len(self.chosen))
+
+    def _linear_functions(self) -> list[int]:
+        """Of the chosen columns. Eq. 34 would count them as further dimensions."""
+        table = self._scaled
+        if not rows_outnumber_columns([table.select([*self.chosen, 0])]):
+            return []
+        design = np.column_stack([np.ones(len(table.rows)), table.rows[:, self.chosen]])
+        newest_axis = np.linalg.qr(design)[0][:, -1]
+        self._unexplained -= (newest_axis @ table.rows) ** 2 / len(design)
+        is_suspect = self._unexplained < _SUSPECT_SHARE * self._variances
+        functions = []
+        for suspect in self.offered[is_suspect[self.offered]].tolist():
+            columns = [*self.chosen, suspect]
+            if len(self.chosen) in dependent_columns([table.select(columns)], self._shift[columns]):
+                functions.append(suspect)
+        return functions
+
+    def _functions_of_category(self, column: int) -> list[int]:
+        """The columns that are constant within its levels, such as its code or its region."""
+        if column not in self._scaled.levels:
+            return []
+        rows = self._scaled.rows
+        _, first, levels = np.unique(rows[:, column], return_index=True, return_inverse=True)
+        is_function = np.ones(rows.shape[1], dtype=bool)
+        for block in row_blocks(rows):
+            is_function &= (rows[block] == rows[first[levels[block]]]).all(axis=0)
+        functions = self.offered[is_function[self.offered]].tolist()
+        if len(rows) >= _ROWS_PER_KNOWN_LEVEL * len(first):
+            return functions
+        # Little is known of small levels, so what they share still helps. Another name does not.
+        categories = [j for j in functions if j in self._scaled.levels]
+        return [j for j in categories if len(np.unique(rows[:, j])) == len(first)]
 
     def best(self, values: Floats) -> int:
         """The offered column with the highest value."""
@@ -90,7 +101,7 @@ class ForwardSearch:
 
     def report(self, steps: float) -> None:
         """Show that so many steps are done."""
-        done = int(steps * self.data.table.rows.shape[1])
+        done = int(steps * self.candidates.table.rows.shape[1])
         self._advance(done - self._shown)
         self._shown = done
 
@@ -99,13 +110,16 @@ class ForwardSearch:
 
         Where their labels differ, the row is drawn at random, and its label is then a fair one.
         """
-        data, settings = self.data, self.settings
-        min_rows = min(settings.min_rows, int(data.sizes.min()))
-        if has_identical_rows([data.table]):
+        candidates = self.candidates
+        table = candidates.table
+        if has_identical_rows([table]):
             with collect_warnings():  # about columns, which selection does not drop
-                [units] = prepare([data.table], ties=settings.ties, per_column=True).units()
-            order = make_generator(settings.rng).permutation(len(units))
-            merged = data.take(np.sort(order[np.unique(units[order], return_index=True)[1]]))
-            if np.bincount(merged.codes, minlength=len(data.names)).min() >= min_rows:
-                self.data = merged
-        self.diagnostics["merged_copies"] = len(data.codes) - len(self.data.codes)
+                [records] = prepare([table], ties=self.settings.ties, per_column=True).units()
+            order = make_generator(self.settings.rng).permutation(len(records))
+            merged = candidates.take(
+                np.sort(order[np.unique(records[order], return_index=True)[1]])
+            )
+            sizes = np.bincount(merged.codes, minlength=len(candidates.classes))
+            if sizes.min() >= min(self.settings.min_rows, candidates.sizes.min()):
+                self.candidates = merged
+        self.diagnostics["merged_copies"] = len(candidates.codes) - len(self.candidates.codes)

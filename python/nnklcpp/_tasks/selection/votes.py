@@ -18,10 +18,16 @@ def to_tiles(columns: Singles) -> Singles:
 
 
 class Votes:
-    """Terms whose mean over the rows is 0 in expectation where the label is independent."""
+    """Terms whose mean over the rows is 0 in expectation where the label is independent.
 
-    def __init__(self, codes: Indices, k: int, threads: int) -> None:
-        self._codes, self._k, self._threads = codes, k, threads
+    With `units`, a row's voters are from units other than its own.
+    """
+
+    def __init__(self, codes: Indices, k: int, threads: int, units: Indices | None = None) -> None:
+        self._codes = codes
+        self._k = k
+        self._threads = threads
+        self._units = units
         n_rows = len(codes)
         counts = np.arange(1, n_rows)
         # With m of v voters in a class of probability p, H(m) - H(v) has the mean
@@ -37,6 +43,6 @@ class Votes:
         """A term for each of `rows` and each tiled candidate, taken with the chosen columns."""
         numbers = np.arange(rows.start, rows.stop)
         voters, own_class = _core.count_votes(
-            chosen, tiles, self._codes, numbers, self._k, threads=self._threads
+            chosen, tiles, self._codes, numbers, self._k, units=self._units, threads=self._threads
         )
         return self._harmonic[own_class] - self._by_chance[self._size_of[rows, None], voters]
