@@ -3,10 +3,12 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from nnklcpp._tables.labels import read_labelled, read_labels
-from nnklcpp._tables.reading import read_table
+from nnklcpp._tables.labels import read_with_labels
+from nnklcpp._tables.options import TableOptions
 
-TABLE = read_table([1, 2, 3], "x")
+
+def read(labels, x=(1, 2, 3), **options):
+    return read_with_labels({"x": x, "labels": labels}, "labels", TableOptions(**options))
 
 
 @pytest.mark.parametrize(
@@ -25,8 +27,8 @@ TABLE = read_table([1, 2, 3], "x")
     ],
 )
 def test_any_hashable_labels_are_numbered_by_appearance(labels):
-    codes, classes = read_labels(labels, TABLE)
-    assert codes.tolist() == [0, 1, 0] and len(classes) == 2
+    _, column = read(labels)
+    assert column.rows[:, 0].tolist() == [0, 1, 0] and len(column.levels[0]) == 2
 
 
 @pytest.mark.parametrize(
@@ -40,10 +42,10 @@ def test_any_hashable_labels_are_numbered_by_appearance(labels):
     ],
 )
 def test_missing_labels_are_located_or_omitted(labels):
-    with pytest.raises(ValueError, match="missing value at row 1"):
-        read_labels(labels, TABLE)
-    table, codes, classes = read_labelled([np.nan, 2, 3], labels, "x", "omit")
-    assert (table.kept.tolist(), codes.tolist(), classes) == ([2], [0], [7])
+    with pytest.raises(ValueError, match="labels has NaN at row 1"):
+        read(labels)
+    table, column = read(labels, [np.nan, 2, 3], nan_policy="omit")
+    assert (table.kept.tolist(), column.rows.tolist(), column.levels[0]) == ([2], [[0]], (7,))
 
 
 @pytest.mark.parametrize(
@@ -58,4 +60,4 @@ def test_missing_labels_are_located_or_omitted(labels):
 )
 def test_bad_labels(labels, error, message):
     with pytest.raises(error, match=message):
-        read_labels(labels, TABLE)
+        read(labels)

@@ -1,6 +1,6 @@
 """Class labels of any hashable type, as integer codes."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
 from dataclasses import replace
 from datetime import date, timedelta
 from numbers import Integral, Number
@@ -13,7 +13,7 @@ from nnklcpp._tables.convert import is_frame, split_columns
 from nnklcpp._tables.factors import factorise, to_list
 from nnklcpp._tables.indexes import check_same_order
 from nnklcpp._tables.options import TableOptions
-from nnklcpp._tables.reading import read_paired, read_table
+from nnklcpp._tables.reading import read_paired
 from nnklcpp._tables.tables import Table
 
 _MISSING = -1
@@ -72,10 +72,8 @@ def pool_rare_classes(
 def check_classes(labels: Table) -> None:
     """Refuse a column of labels that makes no classes to compare."""
     n_rows = len(labels.rows) if labels.counts is None else labels.size
-    _check_class_count(labels.levels[0], n_rows, labels.argument)
-
-
-def _check_class_count(classes: Sequence[Hashable], n_rows: float, argument: str) -> None:
+    classes = labels.levels[0]
+    argument = labels.argument
     if len(classes) < 2:
         raise ValueError(f"{argument} has only the class {classes[0]!r}; pass two or more classes")
     if len(classes) > n_rows / 2:
@@ -83,42 +81,6 @@ def _check_class_count(classes: Sequence[Hashable], n_rows: float, argument: str
             f"{argument} has {len(classes)} classes for {n_rows:.0f} rows, as a column of "
             "identifiers has; merge rare classes, or pass a continuous target as numbers"
         )
-
-
-def read_labels(labels: Any, table: Table) -> tuple[Indices, list[Hashable]]:
-    """One code per row of `table.rows`, and the class that each code stands for.
-
-    Classes are numbered in order of appearance, so renaming them changes no result.
-    """
-    codes, classes = _encode(labels, table)
-    missing = np.flatnonzero(codes == _MISSING)
-    if missing.size:
-        raise ValueError(
-            f"labels has a missing value at row {table.input_row(missing[0])} ({missing.size} in "
-            'all); pass nan_policy="omit" to drop such rows'
-        )
-    return codes, classes
-
-
-def read_labelled(
-    data: Any, labels: Any, argument: str, nan_policy: str = "raise"
-) -> tuple[Table, Indices, list[Hashable]]:
-    """`read_table` and `read_labels` together, so that "omit" also drops unlabelled rows."""
-    table = read_table(data, argument, nan_policy)
-    if nan_policy != "omit":
-        return table, *read_labels(labels, table)
-    codes, classes = _encode(labels, table)
-    if not classes:
-        raise ValueError(f"labels is missing for every usable row of {argument}; label some rows")
-    labelled = codes != _MISSING
-    return table if labelled.all() else table.subset(labelled), codes[labelled], classes
-
-
-def read_classes(x: Any, labels: Any, nan_policy: str) -> tuple[Table, Indices, list[Hashable]]:
-    """`read_labelled` for labels that must be classes to compare."""
-    table, codes, classes = read_labelled(x, labels, "x", nan_policy)
-    _check_class_count(classes, len(codes), "labels")
-    return table, codes, classes
 
 
 def read_with_labels(
@@ -136,18 +98,6 @@ def read_with_labels(
     rows = codes[:, None].astype(np.float64)
     tables[at] = replace(tables[at], rows=rows, levels={0: levels}, stand_ins={})
     return tables
-
-
-def _encode(labels: Any, table: Table) -> tuple[Indices, list[Hashable]]:
-    values = labels_to_list(labels)
-    if len(values) != table.n_input:
-        raise ValueError(
-            f"labels has {len(values)} entries but {table.argument} has {table.n_input} rows; "
-            "pass one label per row"
-        )
-    if table.kept is not None:
-        values = [values[row] for row in table.kept.tolist()]
-    return _factorise_labels(values)
 
 
 def _factorise_labels(values: list[Any]) -> tuple[Indices, list[Hashable]]:
