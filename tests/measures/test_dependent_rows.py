@@ -108,6 +108,20 @@ def test_neighbour_methods_take_the_mean_over_thinned_subsamples(series):
     np.testing.assert_allclose(result.pointwise[7::30], thinned[7].pointwise)
 
 
+def test_thinning_does_not_space_a_sorted_column_evenly():
+    """Each row's neighbour in x would then lie further away than its neighbour in y."""
+    rng = np.random.default_rng(0)
+
+    def draw(size):
+        return np.column_stack(
+            [1e4 * np.sort(rng.random(size)), autoregression(rng, size, 0.9)[:, 0, :3]]
+        )
+
+    result = nk.kl_divergence(draw(3000), draw(3100), method="nn", block=20)
+    assert result.diagnostics["thinned_rows"][0] < 1500
+    assert abs(result.value) < 0.5
+
+
 def test_every_estimate_allows_for_dependence(series):
     x, y = series
     assert nk.entropy(x, block="auto").value == pytest.approx(DIM * 1.419, abs=0.2)

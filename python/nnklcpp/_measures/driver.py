@@ -17,7 +17,6 @@ from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats, Pairs
 from nnklcpp._tables.loading import sampling_diagnostics
-from nnklcpp._tables.reading import with_dependence
 from nnklcpp._tables.tables import Table
 
 
@@ -68,8 +67,6 @@ class Measure:
 @one_blas_thread()
 def estimate(measure: Measure, tables: list[Table], settings: Settings) -> DivergenceResult:
     """Estimate a measure, allowing for dependent rows and with an interval, as `settings` ask."""
-    if settings.block is not None and all(table.dependence is None for table in tables):
-        tables = [with_dependence(table, settings.block) for table in tables]
     whole = measure.classes_of
     coefficients = measure.coefficients(tables)
     if not measure.models_memory:

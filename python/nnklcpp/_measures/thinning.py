@@ -22,6 +22,7 @@ _FEWEST_SUBSAMPLES = 4
 _MOST_SUBSAMPLES = 64
 _CHEAP_ROWS = 200_000  # in all subsamples together
 _FEWEST_ROWS = 12  # of a subsample
+_SORTED_SHARE = 0.9  # of a column's moves that go one way
 
 
 def thinned_subsamples(tables: list[Table], min_rows: int) -> list[list[Table]]:
@@ -100,6 +101,17 @@ def _thinned(table: Table, stride: int, count: int) -> list[Table]:
     independent = replace(table, dependence=None)
     if table.dependence is None or stride == 1:
         return [independent] * count
-    phases = turns_by_unit(table.dependence.units) % stride
+    turns = turns_by_unit(table.dependence.units)
+    if _has_sorted_column(table):  # Every nth value of it would lie too evenly to be a sample.
+        turns = np.random.default_rng(0).permutation(turns)
+    phases = turns % stride
     name = f"{table.argument}, thinned to 1 row in {stride},"
     return [independent.subset(phases == at * stride // count, name) for at in range(count)]
+
+
+def _has_sorted_column(table: Table) -> bool:
+    """Whether a column of many values mostly rises, or mostly falls, from row to row."""
+    signs = np.sign(np.diff(table.rows, axis=0))
+    moves = np.count_nonzero(signs, axis=0)
+    one_way = (moves + np.abs(signs.sum(axis=0))) / 2
+    return bool(np.any((one_way > _SORTED_SHARE * moves) & (moves > _FEWEST_ROWS)))
