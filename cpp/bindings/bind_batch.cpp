@@ -40,27 +40,49 @@ py::list prepare_pairs(const std::vector<ArrayPair>& pairs, std::uint64_t seed, 
   return prepared;
 }
 
-// Shaped (pairs, rows of both samples, 2).
-Doubles many_log_ratios(const std::vector<ArrayPair>& pairs, const DensityOptionsTuple& densities,
-                        const RatioOptionsTuple& ratio, int threads) {
+// The fields of each pair's PairFit, as arrays that start with the pair. Weights are shaped
+// (pairs, rows), or None.
+py::tuple fit_pairs(const std::vector<ArrayPair>& pairs, const std::optional<Doubles>& x_weights,
+                    const std::optional<Doubles>& y_weights, const DensityOptionsTuple& densities,
+                    const RatioOptionsTuple& ratio, int threads) {
   require(!pairs.empty(), "there must be a pair");
   const auto rows = as_pairs(pairs);
-  const Int count = rows[0].first.count + rows[0].second.count;
+  const Int count = std::ssize(pairs);
+  const Int n = rows[0].first.count;
+  const Int m = rows[0].second.count;
   for (const auto& [x, y] : rows) {
-    require(x.count + y.count == count && std::min(x.count, y.count) > 1,
+    require(x.count == n && y.count == m && std::min(n, m) > 1,
             "the pairs must be of one size, with two rows or more in each sample");
   }
+  if (x_weights) require_shape(*x_weights, {count, n}, "x_weights");
+  if (y_weights) require_shape(*y_weights, {count, m}, "y_weights");
   const DensityOptions density_options = as_options(densities);
   const RatioOptions ratio_options = as_options(ratio);
-  Doubles result({Int{std::ssize(pairs)}, count, Int{2}});
-  double* out = result.mutable_data();
-  const ReleasedGil released;
-  parallel_for(std::ssize(pairs), threads, [&](Int i) {
-    require_finite(rows[i].first), require_finite(rows[i].second);
-    smooth_log_ratios(rows[i].first, rows[i].second, density_options, ratio_options,
-                      out + 2 * count * i);
-  });
-  return result;
+  const std::vector<Int> shape{count, n + m};
+  Doubles logits(shape), variances(shape), model(shape), model_in_sample(shape);
+  std::vector<PairFit> fits;
+  for (Int i = 0; i < count; ++i) {
+    fits.push_back({logits.mutable_data(i), variances.mutable_data(i), model.mutable_data(i),
+                    model_in_sample.mutable_data(i)});
+  }
+  {
+    const ReleasedGil released;
+    parallel_for(count, threads, [&](Int i) {
+      const GivenSample x{rows[i].first, x_weights ? x_weights->data() + i * n : nullptr};
+      const GivenSample y{rows[i].second, y_weights ? y_weights->data() + i * m : nullptr};
+      require_finite(x.rows);
+      require_finite(y.rows);
+      fit_pair(x, y, density_options, ratio_options, fits[i]);
+    });
+  }
+  const auto of_each = [&]<class T>(T PairFit::* field) {
+    Array<T> values(count);
+    std::ranges::transform(fits, values.mutable_data(), field);
+    return values;
+  };
+  return py::make_tuple(logits, variances, model, model_in_sample, of_each(&PairFit::offset),
+                        of_each(&PairFit::model_slope), of_each(&PairFit::components),
+                        of_each(&PairFit::has_failed));
 }
 
 SampleSequence as_sequence(const Doubles& array, const Ints& bound_array) {
@@ -110,8 +132,8 @@ Doubles means_of_pairs(const Doubles& rows, const Ints& bounds, const Ints& pair
 
 void bind_batch(py::module_& module) {
   module.def("prepare_pairs", &prepare_pairs, "pairs"_a, "seed"_a, "threads"_a = 1);
-  module.def("smooth_log_ratios", &many_log_ratios, "pairs"_a, "densities"_a, "ratio"_a,
-             "threads"_a = 1);
+  module.def("fit_pairs", &fit_pairs, "pairs"_a, "x_weights"_a, "y_weights"_a, "densities"_a,
+             "ratio"_a, "threads"_a = 1);
   module.def("sample_moments", &moments_of, "rows"_a, "bounds"_a, "threads"_a = 1);
   module.def("pair_means", &means_of_pairs, "rows"_a, "bounds"_a, "pairs"_a, "k"_a, py::kw_only(),
              "gaussians"_a = nullptr, "regularization"_a = 0.0, "threads"_a = 1);

@@ -1,6 +1,7 @@
 #include "bindings/bindings.hpp"
 #include "models/network.hpp"
 #include "models/residuals.hpp"
+#include "models/stacking.hpp"
 #include "models/trees.hpp"
 
 namespace nnkl {
@@ -25,6 +26,7 @@ struct HeldRows {
     require_shape(offsets, {rows.count}, "offsets");
     require_shape(folds, {rows.count}, "folds");
     require(fold_count > 0, "there must be a fold");
+    as_row_numbers(folds, 0, fold_count);
     return {rows, labels.data(), weights.data(), offsets.data(), folds.data(), fold_count};
   }
 };
@@ -34,10 +36,15 @@ struct HeldLearner {
   HeldRows rows;
   Learner learner;
 
-  double advance(Int steps, int threads) {
+  Doubles advance(Int steps, int threads) {
     require(steps > 0, "steps must be positive");
-    const ReleasedGil released;
-    return learner.advance(steps, threads);
+    Doubles logits(rows.labels.size());
+    double* out = logits.mutable_data();
+    {
+      const ReleasedGil released;
+      learner.advance(steps, threads, out);
+    }
+    return logits;
   }
 };
 
@@ -64,7 +71,7 @@ std::vector<Singles> tree_tables(const HeldLearner<Boosting>& held) {
 std::vector<Singles> network_tables(const HeldLearner<Networks>& held) {
   std::vector<Singles> tables;
   for (Int fold = 0; fold < held.rows.fold_count; ++fold) {
-    const std::vector<float>& parameters = held.learner.parameters(fold);
+    const AlignedFloats& parameters = held.learner.parameters(fold);
     tables.emplace_back(std::vector<Int>{std::ssize(parameters) / kHidden, kHidden},
                         parameters.data());
   }
@@ -116,6 +123,29 @@ py::tuple residual_signs(const Singles& score_array, const Doubles& labels, cons
                         signs.columns);
 }
 
+BinaryOutcomes as_outcomes(const Doubles& labels, const Doubles& weights, Int count) {
+  require_shape(labels, {count}, "labels");
+  require_shape(weights, {count}, "weights");
+  return {labels.data(), weights.data()};
+}
+
+double loss_of(const Doubles& logits, const Doubles& labels, const Doubles& weights) {
+  const BinaryOutcomes outcomes = as_outcomes(labels, weights, logits.size());
+  const std::span<const double> values(logits.data(), logits.size());
+  const ReleasedGil released;
+  return log_loss(values, outcomes);
+}
+
+std::tuple<std::vector<double>, double, double> stack_of(const Doubles& expert_array,
+                                                         const Doubles& labels,
+                                                         const Doubles& weights) {
+  const Rows experts = as_rows(expert_array);
+  const BinaryOutcomes outcomes = as_outcomes(labels, weights, experts.dim);
+  const ReleasedGil released;
+  const BinaryStack stack = fit_binary_stack(experts, outcomes);
+  return {stack.weights, stack.intercept, stack.loss};
+}
+
 }  // namespace
 
 void bind_learners(py::module_& module) {
@@ -124,7 +154,7 @@ void bind_learners(py::module_& module) {
            "weights"_a, "offsets"_a, "folds"_a, "fold_count"_a);
   py::class_<HeldLearner<Boosting>>(module, "Boosting")
       .def(py::init([](const HeldRows& rows, Int leaves, Int bins, double rate, double split_cost) {
-             require(leaves > 0 && leaves <= 1024, "leaves must be from 1 to 1024");
+             require(leaves > 0 && leaves <= kMostLeaves, "leaves must be from 1 to 128");
              require(bins >= 2 && bins <= 256, "bins must be from 2 to 256");
              return start<Boosting>(rows, TreeOptions{leaves, bins, rate, split_cost});
            }),
@@ -140,6 +170,8 @@ void bind_learners(py::module_& module) {
       .def("models", &network_tables);
   module.def("check_residuals", &residual_signs, "scores"_a, "labels"_a, "weights"_a, "logits"_a,
              "threads"_a = 1);
+  module.def("log_loss", &loss_of, "logits"_a, "labels"_a, "weights"_a);
+  module.def("fit_binary_stack", &stack_of, "experts"_a, "labels"_a, "weights"_a);
   module.def("tree_logits", &predict_trees, "model"_a, "scores"_a, "threads"_a = 1);
   module.def("network_logits", &predict_network, "model"_a, "scores"_a, "threads"_a = 1);
 }

@@ -10,6 +10,8 @@ namespace {
 constexpr int kBlockRows = 4;
 constexpr int kBlockVectors = kLanes == 16 ? 4 : 2;
 
+constexpr int kBlockColumns = kLanes == 16 ? 4 : 3;  // the same for a table of dot products
+
 using Bits = Vector<std::uint64_t>;
 
 template <class V, class T>
@@ -208,9 +210,10 @@ V exp_series(V r, T coefficient) {
 }
 
 // Adding 1.5 * 2^52 rounds to an integer, which then stands in the lowest bits.
+template <int Degree = 12>
 [[gnu::always_inline]] inline Doubles exp_of(Doubles x) {
   const Doubles shifted = x * (1 / kLogTwo) + 0x1.8p52, twos = shifted - 0x1.8p52;
-  return exp_series<12>(x - twos * kLogTwo, 1.0) * (Doubles)(((Bits)shifted + 1023) << 52);
+  return exp_series<Degree>(x - twos * kLogTwo, 1.0) * (Doubles)(((Bits)shifted + 1023) << 52);
 }
 
 // With x = 2^e m and m near 1, log m is twice the artanh of (m - 1) / (m + 1).
@@ -247,14 +250,17 @@ Doubles largest(const double* tile, Size rows, Size length) {
 }
 
 // Smaller shares would change no sum, and their products could be slow subnormal numbers.
-Doubles share_of(Doubles log_share) { return exp_of(clamp(log_share, -50.0, 0.0)); }
+template <int Degree = 12>
+[[gnu::always_inline]] inline Doubles share_of(Doubles log_share) {
+  return exp_of<Degree>(clamp(log_share, -50.0, 0.0));
+}
 
 void softmax(double* tile, Size rows, Size length, const double* weights) {
   for (Size at = 0; at < length; at += kLanesOf<double>) {
     const Doubles top = largest(tile + at, rows, length);
     Doubles sum{};
     for (Size row = 0; row < rows; ++row) {
-      const Doubles share = share_of(load(tile + row * length + at) - top);
+      const Doubles share = share_of<6>(load(tile + row * length + at) - top);
       store(tile + row * length + at, share);
       sum += share;
     }
@@ -330,8 +336,8 @@ void features(const Basis& basis, const float* scores, Size length, float* out) 
 
 extern const DenseKernels kDense{
     .multiply = multiply,
-    .dots = dots<kBlockRows, kBlockVectors, double, double>,
-    .float_dots = dots<kBlockRows, kBlockVectors, float, float>,
+    .dots = dots<kBlockRows, kBlockColumns, double, double>,
+    .float_dots = dots<kBlockRows, kBlockColumns, float, float>,
     .squared_norms = squared_norms<double>,
     .float_squared_norms = squared_norms<float>,
     .combine = combine,

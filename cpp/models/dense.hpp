@@ -52,7 +52,7 @@ struct DenseKernels {
   // In place. `exp` saturates beyond +-700, and `log` takes positive normal numbers.
   void (*exp)(double* values, Size length);
   void (*log)(double* values, Size length);
-  // Turns each observation's logs into shares that sum to its weight.
+  // Turns each observation's logs into shares that sum to its weight. They have 7 digits.
   void (*softmax)(double* tile, Size rows, Size length, const double* weights);
   // The log of the sum of exponentials, for each observation.
   void (*log_sum)(const double* tile, Size rows, Size length, double* out);

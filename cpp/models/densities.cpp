@@ -9,6 +9,8 @@ namespace nnkl {
 namespace {
 
 constexpr Int kFewestChosen = 100;  // of each sample, however many samples there are
+// Nats a row. A space in which single Gaussians fit worse by this much seldom wins with mixtures.
+constexpr double kDecisiveLead = 0.5;
 
 struct ColumnWorkspace {
   std::vector<double> values, sorted;
@@ -104,7 +106,7 @@ struct ChoiceRows {
   std::vector<Int> folds, sizes;
 };
 
-// The rows in the whitened space of some column maps.
+// The rows in the whitened space of some column maps, at first with one Gaussian a sample.
 struct WhitenedSpace {
   WhitenedSpace(const ChoiceRows& rows, std::vector<ColumnMap> column_maps, int threads)
       : maps(std::move(column_maps)), points(rows.values.size()) {
@@ -118,6 +120,7 @@ struct WhitenedSpace {
     const double total =
         std::inner_product(slopes.begin(), slopes.end(), rows.weights.begin(), 0.0);
     log_jacobian = total / stacked.all.total() + whitening.log_determinant;
+    choice = judge_regions({}, stacked, threads);
   }
 
   double fit() const { return choice.fit + log_jacobian; }
@@ -129,6 +132,22 @@ struct WhitenedSpace {
   double log_jacobian;  // on average
   MixtureChoice choice;
 };
+
+bool any_bends(const std::vector<ColumnMap>& maps) {
+  return std::ranges::any_of(maps, [](const ColumnMap& map) { return map.curve.bends(); });
+}
+
+// The space whose mixtures fit best. Components are tried only in spaces that could still win.
+WhitenedSpace choose_space(std::vector<WhitenedSpace> spaces, const ChoiceRows& rows,
+                           const DensityOptions& options, int threads) {
+  const double leading_fit = std::ranges::max_element(spaces, {}, &WhitenedSpace::fit)->fit();
+  for (WhitenedSpace& space : spaces) {
+    if (space.is_normal || space.fit() < leading_fit - kDecisiveLead) continue;
+    space.choice = add_components(std::move(space.choice), rows.with(space.points),
+                                  options.max_components, options.mixture_cost, threads);
+  }
+  return std::move(*std::ranges::max_element(spaces, {}, &WhitenedSpace::fit));
+}
 
 }  // namespace
 
@@ -158,21 +177,14 @@ Densities fit_densities(std::span<const GivenSample> samples, const Int* ids,
   fit.folds = assign_folds(fit.order, ids);
 
   const ChoiceRows rows(samples, starts, fit, options.choice_rows);
-  const auto try_maps = [&](std::vector<ColumnMap> maps) {
-    WhitenedSpace space(rows, std::move(maps), threads);
-    const Int most = space.is_normal ? 1 : options.max_components;
-    space.choice = choose_mixtures(rows.with(space.points), most, options.mixture_cost, threads);
-    return space;
-  };
-  WhitenedSpace best = try_maps(fit.maps);
-  if (options.curves && !best.is_normal) {
+  std::vector<WhitenedSpace> spaces;
+  spaces.emplace_back(rows, fit.maps, threads);
+  if (options.curves && !spaces[0].is_normal) {
     std::vector<ColumnMap> maps = with_curves(fit.maps, samples, count, threads);
-    if (std::ranges::any_of(maps, [](const ColumnMap& map) { return map.curve.bends(); })) {
-      WhitenedSpace curved = try_maps(std::move(maps));
-      fit.is_warped = curved.fit() > best.fit();
-      if (fit.is_warped) best = std::move(curved);
-    }
+    if (any_bends(maps)) spaces.emplace_back(rows, std::move(maps), threads);
   }
+  WhitenedSpace best = choose_space(std::move(spaces), rows, options, threads);
+  fit.is_warped = any_bends(best.maps);
 
   fit.maps = std::move(best.maps), fit.whitening = std::move(best.whitening);
   fit.points.resize(count * dim);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <vector>
@@ -29,14 +30,24 @@ struct LabelledRows {
   Int fold_count;
 };
 
+// exp(x) to six digits, for |x| < 80. Unlike std::exp it lets a loop be vectorised.
+inline float quick_exp(float x) {
+  constexpr float kLogTwo = 0.69314718f;
+  constexpr float kRounder = 0x1.8p23f;  // adding it leaves an integer in the lowest bits
+  const float shifted = x * (1 / kLogTwo) + kRounder;
+  const float r = x - (shifted - kRounder) * kLogTwo;
+  const float series =
+      1 + r * (1 + r * (0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120)))));
+  return series * std::bit_cast<float>((std::bit_cast<std::uint32_t>(shifted) + 127) << 23);
+}
+
 // The label less its probability. Swapping the labels changes only its sign, to the last bit.
 inline float residual(float logit, float label) {
   const float sign = 2 * label - 1;
-  return sign / (1 + std::exp(std::min(sign * logit, 80.0f)));
-}
-
-inline float log_loss(float logit, float label) {
-  return std::log1p(std::exp(-std::abs(logit))) + (logit > 0 ? 1 - label : -label) * logit;
+  // Limited by its bits, since compilers do not vectorise a choice between floats that might trap.
+  const auto size =
+      std::min(std::bit_cast<std::int32_t>(std::abs(logit)), std::bit_cast<std::int32_t>(30.0f));
+  return sign / (1 + quick_exp(sign * std::copysign(std::bit_cast<float>(size), logit)));
 }
 
 // A linear congruential generator. The standard distributions differ between libraries.

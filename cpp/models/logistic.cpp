@@ -8,7 +8,8 @@ namespace {
 
 constexpr Int kLongest = 2 * kTileRows;  // of a float32 tile
 constexpr Int kCachedCells = 1 << 20;    // a larger design is as quickly made again as fetched
-constexpr Int kWarmUpTiles = 32;
+// A fit of many tiles starts from one of some: a quarter of them, but kWarmUpTiles at most.
+constexpr Int kWarmUpTiles = 32, kWarmUpShare = 4, kFewestToWarmUp = 16;
 constexpr int kMaxSteps = 14, kMaxHalvings = 20;
 constexpr double kConverged = 0.02, kStaleHessian = 0.1;  // mean changes of the logits
 constexpr double kConstantVariance = 100, kSlopeMean = 0.5, kSlopeVariance = 0.25;
@@ -232,8 +233,8 @@ std::vector<double> fit_logistic(const Design& design, const Outcomes& outcomes,
   Likelihood likelihood(design, outcomes, threads);
   std::vector<double> coefficients(design.size());
   coefficients[0] = likelihood.log_odds(), coefficients[1] = 0.2;
-  const Int step = likelihood.tiles() / kWarmUpTiles;
-  const bool warms_up = step >= 3;
+  const Int step = std::max(likelihood.tiles() / kWarmUpTiles, kWarmUpShare);
+  const bool warms_up = likelihood.tiles() >= kFewestToWarmUp;
   if (warms_up) maximise(likelihood, step, families, outcomes.inflation, kFromAfar, coefficients);
   const Tuning tuning = warms_up ? kFromNearby : kFromAfar;
   const Shrinkage shrinkage =

@@ -7,26 +7,39 @@ namespace nnkl {
 namespace {
 
 constexpr double kLogSqrtTwoPi = 0.9189385332046727;
+// The regions have seen every row, so the held-out likelihood flatters them. They are charged this
+// many nats a parameter: only a quarter of Akaike's penalty, since the folds take most of it. With
+// less, wide Gaussian samples get mixtures; with more, clusters that lie apart are merged.
+constexpr double kRegionCharge = 0.25;
 
-// One sample's rows in every region: the sums of the monomials of (1, row - centre).
+// Folds x monomials: the sums of those of (1, row - centre) over each fold's rows. They are never
+// written out, so this serves wide rows, and the centre serves samples that lie far apart.
+std::vector<double> single_region_sums(WeightedRows rows, const double* centre, int threads) {
+  const Int size = rows.rows.dim + 1;
+  const std::vector<double> products = lifted_moments(rows, centre, threads);
+  std::vector<double> sums;
+  sums.reserve(kFolds * monomial_count(rows.rows.dim));
+  for (Int row = 0; row < kFolds * size; ++row) {
+    sums.insert(sums.end(), &products[row * size], &products[row * size] + row % size + 1);
+  }
+  return sums;
+}
+
+// One sample's rows in every fold and region: the sums of the monomials of (1, row - centre) over
+// the other folds' rows.
 struct Moments {
   Moments(const Regions& regions, WeightedRows rows, int threads)
-      : terms(monomial_count(rows.rows.dim)), centre(rows.rows.dim) {
-    if (regions.components > 1) {
-      sums = region_sums(regions, rows, threads);
-      return;
-    }
-    // One region needs no monomials, so it serves wide rows, and samples that lie far apart.
-    centre = rows.mean();
-    const Int size = rows.rows.dim + 1;
-    const std::vector<double> by_fold = lifted_moments(rows, centre.data(), threads);
-    sums.resize(kFolds * terms);
+      : terms(monomial_count(rows.rows.dim)),
+        centre(regions.components > 1 ? std::vector<double>(rows.rows.dim) : rows.mean()) {
+    const std::vector<double> by_fold = regions.components > 1
+                                            ? region_sums(regions, rows, threads)
+                                            : single_region_sums(rows, centre.data(), threads);
+    const Int size = regions.components * terms;
+    sums.resize(kFolds * size);
     for (Int fold = 0; fold < kFolds; ++fold) {
       for (Int other = 0; other < kFolds; ++other) {
-        for (Int i = 0; other != fold && i < size; ++i) {
-          const double* row = &by_fold[(other * size + i) * size];
-          for (Int j = 0; j <= i; ++j) sums[fold * terms + monomial(i, j)] += row[j];
-        }
+        if (other == fold) continue;
+        for (Int i = 0; i < size; ++i) sums[fold * size + i] += by_fold[other * size + i];
       }
     }
   }
@@ -151,16 +164,20 @@ std::vector<Mixtures> fit_mixtures(const Regions& regions, const Stacked& stacke
   return mixtures;
 }
 
-MixtureChoice choose_mixtures(const Stacked& stacked, Int most, double price, int threads) {
-  const auto try_regions = [&](Regions regions) {
-    std::vector<Mixtures> mixtures = fit_mixtures(regions, stacked, threads);
-    const double fit =
-        held_out_fit(mixtures, stacked, threads) - (regions.components > 1 ? price : 0);
-    return MixtureChoice{fit, std::move(regions), std::move(mixtures)};
-  };
-  MixtureChoice best = try_regions({});
+MixtureChoice judge_regions(Regions regions, const Stacked& stacked, int threads) {
+  std::vector<Mixtures> mixtures = fit_mixtures(regions, stacked, threads);
+  const double fit = held_out_fit(mixtures, stacked, threads);
+  return {fit, std::move(regions), std::move(mixtures)};
+}
+
+MixtureChoice add_components(MixtureChoice best, const Stacked& stacked, Int most, double price,
+                             int threads) {
+  if (best.regions.components >= most) return best;
+  const RegionSearch search(stacked.all, threads);
+  const double charge = kRegionCharge * monomial_count(stacked.all.rows.dim) / stacked.all.total();
   while (best.regions.components < most) {
-    MixtureChoice next = try_regions(split_regions(best.regions, stacked.all, threads));
+    MixtureChoice next = judge_regions(search.split(best.regions), stacked, threads);
+    next.fit -= price + charge * (next.regions.components - 1);
     if (!(next.fit > best.fit)) break;
     best = std::move(next);
   }

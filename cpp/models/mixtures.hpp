@@ -29,8 +29,12 @@ struct MixtureChoice {
   std::vector<Mixtures> mixtures;
 };
 
+// The mixtures in these regions, and their fit.
+MixtureChoice judge_regions(Regions regions, const Stacked& stacked, int threads);
+
 // Doubles the components while that helps, up to `most`. More than one must gain `price` a row.
-MixtureChoice choose_mixtures(const Stacked& stacked, Int most, double price, int threads);
+MixtureChoice add_components(MixtureChoice best, const Stacked& stacked, Int most, double price,
+                             int threads);
 
 // Writes samples x rows log densities: each row's by its fold, or if `folds` is null, the mean
 // over all folds.

@@ -12,7 +12,7 @@
 namespace nnkl {
 
 inline constexpr int kNearQueries = 16, kNearKept = 12;
-inline constexpr std::uint32_t kNearRows = 2048;  // at most
+inline constexpr std::uint32_t kNearRows = 8192;  // at most
 inline constexpr float kNearFloor = 1e-20f;       // added to all, so that none is subnormal
 
 // `queries` is dim x kNearQueries, and `rows` is count x dim. Writes kNearKept x kNearQueries

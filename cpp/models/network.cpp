@@ -8,6 +8,10 @@
 namespace nnkl {
 namespace {
 
+// Step t has a weight of about t^kRecency in the average of the parameters, which thus forgets the
+// random start at once, and grows steadier as it goes (Shamir and Zhang, ICML 2013).
+constexpr float kRecency = 4;
+
 class BatchMemory {
  public:
   NetworkBatch batch;
@@ -17,7 +21,9 @@ class BatchMemory {
   void forward(const float* parameters, Scores scores, Int size, const RowAt& row_at) {
     inputs_.resize(kBatch * scores.dim);
     for (Int at = 0; at < size; ++at) {
-      std::copy_n(scores[row_at(at)], scores.dim, &inputs_[at * scores.dim]);
+      const float* row = scores[row_at(at)];
+      // Not std::copy, whose call costs more than so few values do.
+      for (Int j = 0; j < scores.dim; ++j) inputs_[at * scores.dim + j] = row[j];
     }
     batch.inputs = inputs_.data(), batch.dim = scores.dim;
     simd().network->forward(parameters, batch);
@@ -27,8 +33,8 @@ class BatchMemory {
   std::vector<float> inputs_;
 };
 
-std::vector<float> first_parameters(Int dim, Draws& draws) {
-  std::vector<float> parameters(network_size(dim));
+AlignedFloats first_parameters(Int dim, Draws& draws) {
+  AlignedFloats parameters(network_size(dim));
   const auto fill = [&](Int first_row, Int rows, double deviation) {
     for (Int at = first_row * kHidden; at < (first_row + rows) * kHidden; ++at) {
       parameters[at] = static_cast<float>(deviation * std::sqrt(12.0) * (draws.uniform() - 0.5));
@@ -50,22 +56,22 @@ Networks::Networks(const LabelledRows& rows, const NetworkOptions& options)
       (rows.folds[row] == at ? fold.held_out : fold.training).push_back(row);
     }
     fold.average = fold.parameters = first_parameters(rows.scores.dim, fold.draws);
-    fold.square = fold.momentum = fold.gradient = std::vector<float>(fold.parameters.size());
+    fold.square = fold.momentum = fold.gradient = AlignedFloats(fold.parameters.size());
   }
 }
 
-double Networks::advance(Int batches, int threads) {
+void Networks::advance(Int batches, int threads, double* out_of_fold) {
   parallel_for<BatchMemory>(rows_.fold_count, threads, [&](Int number, BatchMemory& work) {
     Fold& fold = folds_[number];
-    const NetworkStep step{fold.parameters.data(),
-                           fold.gradient.data(),
-                           fold.momentum.data(),
-                           fold.square.data(),
-                           fold.average.data(),
-                           static_cast<float>(options_.rate),
-                           static_cast<float>(options_.decay),
-                           static_cast<float>(options_.input_decay),
-                           1 / static_cast<float>(batches)};
+    NetworkStep step{fold.parameters.data(),
+                     fold.gradient.data(),
+                     fold.momentum.data(),
+                     fold.square.data(),
+                     fold.average.data(),
+                     static_cast<float>(options_.rate),
+                     static_cast<float>(options_.decay),
+                     static_cast<float>(options_.input_decay),
+                     0};
     const Int count = std::ssize(fold.training);
     Int chosen[kBatch];
     for (Int done = 0; count && done < batches; ++done) {
@@ -76,28 +82,28 @@ double Networks::advance(Int batches, int threads) {
         if (++fold.next == count) fold.next = 0;
       }
       work.forward(step.parameters, rows_.scores, kBatch, [&](Int at) { return chosen[at]; });
+      float labels[kBatch], weights[kBatch];
+      NetworkBatch& batch = work.batch;
       for (Int at = 0; at < kBatch; ++at) {
-        const Int row = chosen[at];
-        const float logit = rows_.offsets[row] + work.batch.logits[at];
-        work.batch.residuals[at] = rows_.weights[row] * residual(logit, rows_.labels[row]);
+        batch.logits[at] += rows_.offsets[chosen[at]];
+        labels[at] = rows_.labels[chosen[at]];
+        weights[at] = rows_.weights[chosen[at]];
       }
+      for (Int at = 0; at < kBatch; ++at) {
+        batch.residuals[at] = weights[at] * residual(batch.logits[at], labels[at]);
+      }
+      step.averaging = (kRecency + 1) / (kRecency + static_cast<float>(++fold.steps));
       simd().network->learn(work.batch, step);
     }
-    double loss = 0;
     for (Int first = 0; first < std::ssize(fold.held_out); first += kBatch) {
       const Int size = std::min<Int>(kBatch, std::ssize(fold.held_out) - first);
       const Int* rows = &fold.held_out[first];
       work.forward(step.average, rows_.scores, size, [&](Int at) { return rows[at]; });
       for (Int at = 0; at < size; ++at) {
-        const float logit = rows_.offsets[rows[at]] + work.batch.logits[at];
-        loss += rows_.weights[rows[at]] * log_loss(logit, rows_.labels[rows[at]]);
+        out_of_fold[rows[at]] = rows_.offsets[rows[at]] + work.batch.logits[at];
       }
     }
-    fold.loss = loss;
   });
-  double loss = 0;
-  for (const Fold& fold : folds_) loss += fold.loss;
-  return loss;
 }
 
 void network_logits(const float* parameters, Scores scores, int threads, double* logits) {

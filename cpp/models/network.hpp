@@ -4,6 +4,7 @@
 
 #include "models/learner.hpp"
 #include "models/network_kernel.hpp"
+#include "search/filter.hpp"
 
 namespace nnkl {
 
@@ -19,20 +20,20 @@ class Networks {
  public:
   Networks(const LabelledRows& rows, const NetworkOptions& options);
 
-  // Trains every fold's network on more batches, and returns the held-out loss summed over the
-  // rows.
-  double advance(Int batches, int threads);
+  // Trains every fold's network on more batches, and writes each row's logit by the model of its
+  // own fold.
+  void advance(Int batches, int threads, double* out_of_fold);
 
-  // Averaged over about the last `batches` steps, which takes out the noise of single ones.
-  const std::vector<float>& parameters(Int fold) const { return folds_[fold].average; }
+  // Averaged over about the last fifth of the steps, which takes out the noise of single ones.
+  const AlignedFloats& parameters(Int fold) const { return folds_[fold].average; }
 
  private:
   struct Fold {
     Draws draws;
     std::vector<Int> training{}, held_out{};
-    std::vector<float> parameters{}, gradient{}, momentum{}, square{}, average{};
+    AlignedFloats parameters{}, gradient{}, momentum{}, square{}, average{};
     Int next = 0;
-    double loss = 0;
+    Int steps = 0;
   };
 
   LabelledRows rows_;

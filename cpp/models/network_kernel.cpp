@@ -67,11 +67,12 @@ void forward(const float* parameters, NetworkBatch& batch) {
   activate(low, batch.slopes[0][0]);
   combine(kBatch, {low, kHidden, 1}, kHidden, second, last - kHidden, high);
   activate(high, batch.slopes[1][0]);
+  using Four = Pack<float, 4>::Unaligned;  // in every instruction set, so that all round alike
+  const Four* weights = reinterpret_cast<const Four*>(last);
   for (int row = 0; row < kBatch; ++row) {
-    float sums[4] = {last[kHidden]};
-    for (int unit = 0; unit < kHidden; unit += 4) {
-      for (int i = 0; i < 4; ++i) sums[i] += high[row * kHidden + unit + i] * last[unit + i];
-    }
+    const Four* units = reinterpret_cast<const Four*>(high + row * kHidden);
+    Four sums{last[kHidden]};
+    for (int at = 0; at < kHidden / 4; ++at) sums += units[at] * weights[at];
     batch.logits[row] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
 }

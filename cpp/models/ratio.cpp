@@ -34,18 +34,6 @@ std::vector<Int> choose_pairs(const float* scores, const Stacked& stacked,
   return pairs;
 }
 
-std::vector<double> model_ratio(const DensityView& densities, double clip, int threads) {
-  const auto& [points, weights, folds] = densities.stacked.all;
-  Scratch<double> scratch;
-  double* both = scratch.take(2 * points.count);
-  log_densities(densities.mixtures, points, folds, threads, both);
-  std::vector<double> ratio(points.count);
-  for (Int i = 0; i < points.count; ++i) {
-    ratio[i] = std::min(std::max(both[i] - both[points.count + i], -clip), clip);
-  }
-  return ratio;
-}
-
 // A curve has its column's factor. A product decorrelates as soon as either of its columns does.
 std::vector<double> feature_inflation(const Features& features, std::vector<double> columns) {
   columns.resize(features.dim, 1);
@@ -62,6 +50,18 @@ std::vector<double> feature_inflation(const Features& features, std::vector<doub
 }
 
 }  // namespace
+
+std::vector<double> model_ratio(const DensityView& densities, double clip, int threads) {
+  const auto& [points, weights, folds] = densities.stacked.all;
+  Scratch<double> scratch;
+  double* both = scratch.take(2 * points.count);
+  log_densities(densities.mixtures, points, folds, threads, both);
+  std::vector<double> ratio(points.count);
+  for (Int i = 0; i < points.count; ++i) {
+    ratio[i] = std::min(std::max(both[i] - both[points.count + i], -clip), clip);
+  }
+  return ratio;
+}
 
 SmoothRatio fit_ratio(Rows x, Rows y, const DensityView& densities, const RatioOptions& options,
                       int threads, const std::vector<double>& column_inflation) {

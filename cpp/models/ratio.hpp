@@ -23,6 +23,9 @@ struct DensityView {
   std::span<const Mixtures> mixtures;
 };
 
+// The mixtures' log ratio at each row, by the row's fold and within +-`clip`.
+std::vector<double> model_ratio(const DensityView& densities, double clip, int threads);
+
 // Its rows are those of the first sample, then those of the second.
 struct SmoothRatio {
   Features features;

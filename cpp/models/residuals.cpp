@@ -31,14 +31,10 @@ struct ResidualSums {
   double chi_square() const { return residual * residual / (variance + kRidge); }
 };
 
-// For `queries` evenly spaced rows among those searched, the k nearest others.
-std::vector<Neighbour> nearest_of_many(Scores scores, std::span<const Int> searched, Int queries,
-                                       Int k, int threads) {
-  const Int count = std::ssize(searched);
-  std::vector<double> points(count * scores.dim);
-  for (Int at = 0; at < count; ++at) {
-    std::copy_n(scores[searched[at]], scores.dim, &points[at * scores.dim]);
-  }
+// For `queries` evenly spaced rows, the k nearest others.
+std::vector<Neighbour> nearest_of_many(Scores scores, Int queries, Int k, int threads) {
+  const Int count = scores.count;
+  const std::vector<double> points(scores.data, scores[count]);
   const Rows rows{points.data(), count, scores.dim};
   IndexOptions options;
   options.threads = threads;
@@ -64,7 +60,10 @@ std::vector<Neighbour> nearest_of_many(Scores scores, std::span<const Int> searc
 void settle_ties(Scores scores, const float* query, std::uint32_t* packed) {
   const auto squared = [&](std::uint32_t bits) {
     double sum = 0;
-    for (Int j = 0; j < scores.dim; ++j) sum += std::pow(query[j] - scores[bits % kNearRows][j], 2);
+    for (Int j = 0; j < scores.dim; ++j) {
+      const double step = query[j] - scores[bits % kNearRows][j];
+      sum += step * step;
+    }
     return sum;
   };
   for (Int order = 1; order < std::min<Int>(kNearKept, scores.count); ++order) {
@@ -76,31 +75,33 @@ void settle_ties(Scores scores, const float* query, std::uint32_t* packed) {
   }
 }
 
-// `nearest_of_many` where all rows are searched and they are few, in less than half its time.
-std::vector<Neighbour> nearest_of_few(Scores scores, Int queries, Int k) {
+// `nearest_of_many` for few rows, in less than half its time.
+std::vector<Neighbour> nearest_of_few(Scores scores, Int queries, Int k, int threads) {
   static_assert(kNearKept >= kNeighbours + 2, "a query finds itself, and a spare row");
   std::vector<Neighbour> nearest(queries * k);
-  std::vector<float> tile(scores.dim * kNearQueries);
-  std::uint32_t packed[kNearKept * kNearQueries];
-  for (Int first = 0; first < queries; first += kNearQueries) {
-    const Int size = std::min<Int>(kNearQueries, queries - first);
-    for (Int i = 0; i < size; ++i) {
-      const float* row = scores[(first + i) * scores.count / queries];
-      for (Int j = 0; j < scores.dim; ++j) tile[j * kNearQueries + i] = row[j];
-    }
-    simd().find_near(tile.data(), scores.data, scores.count, scores.dim, packed);
-    for (Int i = 0; i < size; ++i) {
-      const Int own = (first + i) * scores.count / queries;
-      settle_ties(scores, scores[own], packed + i);
-      for (Int order = 0, found = 0; found < k; ++order) {
-        const std::uint32_t bits = packed[order * kNearQueries + i], row = bits % kNearRows;
-        if (row == own) continue;
-        const float squared = std::bit_cast<float>(bits - row);
-        Neighbour& neighbour = nearest[(first + i) * k + found++];
-        neighbour.squared = squared > kNearFloor ? squared : 0, neighbour.row = row;
-      }
-    }
-  }
+  parallel_for<std::vector<float>>(
+      ceil_div(queries, kNearQueries), threads, [&](Int item, std::vector<float>& tile) {
+        tile.resize(scores.dim * kNearQueries);
+        std::uint32_t packed[kNearKept * kNearQueries];
+        const Int first = item * kNearQueries;
+        const Int size = std::min<Int>(kNearQueries, queries - first);
+        for (Int i = 0; i < size; ++i) {
+          const float* row = scores[(first + i) * scores.count / queries];
+          for (Int j = 0; j < scores.dim; ++j) tile[j * kNearQueries + i] = row[j];
+        }
+        simd().find_near(tile.data(), scores.data, scores.count, scores.dim, packed);
+        for (Int i = 0; i < size; ++i) {
+          const Int own = (first + i) * scores.count / queries;
+          settle_ties(scores, scores[own], packed + i);
+          for (Int order = 0, found = 0; found < k; ++order) {
+            const std::uint32_t bits = packed[order * kNearQueries + i], row = bits % kNearRows;
+            if (row == own) continue;
+            const float squared = std::bit_cast<float>(bits - row);
+            Neighbour& neighbour = nearest[(first + i) * k + found++];
+            neighbour.squared = squared > kNearFloor ? squared : 0, neighbour.row = row;
+          }
+        }
+      });
   return nearest;
 }
 
@@ -108,9 +109,12 @@ double agreement(Scores scores, const std::vector<ResidualSums>& terms,
                  std::span<const Int> searched, Int queries, int threads) {
   const Int count = std::ssize(searched), k = std::min<Int>(kNeighbours, count - 1);
   queries = std::min(queries, count);
+  std::vector<float> values;
+  values.reserve(count * scores.dim);
+  for (const Int row : searched) values.insert(values.end(), scores[row], scores[row + 1]);
+  const auto search = count <= kNearRows ? nearest_of_few : nearest_of_many;
   const std::vector<Neighbour> nearest =
-      scores.count <= kNearRows ? nearest_of_few(scores, queries, k)
-                                : nearest_of_many(scores, searched, queries, k, threads);
+      search({values.data(), count, scores.dim}, queries, k, threads);
   double total = 0, variance = 0;
   for (Int order = 0; order < k; ++order) {
     const double weight = 1 / std::sqrt(order + 1.0);

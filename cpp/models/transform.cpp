@@ -12,7 +12,7 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kWildSpans = 3;    // beyond a column's middle 99%, in units of their span
-constexpr Int kQuantiles = 128;     // per sample and column, on which the curves are compared
+constexpr Int kQuantiles = 64;      // per sample and column, on which the curves are compared
 constexpr double kFarthest = 1e50;  // beyond it, squares of squares would overflow
 
 double pull_in(const ColumnMap& map, double value, double* log_slope) {

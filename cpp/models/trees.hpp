@@ -1,4 +1,5 @@
-// Gradient-boosted trees on histograms, for the logistic loss.
+// Gradient-boosted trees on histograms, for the logistic loss (Friedman, "Greedy function
+// approximation", 2001).
 //
 // A tree grows best leaf first whatever the gain, and is then pruned from below. A split that shows
 // nothing by itself thus survives if it opens the way to an interaction.
@@ -10,8 +11,10 @@
 
 namespace nnkl {
 
+inline constexpr Int kMostLeaves = 128;  // so that a byte can name any node of a tree
+
 struct TreeOptions {
-  Int leaves;
+  Int leaves;         // from 1 to kMostLeaves
   Int bins;           // from 2 to 256
   double rate;        // the share of each Newton step that is taken
   double split_cost;  // the chi-square that a split must earn
@@ -29,24 +32,25 @@ class Boosting {
  public:
   Boosting(const LabelledRows& rows, const TreeOptions& options);
 
-  // Adds trees to every fold's model, and returns the held-out loss summed over the rows.
-  double advance(Int trees, int threads);
+  // Adds trees to every fold's model, and writes each row's logit by the model of its own fold.
+  void advance(Int trees, int threads, double* out_of_fold);
 
   const std::vector<TreeNode>& nodes(Int fold) const { return folds_[fold].nodes; }
 
  private:
   struct Fold {
-    std::vector<Int> training, held_out;
+    std::vector<std::uint64_t> is_training;  // a bit a row
     std::vector<float> logits;
     std::vector<TreeNode> nodes;
-    double loss = 0;
   };
   class Grower;
 
   LabelledRows rows_;
   TreeOptions options_;
-  std::vector<float> edges_;        // the lowest score of each bin but the first
-  std::vector<std::uint8_t> bins_;  // count x dim
+  std::vector<float> edges_;                  // the lowest score of each bin but the first
+  std::vector<std::uint8_t> bins_by_row_;     // count x dim
+  std::vector<std::uint8_t> bins_by_column_;  // dim x count, padded to whole words of rows
+  float unit_;  // of the gradients and Hessians, which are summed as integers
   std::vector<Fold> folds_;
 };
 

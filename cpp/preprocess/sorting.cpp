@@ -1,9 +1,10 @@
-// A radix sort of the values' float32 roundings, which takes a fifth of std::sort's time whatever
-// their distribution. The few values that round alike are then compared in full.
+// A radix sort of the values' leading bits, which takes a fifth of std::sort's time whatever their
+// distribution. The few values whose leading bits agree are then compared in full.
 #include "preprocess/sorting.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <stdexcept>
 
@@ -19,28 +20,58 @@ constexpr double kChanceOfTie = 1e-6;
 constexpr int kPositionBits = 31;
 constexpr Int kPositionMask = (Int{1} << kPositionBits) - 1;
 
-// 32 bits that never fall as the value rises. Values that they cannot tell apart are few.
-Int coarse_key(double value) {
-  const auto rounded = static_cast<float>(std::min(std::max(value, -1e38), 1e38));
-  const auto bits = std::bit_cast<std::uint32_t>(rounded);
-  return bits ^ (0x80000000u | (0u - (bits >> 31)));
+constexpr Int kFewValues = 4096;  // below this, short keys tell nearly all of them apart
+constexpr Int kShortRun =
+    16;  // std::stable_sort allocates, so shorter runs are sorted by insertion
+
+// Writes a word for each value. Its key is a small floating-point number, which never falls as the
+// value rises. It is made from the difference to the first value, which keeps the digits that a
+// common offset would take.
+template <int KeyBits, int ExponentBits>
+void make_words(std::span<const double> values, Int* words) {
+  constexpr int kDroppedBits = 52 - (KeyBits - 1 - ExponentBits);
+  constexpr Int kZero = Int{1} << (KeyBits - 1);
+  const Int count = std::ssize(values);
+  const double origin = values[0];
+  double widest = 0;
+#pragma omp simd reduction(max : widest)
+  for (Int i = 0; i < count; ++i) {
+    const double size = std::abs(values[i] - origin);
+    widest = size > widest ? size : widest;
+  }
+  const Int least = (std::bit_cast<Int>(widest) >> kDroppedBits) - (kZero - 1);
+  for (Int i = 0; i < count; ++i) {
+    const double difference = values[i] - origin;
+    const Int leading = std::bit_cast<Int>(std::abs(difference)) >> kDroppedBits;
+    const Int size = std::max<Int>(leading - std::max<Int>(least, 0), 0);
+    const Int sign = std::bit_cast<Int>(difference) >> 63;  // -1 or 0
+    words[i] = (kZero + ((size ^ sign) - sign)) << kPositionBits | i;
+  }
 }
 
-template <int Bits>
+template <int Passes, int DigitBits>
 void sort_by_keys(std::vector<Int>& words, std::vector<Int>& spare) {
-  constexpr int kPasses = (32 + Bits - 1) / Bits;
   const auto digit = [](Int word, int pass) {
-    return (word >> (kPositionBits + pass * Bits)) & ((1 << Bits) - 1);
+    return (word >> (kPositionBits + pass * DigitBits)) & ((1 << DigitBits) - 1);
   };
-  std::uint32_t starts[kPasses][1 << Bits] = {};
+  std::uint32_t starts[Passes][1 << DigitBits] = {};
   for (const Int word : words) {
-    for (int pass = 0; pass < kPasses; ++pass) ++starts[pass][digit(word, pass)];
+    for (int pass = 0; pass < Passes; ++pass) ++starts[pass][digit(word, pass)];
   }
-  for (int pass = 0; pass < kPasses; ++pass) {
-    if (Bits > 8) check_interrupt();
-    std::exclusive_scan(starts[pass], starts[pass] + (1 << Bits), starts[pass], 0u);
+  for (int pass = 0; pass < Passes; ++pass) {
+    if (std::ssize(words) >= kFewValues) check_interrupt();
+    std::exclusive_scan(starts[pass], starts[pass] + (1 << DigitBits), starts[pass], 0u);
     for (const Int word : words) spare[starts[pass][digit(word, pass)]++] = word;
     words.swap(spare);
+  }
+}
+
+void sort_run(std::span<const double> values, Int* begin, Int* end) {
+  const auto is_lower = [&](Int a, Int b) { return values[a] < values[b]; };
+  Int* unsorted = std::is_sorted_until(begin, end, is_lower);
+  if (end - unsorted > kShortRun) return std::stable_sort(begin, end, is_lower);
+  for (; unsorted < end; ++unsorted) {
+    for (Int* at = unsorted; at > begin && is_lower(at[0], at[-1]); --at) std::swap(at[0], at[-1]);
   }
 }
 
@@ -49,21 +80,21 @@ void sort_by_keys(std::vector<Int>& words, std::vector<Int>& spare) {
 std::span<const Int> Sorter::argsort(std::span<const double> values) {
   const Int count = std::ssize(values);
   if (count > kPositionMask) throw std::length_error("there are too many rows to sort");
-  words_.resize(count), spare_.resize(count);
-  // Differences from one of the values keep the digits that a common offset would take.
-  for (Int i = 0; i < count; ++i)
-    words_[i] = coarse_key(values[i] - values[0]) << kPositionBits | i;
-  if (count < 4096) {
-    sort_by_keys<8>(words_, spare_);
+  if (!count) return {};
+  words_.resize(count);
+  spare_.resize(count);
+  if (count < kFewValues) {
+    make_words<16, 5>(values, words_.data());
+    sort_by_keys<2, 8>(words_, spare_);
   } else {
-    sort_by_keys<11>(words_, spare_);
+    make_words<32, 8>(values, words_.data());
+    sort_by_keys<3, 11>(words_, spare_);
   }
-  const auto is_lower = [&](Int a, Int b) { return values[a] < values[b]; };
+  Int* words = words_.data();
   for (Int first = 0, last = 0; first < count; first = last) {
-    const Int key = words_[first] >> kPositionBits;
-    while (last < count && words_[last] >> kPositionBits == key) words_[last++] &= kPositionMask;
-    Int *begin = words_.data() + first, *end = words_.data() + last;
-    if (!std::is_sorted(begin, end, is_lower)) std::stable_sort(begin, end, is_lower);
+    const Int key = words[first] >> kPositionBits;
+    while (last < count && words[last] >> kPositionBits == key) words[last++] &= kPositionMask;
+    if (last - first > 1) sort_run(values, words + first, words + last);
   }
   return words_;
 }

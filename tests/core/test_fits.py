@@ -112,8 +112,9 @@ def test_mixtures_follow_em_in_numpy(rng, monkeypatch):
     rows[:250, 1] += 5
     densities = fit_densities([rows], weights=[weights])
     [points], [mixtures], [folds] = densities.points, densities.mixtures, densities.folds
+    regions = oracle.two_regions(points, kish_weights(weights, 701))
     for fold in range(FOLDS):
-        shares = oracle.two_regions(points, kish_weights(weights, 701) * (folds != fold))
+        shares = regions * (folds != fold)
         counts = shares.sum(axis=1)
         assert_allclose(mixtures.means[fold], shares @ points / counts[:, None], atol=1e-6)
         assert_allclose(np.exp(mixtures.log_weights[fold]), (counts + 0.5) / (counts.sum() + 1))

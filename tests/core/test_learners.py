@@ -5,10 +5,14 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from nnklcpp import _core
+from nnklcpp._estimators.methods import read_settings
+from nnklcpp._models.learners import fit_learners
 
 
 def problem(count=300, dim=4):
@@ -59,13 +63,15 @@ def test_splits_that_earn_too_little_are_pruned():
 
 
 @pytest.mark.parametrize("kind", ["trees", "network"])
-def test_the_loss_is_that_of_the_held_out_rows_on_any_threads(kind):
+def test_the_logits_are_those_of_the_held_out_rows_on_any_threads(kind):
     scores, labels, weights, offsets, folds = data = problem()
     (learner, predict), threaded = start(kind, data), start(kind, data)[0]
-    loss = learner.advance(20)
-    assert threaded.advance(20, 2) == loss
-    logits = offsets + np.choose(folds, [predict(model, scores) for model in learner.models()])
-    assert loss == pytest.approx(weights @ np.logaddexp(0, (1 - 2 * labels) * logits), rel=1e-5)
+    logits = learner.advance(20)
+    assert_array_equal(threaded.advance(20, 2), logits)
+    expected = offsets + np.choose(folds, [predict(model, scores) for model in learner.models()])
+    assert_allclose(logits, expected, atol=1e-5)
+    loss = _core.log_loss(logits, labels, weights)
+    assert loss == pytest.approx(weights @ np.logaddexp(0, (1 - 2 * labels) * logits))
     assert loss < 0.9 * weights.sum() * np.log(2)
 
 
@@ -98,14 +104,59 @@ def test_a_network_steps_along_its_gradient():
         logits = offsets + network(model, scores)
         return -(weights * np.logaddexp(0, (1 - 2 * labels) * logits))[1::2].sum()
 
-    for _ in range(2):
+    average = model
+    for step in (1, 2):
         nudges = 1e-5 * np.eye(model.size).reshape(-1, *model.shape)
         slope = [(likelihood(model + each) - likelihood(model - each)) / 2e-5 for each in nudges]
         slope = np.reshape(slope, model.shape)
         momentum, square = 0.9 * momentum + 0.1 * slope, 0.99 * square + 0.01 * slope**2
         model = model + rate * momentum / np.sqrt(square + 1e-8)
         learner.advance(1)
-        assert_allclose(learner.models()[0], model, atol=1e-4)
+        average = average + 5 / (4 + step) * (model - average)
+        assert_allclose(learner.models()[0], average, atol=1e-4)
+
+
+@pytest.mark.parametrize("count", [7, 300, 1001])
+def test_the_stack_is_the_penalised_optimum_without_negative_weights(count):
+    scores, labels, weights, _, _ = problem(count)
+    good = 2 * scores[:, 1].astype(float)
+    experts = np.array([good, good + 0.1 * scores[:, 2], -good, scores[:, 0] * scores[:, -1]])
+    log_odds = np.log((weights @ labels) / (weights @ (1 - labels)))
+
+    def loss(fit):
+        logits = log_odds + fit[:-1] @ experts + fit[-1]
+        return weights @ np.logaddexp(0, (1 - 2 * labels) * logits)
+
+    bounds = [(0, None)] * 4 + [(None, None)]
+    best = minimize(lambda fit: loss(fit) + fit @ fit / 2, np.zeros(5), bounds=bounds, tol=1e-13).x
+    shares, intercept, found = _core.fit_binary_stack(experts, labels, weights)
+    assert_allclose([*shares, intercept], best, atol=1e-3)
+    assert found == pytest.approx(loss(np.array([*shares, intercept])))
+
+
+def test_a_learner_that_adds_nothing_to_the_baseline_stops_at_once():
+    scores, labels, weights, _, _ = problem(3000)
+    truth = 2 * scores[:, 1] + scores[:, 0] * scores[:, -1]
+    data = scores, labels, weights, np.arange(3000) % 5, read_settings(method="auto")
+
+    def count_trees(baseline):
+        trees, _ = fit_learners(*data, baseline)
+        return np.count_nonzero(trees.models[0][:, 3])
+
+    assert count_trees(truth) <= 10 < count_trees(None)
+
+
+def test_the_agreement_of_many_rows_matches_a_tree_search():
+    scores, labels, weights, logits, _ = problem(8000)
+    p = expit(logits)
+    residuals = weights * (labels - p)
+    variances = weights**2 * p * (1 - p)
+    queries = np.arange(2683) * 8000 // 2683
+    near = KDTree(scores).query(scores[queries], 11)[1][:, 1:]
+    falling = np.arange(1, 11) ** -0.5
+    variance = (1 + 0.6 * 2683 / 8000) * variances[queries] @ variances[near] @ falling**2 + 1
+    expected = residuals[queries] @ residuals[near] @ falling / np.sqrt(variance)
+    assert _core.check_residuals(scores, labels, weights, logits, 2)[0] == pytest.approx(expected)
 
 
 def test_the_signs_of_missed_structure_match_brute_force():

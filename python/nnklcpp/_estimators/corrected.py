@@ -13,7 +13,7 @@ Reference: Efron, "How biased is the apparent error rate of a prediction rule?",
 """
 
 from collections.abc import Iterator
-from math import log, nan
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -114,9 +114,9 @@ def _thinned(samples: list[Sample], effects: DesignEffects) -> Iterator[Sample]:
         yield sample.select(rows, list(range(dim)))
 
 
-def ball_mass_weight(value: Any, size: float) -> Any:
+def ball_mass_weight(value: Any, size: float | Floats) -> Any:
     """The ball masses' share in a KL, which rises as it outruns what `size` rows of y show."""
-    start = max(log(size) - _REACH_NATS, _LEAST_FAR_NATS)
+    start = np.maximum(np.log(size) - _REACH_NATS, _LEAST_FAR_NATS)
     return np.minimum(np.maximum((value - start) / _TAKEOVER_NATS, 0.0), 1.0)
 
 

@@ -26,7 +26,7 @@ from nnklcpp._models.warp import ColumnMaps, Transform
 from nnklcpp._preprocess import Prepared
 from nnklcpp._runtime.types import Floats, Indices
 
-LEAST_ROWS = 1500  # of each sample, below which nothing is tried
+LEAST_ROWS = 500  # of each sample, below which nothing is tried
 _FEWEST_INDEPENDENT = 200  # rows of each, after dependent ones are thinned
 LEAST_COMPONENTS = 3  # of the mixtures; a curve that fewer can follow is no trouble to them
 _GLANCED_ROWS = 300  # of each sample

@@ -12,13 +12,14 @@ from nnklcpp._estimators.pooled.corrected import corrected_estimate as corrected
 from nnklcpp._models.densities import DEFAULT_K
 from nnklcpp._preprocess import TIE_POLICIES, Prepared, prepare
 from nnklcpp._preprocess.dependence import check_block
+from nnklcpp._preprocess.pair_stack import PairStack
 from nnklcpp._preprocess.projection import check_components, fit_projection, warn_if_wide
 from nnklcpp._preprocess.screen import merge_noise
 from nnklcpp._runtime.cluster import check_client, task_threads
 from nnklcpp._runtime.options import check_choice, check_flag, check_integer, check_real, check_seed
 from nnklcpp._runtime.parallel import thread_count
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, ModelFamily, Settings
-from nnklcpp._runtime.types import Floats, Indices, Pairs
+from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.options import NAN_POLICIES
 from nnklcpp._tables.tables import Table
 
@@ -57,8 +58,8 @@ class Method:
     class_terms: Callable[[Prepared, Floats, Settings], ClassEstimate] | None = None
     fitted_ratio: Callable[[Prepared, Floats, Settings], ClassEstimate] | None = None
     log_density: Callable[[Floats, Settings, Floats | None], Estimate] | None = None
-    many_kl: Callable[[Pairs, Settings], Floats] | None = None
-    many_fitted_ratios: Callable[[Pairs, Settings], list[Floats]] | None = None
+    many_kl: Callable[[PairStack, Settings], Floats] | None = None
+    many_fitted_ratios: Callable[[PairStack, Settings], list[Floats]] | None = None
     counted: dict[str, Any] | None = None
     has_pair_loop: bool = False
     kl_of_moments: Callable[[Floats, Floats, Indices, Indices], Floats] | None = None

@@ -13,11 +13,12 @@ from nnklcpp._estimators.sample_models import metric_models
 from nnklcpp._models.parametric import Model, pool
 from nnklcpp._models.parametric.gaussian import gaussians
 from nnklcpp._preprocess import Prepared, Sample
+from nnklcpp._preprocess.pair_stack import PairStack
 from nnklcpp._runtime.cluster import map_rows
 from nnklcpp._runtime.parallel import chunks, progress_bar
 from nnklcpp._runtime.search import query_seconds
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
-from nnklcpp._runtime.types import Floats, Indices, Mask, Pairs
+from nnklcpp._runtime.types import Floats, Indices, Mask
 
 _WEIGHT_NEIGHBOURS = 5
 # The core's moments differ from NumPy's in the last digit. Beyond this condition number of the
@@ -61,8 +62,11 @@ def pair_means(
     return values, is_sound
 
 
-def neighbour_means(pairs: Pairs, settings: Settings) -> Floats:
+def neighbour_means(stack: PairStack, settings: Settings) -> Floats:
     """The same for a batch's prepared pairs; NaN where a model needs more care."""
+    pairs = stack.pairs
+    if stack.is_weighted:
+        return np.full(len(pairs), np.nan)
     arrays = list({id(rows): rows for pair in pairs for rows in pair}.values())
     number = {id(rows): at for at, rows in enumerate(arrays)}
     x, y = np.array([[number[id(rows)] for rows in pair] for pair in pairs]).T

@@ -12,6 +12,7 @@ from nnklcpp._measures.interval import Refit, add_interval
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._measures.thinning import thinned_subsamples, thinned_terms
 from nnklcpp._models.design_effects import independent_sizes
+from nnklcpp._preprocess.pair_stack import PairStack
 from nnklcpp._preprocess.units import warn_of_few_units
 from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.settings import ClassEstimate, Settings
@@ -56,7 +57,7 @@ class Measure:
     needs: str
     coefficients: Callable[[list[Table]], Floats] = _ones
     finish: Callable[[float, float], float] | None = None
-    many: Callable[[Pairs, Floats, Settings], Floats | None] | None = None
+    many: Callable[[PairStack, Floats, Settings], Floats | None] | None = None
     is_symmetric: bool = False
     classes_of: Table | None = None
     models_memory: bool = False
@@ -110,7 +111,7 @@ def _sums(
     """The same for small prepared pairs, if there is a loop that gives it."""
     if measure.many is None or measure.finish is not None:
         return None
-    return measure.many(pairs, coefficients, settings)
+    return measure.many(PairStack(pairs), coefficients, settings)
 
 
 def _sum_of_means(

@@ -17,9 +17,10 @@ from nnklcpp._measures.f_divergences import HELLINGER, TOTAL_VARIATION, FDiverge
 from nnklcpp._models.design_effects import independent_sizes
 from nnklcpp._models.folds import CrossFitted
 from nnklcpp._preprocess.edited import warn_if_edited
+from nnklcpp._preprocess.pair_stack import PairStack
 from nnklcpp._runtime.options import check_choice, check_real
 from nnklcpp._runtime.settings import ClassEstimate, Settings
-from nnklcpp._runtime.types import Floats, Pairs
+from nnklcpp._runtime.types import Floats
 from nnklcpp._runtime.warnings import warn
 from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import effective_size
@@ -86,8 +87,13 @@ def _f_terms(
     terms = list(map(divergence.terms, ratios.terms, _SIGNS))
     _warn_if_few_rows_decide(np.concatenate(terms))
     optimism = _optimism(_posteriors(ratios.terms, priors), priors, tables)
-    noise = max(optimism, 0) + _NOISE_ROWS / min(independent_sizes(tables))
+    noise = float(_noise(optimism, min(independent_sizes(tables))))
     return ratios._replace(terms=terms, noise=noise).reporting({"noise": noise})
+
+
+def _noise(optimism: float | Floats, size: float | Floats) -> Floats:
+    """What a fit to samples of one distribution would add to an f-divergence."""
+    return np.maximum(optimism, 0) + _NOISE_ROWS / size
 
 
 def _warn_if_few_rows_decide(terms: Floats) -> None:
@@ -127,19 +133,31 @@ def _read(
     return estimate._replace(diagnostics=prepared.diagnostics | estimate.diagnostics)
 
 
-def _many_kl(pairs: Pairs, priors: Floats, settings: Settings) -> Floats | None:
+def _many_kl(stack: PairStack, priors: Floats, settings: Settings) -> Floats | None:
     many = METHODS[settings.method].many_kl
-    return many(pairs, settings) if many else None
+    return many(stack, settings) if many else None
 
 
-def _many_js(pairs: Pairs, priors: Floats, settings: Settings) -> Floats | None:
+def _many_js(stack: PairStack, priors: Floats, settings: Settings) -> Floats | None:
     if not (many := METHODS[settings.method].many_fitted_ratios):
         return None
-    ratios = many(pairs, settings)
     with np.errstate(invalid="ignore"):  # A NaN stands for a pair that needs more.
-        return priors @ [
-            posterior.midpoint.mean(axis=1) for posterior in _posteriors(ratios, priors)
-        ]
+        posteriors = _posteriors(many(stack, settings), priors)
+    return priors @ stack.means([posterior.midpoint for posterior in posteriors])
+
+
+def _many_f(
+    divergence: FDivergence, stack: PairStack, priors: Floats, settings: Settings
+) -> Floats | None:
+    """Of a bounded divergence, which has nothing to warn of."""
+    if not (many := METHODS[settings.method].many_fitted_ratios):
+        return None
+    ratios = many(stack, settings)
+    with np.errstate(invalid="ignore"):
+        sums = priors @ stack.means(list(map(divergence.terms, ratios, _SIGNS)))
+        gaps = [posterior.gap for posterior in _posteriors(ratios, priors)]
+    noises = _noise(priors @ stack.means(gaps) / 2, np.minimum(stack.sizes(0), stack.sizes(1)))
+    return np.where(np.isnan(sums), np.nan, list(map(divergence.finish, sums, noises)))
 
 
 def equal_priors(tables: list[Table]) -> Floats:
@@ -153,7 +171,8 @@ def size_priors(tables: list[Table]) -> Floats:
 
 def _f_measure(divergence: FDivergence, *, is_symmetric: bool) -> Measure:
     terms = partial(_f_terms, divergence)
-    return Measure(terms, "fitted_ratio", equal_priors, divergence.finish, None, is_symmetric)
+    many = partial(_many_f, divergence) if divergence.is_bounded else None
+    return Measure(terms, "fitted_ratio", equal_priors, divergence.finish, many, is_symmetric)
 
 
 KL = Measure(kl_terms, "log_ratio", many=_many_kl)

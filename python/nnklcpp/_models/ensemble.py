@@ -127,7 +127,8 @@ def fit_stack_of_learners(
     labels = smooth.labels[rows]
     columns = _columns_by_contrast(smooth)
     inputs = _learner_inputs(smooth.scores, columns, product)
-    learners = fit_learners(inputs[rows], labels, training.weights, folds[rows], settings)
+    baseline = smooth_ratios.out_of_fold[rows]
+    learners = fit_learners(inputs[rows], labels, training.weights, folds[rows], settings, baseline)
     unused = np.delete(np.arange(len(inputs)), rows)
     experts = [smooth_ratios]
     for learner in learners:

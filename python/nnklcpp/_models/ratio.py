@@ -6,8 +6,8 @@ the columns' ranks, under normal priors whose variances are set by marginal like
 is needed, so thin sets and unequal sizes do not bias it. Its fault is of another kind: what the
 features cannot express is missing from the divergence.
 
-References: Qin, "Inferences for case-control and semiparametric two-sample density ratio models",
-Biometrika, 1998; Pregibon, "Logistic regression diagnostics", Annals of Statistics, 1981.
+Reference: Qin, "Inferences for case-control and semiparametric two-sample density ratio models",
+Biometrika, 1998.
 """
 
 from collections.abc import Sequence
@@ -15,19 +15,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from nnklcpp import _core
 from nnklcpp._models.densities import Densities
 from nnklcpp._models.features import Features, Scores
 from nnklcpp._models.folds import CrossFitted, next_folds
+from nnklcpp._models.influence import credible_slope, influence_on_regression
 from nnklcpp._models.mixtures import Mixtures
 from nnklcpp._models.warp import Transform
 from nnklcpp._runtime.types import Floats, Indices
-
-# The mixtures' slope counts half where its chi-square is this, which chance rarely reaches.
-_CHANCE_CHI_SQUARE = 8
-_LEAST_KEPT = 0.05  # of 1 - leverage, which is positive but for rounding
 
 
 class RatioOptions(NamedTuple):
@@ -120,34 +116,16 @@ class SmoothFit:
         With `refit_mixtures`, the in-sample value is by mixtures that were fitted to the row too.
         """
         in_sample = self.logits - self.ratio.offset
-        out_of_fold = in_sample - self._own_influence()
+        out_of_fold = in_sample - influence_on_regression(
+            self.logits, self.logit_variances, self.labels, self.weights, self.records
+        )
         if refit_mixtures:
             in_sample += self.mixtures_influence(threads)
         return CrossFitted(out_of_fold, in_sample)
 
-    def _own_influence(self) -> Floats:
-        """How far each record has moved its own logit: one Newton step of a fit without it."""
-        probabilities = expit(self.logits)
-        residuals = self.weights * (self.labels - probabilities)
-        curvatures = self.weights * probabilities * (1 - probabilities)
-        del probabilities  # On millions of rows, these arrays set the call's peak memory.
-        if self.records is not None:
-            residuals[:] = np.bincount(self.records, residuals)[self.records]
-            curvatures[:] = np.bincount(self.records, curvatures)[self.records]
-        curvatures *= self.logit_variances  # now the leverages
-        residuals *= self.logit_variances
-        residuals /= np.maximum(1 - curvatures, _LEAST_KEPT, out=curvatures)
-        return residuals
-
     def mixtures_influence(self, threads: int) -> Floats:
         """What each logit gains if the mixtures have seen the row."""
-        # Mixtures gain much by seeing a row, so a slope that chance could give must not count.
-        probabilities = expit(self.logits)
-        curvatures = self.weights * probabilities * (1 - probabilities)
-        slope = self.ratio.model_slope
-        chi_square = float(curvatures @ (slope * self.model) ** 2)
-        slope *= chi_square**2 / (chi_square**2 + _CHANCE_CHI_SQUARE**2)
-        del probabilities, curvatures
+        slope = credible_slope(self.ratio.model_slope, self.model, self.logits, self.weights)
         stacked = self.densities.stacked
         folds = next_folds(stacked.folds)
         in_sample = _model_ratio(self.ratio.mixtures, stacked.points, folds, threads)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nnklcpp import _core
 from nnklcpp._runtime.types import Floats, Indices
 
 _SURE = 5.0  # nats of log odds, beyond which an expert's confidence counts less and less
@@ -56,10 +57,7 @@ def fit_binary_stack(
 
     Gives their weights, an intercept, and the log likelihood gained over the first reading alone.
     """
-    # No weight may be negative, so the intercept is the difference of two.
-    terms = np.vstack([readings, np.outer([1, -1], np.ones(len(labels)))])
-    log_priors, classes = np.log([weights @ (1 - labels), weights @ labels]), labels.astype(int)
-    found = fit_stack(np.stack([-terms / 2, terms / 2], axis=1), classes, weights, log_priors)
-    logits = np.array([found @ terms, readings[0]]) + (log_priors[1] - log_priors[0])
-    stacked, alone = np.logaddexp(0, (1 - 2 * labels) * logits) @ weights
-    return found[:-2], float(found[-2] - found[-1]), float(alone - stacked)
+    shares, intercept, loss = _core.fit_binary_stack(readings, labels, weights)
+    log_odds = np.log((weights @ labels) / (weights @ (1 - labels)))
+    gain = _core.log_loss(readings[0] + log_odds, labels, weights) - loss
+    return np.array(shares), intercept, gain

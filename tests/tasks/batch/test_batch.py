@@ -12,6 +12,7 @@ from nnklcpp._estimators import sample_models
 from nnklcpp._estimators.methods import METHODS, read_settings
 from nnklcpp._measures.measures import KL, MEASURES
 from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.raw import RowOptions
 from nnklcpp._tasks.batch import bulk, reading
 
 
@@ -118,6 +119,38 @@ def test_rounded_pairs_take_it_too_and_equal_their_single_calls(measure, method)
     taken = ~np.isnan(values)
     assert taken.sum() >= 8 or (measure, method) == ("js", "nng")  # which has no loop in the core
     np.testing.assert_allclose(values[taken], np.array(expected)[taken], rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("measure", ["kl", "js", "hellinger", "tv"])
+@pytest.mark.parametrize("weighted", [(False, False), (True, False), (True, True)])
+def test_weights_and_bounded_measures_stay_on_the_short_cut(measure, weighted):
+    rng = np.random.default_rng(0)
+    pairs = [[np.exp(s).round(1) for s in normal_pair(seed, 150, 120, 5)] for seed in range(6)]
+    weights = [
+        [
+            rng.uniform(0.3, 2, len(rows)) if has else None
+            for rows, has in zip(pair, weighted, strict=True)
+        ]
+        for pair in pairs
+    ]
+    reader = reading.SampleReader(TableOptions())
+    read = [reader.read_pair(pair, RowOptions(w)) for pair, w in zip(pairs, weights, strict=True)]
+    values = bulk.bulk_values(read, MEASURES[measure], read_settings(method="auto"), TableOptions())
+    expected = [
+        nk.divergence(*pair, measure=measure, weights=w).value
+        for pair, w in zip(pairs, weights, strict=True)
+    ]
+    taken = ~np.isnan(values)
+    assert taken.sum() >= 4
+    np.testing.assert_allclose(values[taken], np.array(expected)[taken], rtol=0, atol=1e-9)
+
+
+def test_curved_pairs_leave_the_short_cut_and_equal_their_single_calls():
+    x, y = np.random.default_rng(0).normal(size=(2, 600, 4)) * [[[1, 0.1] * 2], [[1, 0.2] * 2]]
+    for rows in (x, y):
+        rows[:, 1::2] += rows[:, ::2] ** 2
+    [value] = nk.kl_divergence_batch([(np.asfortranarray(x), y)]).values
+    assert value == pytest.approx(nk.kl_divergence(x, y).value, abs=1e-9)
 
 
 def test_chunking_changes_nothing(monkeypatch):

@@ -7,6 +7,7 @@ warn of anything takes the long way.
 
 from collections import defaultdict
 from copy import deepcopy
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +15,27 @@ from nnklcpp import _core
 from nnklcpp._measures.driver import Measure
 from nnklcpp._preprocess.cells import core_seed
 from nnklcpp._preprocess.edited import may_be_edited
+from nnklcpp._preprocess.pair_stack import PairStack
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats
+from nnklcpp._runtime.warnings import collect_warnings
 from nnklcpp._tables.options import TableOptions
 from nnklcpp._tables.reading import columns_to_leave_out
 from nnklcpp._tables.tables import Table
+from nnklcpp._tables.weights import weighted
 from nnklcpp._tasks.batch.reading import KnownSample, Pair
 
 # Beyond these, Python's share of the time is small, and a Ctrl-C would have to wait.
-_MAX_COLUMNS, _MAX_ROWS = 32, 3000
+_MAX_COLUMNS = 32
+_MAX_ROWS = 3000  # of both samples
+
+
+class _PlainPair(NamedTuple):
+    """Two tables of finite numbers in the same columns, and their place in the chunk."""
+
+    place: int
+    x: Table
+    y: Table
 
 
 def bulk_values(
@@ -30,39 +43,88 @@ def bulk_values(
 ) -> Floats:
     """Each pair's value, or NaN where it must take the long way."""
     values = np.full(len(pairs), np.nan)
-    is_plain = settings.confidence_level is settings.n_components is None
-    is_plain &= options.block in (None, "auto")
-    if not (measure.many and is_plain and settings.ties != "raise"):
+    if not _has_short_cut(measure, settings, options):
         return values
-    by_shapes: dict[tuple[int, ...], list[tuple[int, Table, Table]]] = defaultdict(list)
-    for at, pair in enumerate(pairs):
-        if isinstance(pair, tuple) and _is_plain(pair[0]) and _is_plain(pair[1]):
-            x, y = pair[0].table, pair[1].table
-            is_aligned = pair[0].raw.input_names == pair[1].raw.input_names
-            if (
-                is_aligned
-                and len(x.left_out) == len(options.ignored)
-                and not columns_to_leave_out([x, y])
-            ):
-                by_shapes[*x.rows.shape, *y.rows.shape].append((at, x, y))
-    seed = core_seed(deepcopy(settings.rng))
-    for (n, dim, m, y_dim), members in by_shapes.items():
-        if dim == y_dim <= _MAX_COLUMNS and settings.min_rows <= min(n, m) and n + m <= _MAX_ROWS:
-            given = [(x.rows, y.rows) for _, x, y in members]
-            prepared = _core.prepare_pairs(given, seed, settings.threads)
-            ready = [member for member, pair in zip(members, prepared, strict=True) if pair]
-            if not ready:
-                continue
-            coefficients = measure.coefficients([*ready[0][1:]])
-            found = measure.many([pair for pair in prepared if pair], coefficients, settings)
-            if found is None:
-                break
-            for (at, x, y), value in zip(ready, found.tolist(), strict=True):
-                values[at] = np.nan if may_be_edited(x, y, value) else value
+    by_shape: dict[tuple[int, ...], list[_PlainPair]] = defaultdict(list)
+    for place, pair in enumerate(pairs):
+        if tables := _plain_tables(pair, settings, options):
+            x, y = tables
+            shape = (*x.rows.shape, len(y.rows), x.weights is None, y.weights is None)
+            by_shape[shape].append(_PlainPair(place, x, y))
+    for group in by_shape.values():
+        for pair, value in _estimate_group(group, measure, settings):
+            if not may_be_edited(pair.x, pair.y, value):
+                values[pair.place] = value
     return values
 
 
-def _is_plain(sample: KnownSample) -> bool:
+def _has_short_cut(measure: Measure, settings: Settings, options: TableOptions) -> bool:
+    return (
+        measure.many is not None
+        and settings.confidence_level is None
+        and settings.n_components is None
+        and settings.ties != "raise"
+        and options.block in (None, "auto")  # the core screens for dependent rows
+    )
+
+
+def _plain_tables(pair: Pair, settings: Settings, options: TableOptions) -> list[Table] | None:
+    """The pair's tables, if they are small and there is nothing to decide about their columns."""
+    if isinstance(pair, Exception) or pair[0].raw.input_names != pair[1].raw.input_names:
+        return None
+    x = _plain_table(pair[0])
+    y = _plain_table(pair[1])
+    if x is None or y is None:
+        return None
+    sizes = [len(x.rows), len(y.rows)]
+    if x.rows.shape[1] > _MAX_COLUMNS or min(sizes) < settings.min_rows or sum(sizes) > _MAX_ROWS:
+        return None
+    if len(x.left_out) != len(options.ignored) or columns_to_leave_out([x, y]):
+        return None
+    return [x, y]
+
+
+def _plain_table(sample: KnownSample) -> Table | None:
+    """The sample's table with its weights, if it holds finite numbers and keeps all its rows."""
     table = sample.table
-    has_options = any(value is not None for value in sample.raw.row_options)
-    return not (has_options or table.levels or table.times) and bool(np.isfinite(table.rows).all())
+    weights, counts, groups = sample.raw.row_options
+    if counts is not None or groups is not None or table.levels or table.times:
+        return None
+    if not np.isfinite(table.rows).all():
+        return None
+    if weights is None:
+        return table
+    try:
+        with collect_warnings() as warnings:
+            table = weighted(table, weights, "weights")
+    except (ValueError, TypeError):  # The long way reports it, under the argument's own name.
+        return None
+    return None if warnings or table.kept is not None else table
+
+
+def _estimate_group(
+    group: list[_PlainPair], measure: Measure, settings: Settings
+) -> list[tuple[_PlainPair, float]]:
+    """Those of the pairs of one shape that the core could prepare, with their values."""
+    given = [(pair.x.rows, pair.y.rows) for pair in group]
+    prepared = _core.prepare_pairs(given, core_seed(deepcopy(settings.rng)), settings.threads)
+    ready = [pair for pair, points in zip(group, prepared, strict=True) if points]
+    if not ready:
+        return []
+    points = [points for points in prepared if points]
+    weights = (
+        _stacked_weights([pair.x for pair in ready]),
+        _stacked_weights([pair.y for pair in ready]),
+    )
+    is_continuous = [
+        np.array_equal(x, pair.x.rows) and np.array_equal(y, pair.y.rows)
+        for pair, (x, y) in zip(ready, points, strict=True)
+    ]
+    stack = PairStack(points, weights, np.array(is_continuous))
+    assert measure.many is not None
+    values = measure.many(stack, measure.coefficients([ready[0].x, ready[0].y]), settings)
+    return [] if values is None else list(zip(ready, values.tolist(), strict=True))
+
+
+def _stacked_weights(tables: list[Table]) -> Floats | None:
+    return None if tables[0].weights is None else np.array([table.weights for table in tables])
