@@ -69,6 +69,7 @@ pybind11_add_module(_core
   cpp/models/residuals.cpp
   cpp/models/shrinkage.cpp
   cpp/models/stacking.cpp
+  cpp/preprocess/association.cpp
   cpp/preprocess/cells.cpp
   cpp/preprocess/noise.cpp
   cpp/preprocess/regular.cpp

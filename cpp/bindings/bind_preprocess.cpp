@@ -1,5 +1,6 @@
 #include "bindings/bindings.hpp"
 #include "parallel.hpp"
+#include "preprocess/association.hpp"
 #include "preprocess/cells.hpp"
 #include "preprocess/scan.hpp"
 #include "preprocess/sorting.hpp"
@@ -66,6 +67,28 @@ Array<std::uint64_t> hash_rows(const Doubles& array) {
   return keys;
 }
 
+py::tuple associations_of(const std::vector<Ints>& factor_arrays, const Doubles& numbers,
+                          bool with_pairs) {
+  require(numbers.ndim() == 2 && numbers.shape(0) > 0, "numbers has the wrong shape");
+  const Rows rows{numbers.data(), numbers.shape(0), numbers.shape(1)};
+  constexpr Int kMostCodes = 1024;  // which bounds a table of two factors
+  std::vector<Codes> factors;
+  for (const Ints& array : factor_arrays) {
+    require_shape(array, {rows.count}, "a factor");
+    const auto codes = as_row_numbers(array, -1, kMostCodes);
+    factors.emplace_back(codes.begin(), codes.end());
+  }
+  Associations found;
+  {
+    const ReleasedGil released;
+    found = find_associations(std::move(factors), rows, with_pairs);
+  }
+  const Int variables = std::ssize(found.levels);
+  return py::make_tuple(
+      Doubles({Int{std::ssize(factor_arrays)}, variables}, found.chi_squares.data()),
+      Ints(variables, found.levels.data()));
+}
+
 }  // namespace
 
 void bind_preprocess(py::module_& module) {
@@ -83,6 +106,7 @@ void bind_preprocess(py::module_& module) {
       "seed_from_order",
       [](const Doubles& rows, std::uint64_t seed) { return seed_from_order(as_rows(rows), seed); },
       "rows"_a, "seed"_a);
+  module.def("find_associations", &associations_of, "factors"_a, "numbers"_a, "with_pairs"_a);
   module.def("hash_rows", &hash_rows, "rows"_a);
   module.def(
       "spread_ties",

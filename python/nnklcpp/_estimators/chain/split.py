@@ -20,6 +20,7 @@ _MIN_ROWS, _ROWS_PER_COLUMN = 75, 8
 _AMPLE = 4
 # Factors are counted as one if a typical row shares its combination of levels with so many.
 _POPULATED = 10
+_DENSE_CODES = 16  # Up to so many possible codes a row, counting them is quicker than sorting.
 
 
 class Counted(NamedTuple):
@@ -96,8 +97,14 @@ def _factors(tables: list[Table]) -> dict[int, list[Indices]]:
 
 
 def _renumbered(codes: list[np.ndarray]) -> list[Indices]:
-    levels = np.unique(np.concatenate(codes), return_inverse=True)[1]
-    return np.split(levels, np.cumsum([*map(len, codes)])[:-1])
+    """Each table's codes, which are whole and not negative, as ranks among those that occur."""
+    codes = [own.astype(np.int64, copy=False) for own in codes]
+    pooled = np.concatenate(codes)
+    if pooled.max() > _DENSE_CODES * len(pooled):
+        distinct = np.unique(pooled)
+        return [distinct.searchsorted(own) for own in codes]
+    rank = (np.bincount(pooled) > 0).cumsum() - 1
+    return [rank[own] for own in codes]
 
 
 def _joint(factors: list[list[Indices]]) -> list[Indices]:
@@ -116,18 +123,24 @@ def _is_populated(factors: list[list[Indices]]) -> bool:
 
 def _countable(factors: list[list[Indices]], links: Floats) -> list[list[int]]:
     """Groups of factors that nothing outside the group depends on, and that can be counted."""
-    from scipy.sparse.csgraph import connected_components
-
     count = len(factors)
     if not count:
         return []
-    _, group_of = connected_components(links[:, :count], directed=False)
-    groups = [np.flatnonzero(group_of == group).tolist() for group in np.unique(group_of)]
+    groups = _linked_groups(links[:, :count] > 0)
     groups = [group for group in groups if not links[group, count:].any()]
     free = [f for group in groups for f in group]
     if free and _is_populated([factors[f] for f in free]):
         return [free]
     return [g for g in groups if len(g) == 1 or _is_populated([factors[f] for f in g])]
+
+
+def _linked_groups(is_linked: Mask) -> list[list[int]]:
+    """The connected components. SciPy's spends longer on checking so small a graph than we do."""
+    reaches = is_linked | is_linked.T | np.eye(len(is_linked), dtype=bool)
+    for _ in range(len(reaches).bit_length()):
+        reaches = reaches @ reaches
+    group_of = reaches.argmax(axis=1)
+    return [np.flatnonzero(group_of == group).tolist() for group in sorted(set(group_of.tolist()))]
 
 
 def _choose_strata(
@@ -151,7 +164,9 @@ def _choose_strata(
 
 def _sizes(table: Table, levels: Indices, n_levels: int) -> Floats:
     """The effective number of rows in each level."""
-    weights = table.row_weights
+    if table.weights is None:
+        return np.bincount(levels, minlength=n_levels).astype(np.float64)
+    weights = table.weights
     sums, squares = (np.bincount(levels, weights**power, n_levels) for power in (1, 2))
     return sums**2 / np.maximum(squares, 1e-300)
 
@@ -178,8 +193,10 @@ def _merge_levels(
     """
     fewer = counts.min(axis=0) * can_fold
     total = counts.sum(axis=0)
-    lone = [is_lone(own, total - own, own.sum() / total.sum()) for own in counts]
-    shared = ~(np.any(lone, axis=0) & set_aside)
+    shared = np.ones(len(total), dtype=bool)
+    if set_aside and not fewer.all():
+        for own in counts:
+            shared &= ~is_lone(own, total - own, own.sum() / total.sum())
     order = np.flatnonzero(shared)[fewer[shared].argsort(kind="stable")]
     gathered = counts[:, order].cumsum(axis=1).min(axis=0)
     stratum_of = np.arange(len(fewer))
