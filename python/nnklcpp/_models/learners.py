@@ -4,8 +4,8 @@ Trees see thresholds and rules, and the network sees curves along any direction.
 them (cpp/models/learner.hpp); here it is decided how large they are, and when they stop.
 
 They train in turns, a round at a time. The estimate will come from a weighted sum of them, so a
-learner stops when its rounds no longer improve that sum out of fold, and it is not about to catch
-up. One that has fallen far behind the others thus stops early, though its own loss still falls.
+learner stops when its rounds no longer improve that sum out of fold, unless it is just gathering
+speed. One that has fallen far behind the others thus stops early, though its own loss still falls.
 """
 
 from dataclasses import dataclass
@@ -26,7 +26,6 @@ _PATIENCE = 2  # rounds in a row without a worthwhile gain
 # A gain of g in the log likelihood of n rows moves KL by about 8 g / n, and KL's standard error is
 # about 3 / sqrt(n). So this many times sqrt(n) moves it by a tenth of that.
 _WORTHWHILE_GAIN = 0.035
-_CATCH_UP_ROUNDS = 3  # A learner goes on if it would pass the sum in so many, at its present pace.
 _PLATEAU_BATCHES = 120  # A network may need so many before its loss begins to fall.
 
 
@@ -84,6 +83,7 @@ class _Training:
     rounds_left: int  # unless one of them is worthwhile
     best_models: list[Scores]
     best_loss: float = inf
+    last_gain: float = inf  # in its own loss
 
     def run_round(self, stack: _RunningStack, worthwhile: float, threads: int) -> None:
         logits = self.engine.advance(self.steps_per_round, threads)
@@ -91,12 +91,12 @@ class _Training:
         loss = stack.loss_of(logits)
         if loss >= self.best_loss:
             return
-        pace = 0.0 if self.best_loss == inf else self.best_loss - loss
+        gain = self.best_loss - loss
+        is_leaving_plateau = gain > max(self.last_gain, worthwhile)
+        self.last_gain = gain
         self.best_loss = loss
         self.best_models = self.engine.models()
-        stack_gain = stack.update(self.name, logits)
-        is_catching_up = pace > worthwhile and loss - _CATCH_UP_ROUNDS * pace < stack.loss
-        if stack_gain > worthwhile or is_catching_up:
+        if stack.update(self.name, logits) > worthwhile or is_leaving_plateau:
             self.rounds_left = max(self.rounds_left, _PATIENCE)
 
 
