@@ -19,7 +19,10 @@ def command_line(description: str | None) -> argparse.ArgumentParser:
 
 
 def best_seconds(
-    jobs: Sequence[Callable[[], object]], budget: float, rounds: int = 3
+    jobs: Sequence[Callable[[], object]],
+    budget: float,
+    rounds: int = 3,
+    clock: Callable[[], float] = perf_counter,
 ) -> list[float]:
     """Each job's least time. Jobs take turns, so that a noisy spell hits all of them.
 
@@ -28,9 +31,9 @@ def best_seconds(
     best, began, done = [float("inf")] * len(jobs), perf_counter(), 0
     while done < rounds or perf_counter() - began < budget:
         for at, job in enumerate(jobs):
-            start = perf_counter()
+            start = clock()
             job()
-            best[at] = min(best[at], perf_counter() - start)
+            best[at] = min(best[at], clock() - start)
         done += 1
     return best
 

@@ -25,6 +25,36 @@ def scipy_nn(x: Floats, y: Floats) -> float:
     return float(x.shape[1] * np.log(other / own).mean() + np.log(len(y) / (len(x) - 1)))
 
 
+def lightgbm_kl(x: Floats, y: Floats) -> float:
+    """The mean held-out log odds of five folds of boosted trees, stopped early."""
+    import lightgbm
+
+    folds = np.random.default_rng(0).permutation(len(x) + len(y)) % 5
+    splits = [(np.flatnonzero(folds != at), np.flatnonzero(folds == at)) for at in range(5)]
+    options = {
+        "objective": "binary",
+        "num_leaves": 15,
+        "learning_rate": 0.15,
+        "num_threads": 1,
+        "verbose": -1,
+    }
+    rows = lightgbm.Dataset(np.vstack([x, y]), np.arange(len(folds)) < len(x), params=options)
+    stopping = lightgbm.early_stopping(10, verbose=False)
+    fit = lightgbm.cv(options, rows, 300, splits, return_cvbooster=True, callbacks=[stopping])[
+        "cvbooster"
+    ]
+    logits = [
+        booster.predict(
+            x[folds[: len(x)] == at],
+            raw_score=True,
+            num_iteration=fit.best_iteration,
+            num_threads=1,
+        )
+        for at, booster in enumerate(fit.boosters)
+    ]
+    return float(np.concatenate(logits).mean() - np.log(len(x) / len(y)))
+
+
 def reference_on(x: Floats, y: Floats, queries: int) -> Callable[[], object]:
     """The NumPy reference's loop for "nng" over x's first rows, without its preparation and fit."""
     prepared = prepare_for(read_tables({"x": x, "y": y}), read_settings(method="nng"))
