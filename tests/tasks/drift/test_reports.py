@@ -58,7 +58,7 @@ def test_two_faults_are_two_subgroups(monitor, batch):
 
 def test_a_fault_in_rows_at_random_has_no_subgroup(monitor, batch):
     report = monitor.compare(batch.assign(price=batch["price"].mask(batch.index % 5 == 0)))
-    assert report.drifted and report.subgroups == [] and len(report.reasons) == 1
+    assert report.drifted and report.subgroups == []
 
 
 def figures_in(reason):

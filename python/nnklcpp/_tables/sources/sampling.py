@@ -75,6 +75,12 @@ def draw_sample(
     return _drawn(kept)
 
 
+def draw_positions(n_rows: int, max_rows: int, *, seed: int = 0) -> Indices:
+    """The rows that `draw_sample` would take from a source of this length."""
+    every_row = _Sampler(seed, (), None, 1, np.inf)(np.arange(n_rows), 0)
+    return every_row.lowest(max_rows).pieces[0].positions
+
+
 def take_positions(source: Source, positions: Indices, columns: Columns = None) -> Drawn:
     """The rows at some rising positions, such as those that were drawn from a paired source."""
     summarise = partial(_at_positions, positions)

@@ -43,6 +43,7 @@ _SAMPLE_ROWS = 200_000
 _FOLDS = 5
 _FEWEST_BATCHES = 3
 _SUBGROUPS_SHARE = 0.3  # of alpha; the other checks have the rest
+_NEW_COLUMN = 2.0
 _BORROWED_QUANTILE = 0.9  # of the earlier limits of a like check
 
 
@@ -169,7 +170,7 @@ def fit_baseline(
     accepted: Sequence[Hashable] = (),
 ) -> Baseline:
     """Learn a baseline. After a change, an `earlier` one lends what few batches cannot show."""
-    sample = table.sample(_SAMPLE_ROWS, options.generator)
+    sample = table.sample(_SAMPLE_ROWS, int(options.generator.integers(2**53)), options.ignore)
     if table.has_batches and not earlier and len(sample.batches) < fewest_batches(options.alpha):
         raise ValueError(
             f"alpha={options.alpha:g} needs at least {fewest_batches(options.alpha)} batches, but "
@@ -305,9 +306,11 @@ def _borrowing(
 
     def lent(values: Floats) -> Floats:
         typical = {f: np.quantile(values[at], _BORROWED_QUANTILE) for f, at in members.items()}
-        rest = np.median(values)
+        median = np.median(values)
+        # A new column may be less steady than any of the old ones.
+        otherwise = (_NEW_COLUMN * typical.get(nested[-1], median) for nested in families)
         return np.array(
-            [next((typical[f] for f in nested if f in typical), rest) for nested in families]
+            [typical.get(nested[0], rest) for nested, rest in zip(families, otherwise, strict=True)]
         )
 
     error_of_usual = np.sqrt(1 + 1 / len(counts.hits))

@@ -12,6 +12,7 @@ import numpy as np
 
 from nnklcpp._display.wording import number
 from nnklcpp._runtime.types import Floats
+from nnklcpp._tables.columns import DATES, ZONED_DATES
 from nnklcpp._tasks.drift.distinct import DistinctRows
 from nnklcpp._tasks.drift.limits import CheckTraits, ShareCounts, deviation
 from nnklcpp._tasks.drift.margins import LevelMargin, NumberMargin
@@ -151,6 +152,15 @@ def piled_values(margin: NumberMargin | LevelMargin, counts: ColumnCounts) -> Fl
     return values[(has_risen | is_stuck) & is_significant]
 
 
+def rounded(margin: NumberMargin, value: float, time: str | None) -> float:
+    return margin.rounded(value, is_date=time in (DATES, ZONED_DATES))
+
+
+def upper_end(margin: NumberMargin, value: float, time: str | None) -> str:
+    """That of a range, as text. Among whole numbers, "up to 3.4" means "up to 3"."""
+    return number(rounded(margin, np.floor(value) if margin.is_whole else value, time), time)
+
+
 def _pile_check(margin: NumberMargin | LevelMargin, counts: ColumnCounts) -> Check:
     piled = np.searchsorted(counts.top.values, piled_values(margin, counts))
     event = "repeat a value that is otherwise rarer"
@@ -161,16 +171,13 @@ def _number_checks(margin: NumberMargin, counts: ColumnCounts, time: str | None)
     def check(kind: CheckKind, event: str, hits: float) -> Check:
         return Check(kind, (margin.column,), event, hits, counts.present)
 
-    def shown(value: float) -> str:
-        value = np.floor(value) if margin.is_whole else value  # "above 3.4" means "above 3"
-        return number(value, time)
-
     low = np.ceil(margin.low) if margin.is_whole else margin.low
-    yield check(OUT_OF_RANGE, f"lie outside {shown(low)} to {shown(margin.high)}", counts.strange)
+    ends = " to ".join(upper_end(margin, end, time) for end in (low, margin.high))
+    yield check(OUT_OF_RANGE, f"lie outside {ends}", counts.strange)
     if margin.is_whole:
         yield check(FRACTIONAL, "are not whole numbers", counts.fractional)
     yield _pile_check(margin, counts)
-    cuts = [shown(cut) for cut in margin.cuts.tolist()]
+    cuts = [upper_end(margin, cut, time) for cut in margin.cuts.tolist()]
     for at, above in enumerate(counts.above_cuts.tolist()):
         is_tail = margin.is_graded and at in (0, len(cuts) - 1)  # which moves as the range does
         slack = OUT_OF_RANGE.slack * is_tail

@@ -10,11 +10,11 @@ from typing import Self
 
 import numpy as np
 
+from nnklcpp import _core
 from nnklcpp._runtime.types import Floats, Indices
 
 _KEPT_HASHES = 16_384  # the number of distinct rows then has a standard error of 0.8%
 _KEPT_ROWS = 4096  # enough for the share of the farthest 1%, and for a median to three digits
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio: odd, with mixed bits
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,14 +82,8 @@ class DistinctRows:
         return float(self.hashes[count - 1]) / 2.0**64
 
 
-def hash_rows(rows: Floats, columns: list[int], start: np.ndarray | None = None) -> np.ndarray:
-    """64 bits for each row of these columns, carrying on from the hashes of other columns."""
-    hashes = np.ones(len(rows), np.uint64) if start is None else start.copy()
-    for column in columns:
-        values = rows[:, column] + 0.0  # -0.0 is 0.0
-        values[np.isnan(values)] = np.nan  # and NaN has many bit patterns
-        hashes ^= values.view(np.uint64)
-        for _ in range(2):  # whole numbers differ only in their highest bits
-            hashes ^= hashes >> np.uint64(32)
-            hashes *= _MULTIPLIER
-    return hashes
+def hash_rows(rows: Floats) -> np.ndarray:
+    """64 bits for each row, which are the same for rows that are equal or equally missing."""
+    canonical = np.ones((len(rows), rows.shape[1] + 1))  # a row of no columns has a hash too
+    canonical[:, 1:] = np.where(np.isnan(rows), np.nan, rows)  # NaN has many bit patterns
+    return _core.hash_rows(canonical)

@@ -4,15 +4,18 @@ import datetime as dt
 import re
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from nnklcpp._runtime.archive import plain
-from nnklcpp._runtime.types import Indices, is_instance
-from nnklcpp._tables.columns import DATES, ZONED_DATES, factorise, read_column, to_list
+from nnklcpp._runtime.types import Indices
+from nnklcpp._tables.columns import DATES, ZONED_DATES, read_column
+from nnklcpp._tables.factors import factorise_column, to_list
+from nnklcpp._tables.sources.frames import take_rows
 from nnklcpp._tables.tables import listed
 from nnklcpp._tasks.drift.periods import Period
 from nnklcpp._tasks.drift.schema import read_leniently
@@ -20,11 +23,16 @@ from nnklcpp._tasks.drift.schema import read_leniently
 _LONGEST_GAP = 100  # empty periods that are listed in a row, so that a stray date adds few
 
 
-class PeriodKey(NamedTuple):
+class MissingKeyError(ValueError):
+    """A row belongs to no batch."""
+
+
+@dataclass(frozen=True, order=True)
+class PeriodKey:
     """A period's number, which stands for its batch until the batches are in order."""
 
     number: int
-    zone: dt.tzinfo | None
+    zone: dt.tzinfo | None = field(compare=False)
 
 
 def key_columns(by: Any, names: list[Any], n_rows: int | None) -> list[Any] | None:
@@ -74,12 +82,7 @@ def in_order(keys: Iterable[Any], period: Period | None, with_gaps: bool) -> dic
         gaps = (range(a.number + 1, b.number)[:_LONGEST_GAP] for a, b in pairwise(ordered))
         zone = ordered[0].zone
         ordered = sorted(ordered + [PeriodKey(number, zone) for gap in gaps for number in gap])
-    return {key: period.start(*key) for key in ordered}
-
-
-def take(column: Any, rows: Indices) -> Any:
-    """Some rows of a raw column, of whichever library."""
-    return column.gather(rows) if is_instance(column, "polars", "Series") else column.take(rows)
+    return {key: period.start(key.number, key.zone) for key in ordered}
 
 
 def _distinct_keys(part: Any) -> tuple[Indices, list[Any]]:
@@ -88,11 +91,11 @@ def _distinct_keys(part: Any) -> tuple[Indices, list[Any]]:
         raise TypeError("by holds lists or other nested values; pass one plain key for each row")
     _refuse_gaps(column.values)
     if column.labels is None and np.abs(column.values).max() >= 2**53:  # floats would merge them
-        return factorise(to_list(part))
+        return factorise_column(part)
     _, codes = np.unique(column.values, return_inverse=True)
     first_rows = np.empty(codes.max() + 1, np.int64)
     first_rows[codes] = np.arange(len(codes))
-    return codes, to_list(take(part, first_rows))
+    return codes, to_list(take_rows(part, first_rows))
 
 
 def _periods(part: Any, period: Period) -> tuple[Indices, list[Any]]:
@@ -113,7 +116,7 @@ def _periods(part: Any, period: Period) -> tuple[Indices, list[Any]]:
 
 def _zone(times: Any) -> dt.tzinfo:
     """The standard library's form of a column's time zone. pytz's would keep one offset."""
-    zone = to_list(take(times, np.zeros(1, np.int64)))[0].tzinfo
+    zone = to_list(take_rows(times, np.zeros(1, np.int64)))[0].tzinfo
     name = getattr(zone, "zone", None)
     return ZoneInfo(name) if name else zone
 
@@ -121,7 +124,9 @@ def _zone(times: Any) -> dt.tzinfo:
 def _refuse_gaps(values: np.ndarray) -> None:
     gaps = np.flatnonzero(np.isnan(values))
     if len(gaps):
-        raise ValueError(f"by is missing at row {gaps[0]} ({len(gaps)} in all); drop such rows")
+        raise MissingKeyError(
+            f"by is missing at row {gaps[0]} ({len(gaps)} in all); drop such rows"
+        )
 
 
 def _natural(key: Any) -> Any:

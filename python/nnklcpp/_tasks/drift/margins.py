@@ -4,6 +4,7 @@ A margin holds no value that fewer than 10 rows share. A quantile among rare val
 10 rows, and a rare extreme is rounded outwards. Both move with the column's origin and unit.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -18,6 +19,8 @@ QUANTILE_LEVELS = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
 MOST_BINS = 32  # of one column in a cross table
 _COMMON_SHARE = 0.005  # a rarer value needs no share of its own: its rise shows as a pile
 _FLOAT32_ERROR = 2e-7  # relative; a batch may have been stored in a narrower type
+_SHOWN_STEPS = 30  # at least, between the first decile and the last
+_CLOCK_STEPS = (86_400, 3600, 60)
 _LARGEST = float(np.finfo(np.float64).max)
 
 
@@ -94,6 +97,17 @@ class NumberMargin:
     def just_above(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return values + self.rounding_error(values)
+
+    def rounded(self, value: float, is_date: bool) -> float:
+        """A value without the digits that the column's spread makes idle."""
+        fine = float(self.quantiles[-2]) / _SHOWN_STEPS - float(self.quantiles[1]) / _SHOWN_STEPS
+        if not (fine > 0 and value):
+            return value
+        if is_date:
+            step = next((step for step in _CLOCK_STEPS if step <= fine), 1)
+            return float(round(value / step) * step)
+        digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(fine))
+        return float(f"{value:.{min(max(digits, 2), 16)}e}")
 
     def bins(self, values: Floats) -> np.ndarray:
         bins = np.zeros(len(values), np.uint8)

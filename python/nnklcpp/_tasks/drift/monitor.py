@@ -121,7 +121,9 @@ class DriftMonitor:
         """
         if self.watch_size and by is None:
             raise ValueError("watch_size=True needs batches to learn their size from; pass by")
-        table = open_table(reference, "reference", by=by, period=period, progress=self.progress)
+        table = open_table(
+            reference, "reference", by=by, period=period, repeatable=True, progress=self.progress
+        )
         ignored = known_names(self.ignore + _names(ignore), table.column_names, "ignore")
         baseline = fit_baseline(table, self._options(ignored))
         warn_of_blind_checks(baseline)
@@ -139,7 +141,7 @@ class DriftMonitor:
         ValueError
             If the monitor is not fitted, or the batch has no rows and its size is not watched.
         """
-        history, _ = self._judge(open_table(batch, "batch", progress=self.progress))
+        history, _ = self._judge(self._open(batch, "batch"))
         return history.reports[0]
 
     def track(self, frame: Any, *, by: Any, period: Any = None) -> DriftHistory:
@@ -149,8 +151,7 @@ class DriftMonitor:
         """
         if by is None:
             raise ValueError("by must name each row's batch; for one batch, call compare")
-        table = open_table(frame, "frame", by=by, period=period, progress=self.progress)
-        return self._judge(table)[0]
+        return self._judge(self._open(frame, "frame", by, period))[0]
 
     def update(
         self, rows: Any, *, by: Any = None, period: Any = None, forget: bool = False
@@ -169,7 +170,9 @@ class DriftMonitor:
             Keep only what these rows show, so that a return to the earlier state alarms.
         """
         check_flag(forget, "forget")
-        table = open_table(rows, "rows", by=by, period=period, progress=self.progress)
+        table = open_table(
+            rows, "rows", by=by, period=period, repeatable=True, progress=self.progress
+        )
         history, nearest = self._judge(table)
         baselines = list(self._baselines)
         at = Counter(nearest).most_common(1)[0][0]
@@ -253,6 +256,13 @@ class DriftMonitor:
         if not self._baselines:
             raise ValueError("this DriftMonitor is not fitted; call fit(reference) first")
         return self._baselines
+
+    def _open(self, data: Any, argument: str, by: Any = None, period: Any = None) -> BatchedTable:
+        """A table to judge, which takes a pass for each baseline."""
+        repeatable = len(self._fitted()) > 1
+        return open_table(
+            data, argument, by=by, period=period, repeatable=repeatable, progress=self.progress
+        )
 
     def _judge(self, table: BatchedTable) -> tuple[DriftHistory, list[int]]:
         """Each batch by the baseline that it is most like, and which one that is."""

@@ -35,7 +35,6 @@ from nnklcpp._tasks.drift.subgroups import SubgroupWatch
 
 NO_COMPANION = -1
 _TOP_VALUES = 128  # a value that is not among so many commonest of a chunk has under 1% of it
-_BLOCK_ROWS = 1 << 16  # whose columns stay in the cache, and between which Ctrl-C is seen
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,9 +118,7 @@ class ReferenceProfile:
         return {m.column: m for m in self.numbers} | {m.column: m for m in self.levels}
 
     def summarise(self, rows: BatchRows) -> BatchSummary:
-        starts = range(0, max(len(rows.values), 1), _BLOCK_ROWS)
-        blocks = (rows.take(slice(start, start + _BLOCK_ROWS)) for start in starts)
-        return reduce(add, map(self._summarise_block, blocks))
+        return reduce(add, map(self._summarise_block, rows.blocks()))
 
     def _summarise_block(self, rows: BatchRows) -> BatchSummary:
         values = rows.values
@@ -134,9 +131,9 @@ class ReferenceProfile:
             np.count_nonzero(missing[:, j] & ~empty[:, companion])
             for j, companion in enumerate(self.companions)
         ]
-        hashes = hash_rows(values, sorted(self.margins))
-        keys = [j for j in range(values.shape[1]) if j not in self.margins]
-        keyed_hashes = hash_rows(values, keys, start=hashes) if keys else hashes[:0]
+        hashes = hash_rows(values[:, sorted(self.margins)])
+        has_keys = len(self.margins) < values.shape[1]
+        keyed_hashes = hash_rows(values) if has_keys else hashes[:0]
         return BatchSummary(
             n_rows=len(values),
             defects=+Counter(

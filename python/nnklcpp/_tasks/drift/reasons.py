@@ -8,7 +8,7 @@ from nnklcpp._display.wording import change, label, number, percent
 from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS
 from nnklcpp._runtime.types import Floats, Mask
 from nnklcpp._tasks.drift import checks as kinds
-from nnklcpp._tasks.drift.checks import Check, piled_values
+from nnklcpp._tasks.drift.checks import Check, piled_values, rounded
 from nnklcpp._tasks.drift.margins import QUANTILE_LEVELS, LevelMargin, NumberMargin, ValueCounts
 from nnklcpp._tasks.drift.profile import BatchSummary, ReferenceProfile
 from nnklcpp._tasks.drift.relations import rank_correlations
@@ -120,10 +120,10 @@ class Reasons(NamedTuple):
         strongest = max(at_cuts, key=lambda finding: finding.score)
         if not margin.is_graded or strongest.check.total < 2 * FEWEST_SHARING_ROWS:
             return _share(strongest)
-        usual = margin.quantiles
-        batch = self._quantiles(margin)
         name = label(self.schema.names[margin.column])
         time = self.schema.time(margin.column)
+        usual = [rounded(margin, value, time) for value in margin.quantiles]
+        batch = [rounded(margin, value, time) for value in self._quantiles(margin)]
         enough = min(1, _NEARLY_AS_STRONG * strongest.score)
         strong = {finding.check.kind for finding in findings if finding.score > enough}
         if kinds.MEAN_RANK in strong and batch[_MEDIAN] != usual[_MEDIAN]:
@@ -132,7 +132,7 @@ class Reasons(NamedTuple):
             spans = [f"{number(q[_LOW], time)} to {number(q[_HIGH], time)}" for q in (batch, usual)]
             return f"the middle 80% of {name} spans {spans[0]} (usually {spans[1]})"
         cut = margin.cuts[at_cuts.index(strongest)]
-        at = int(np.searchsorted(usual, cut).clip(max=len(usual) - 1))
+        at = int(np.searchsorted(margin.quantiles, cut).clip(max=len(usual) - 1))
         if not _LOW <= at <= _HIGH or batch[at] == usual[at]:
             return _share(strongest)
         subject = "median" if at == _MEDIAN else f"{100 * QUANTILE_LEVELS[at]:.0f}th percentile of"

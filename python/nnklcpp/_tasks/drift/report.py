@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from nnklcpp._display.wording import label, number
+from nnklcpp._display.wording import label
 from nnklcpp._tasks.drift import checks as kinds
 from nnklcpp._tasks.drift.baseline import Baseline
 from nnklcpp._tasks.drift.batches import BatchedTable, CountedBatch
-from nnklcpp._tasks.drift.checks import share_counts
+from nnklcpp._tasks.drift.checks import share_counts, upper_end
 from nnklcpp._tasks.drift.lasting import has_lasted, steps_of
 from nnklcpp._tasks.drift.margins import NumberMargin
 from nnklcpp._tasks.drift.reasons import Finding, Reasons, most_telling
@@ -66,14 +66,11 @@ def _report(
 
     subgroups: list[SubgroupAlarm] = []
     if baseline.profile.subgroups and baseline.subgroup_limits:
-        judge = SubgroupJudge(
-            baseline.profile.subgroups,
-            baseline.subgroup_limits,
-            baseline.unsteadiness,
-            schema,
-            summary,
+        watch = baseline.profile.subgroups
+        judge = SubgroupJudge(baseline, watch, baseline.subgroup_limits, summary)
+        subgroups = judge.alarms(
+            alarming + [j for j, name in enumerate(schema.names) if name in faults]
         )
-        subgroups = judge.alarms(only_sharp=bool(alarming or faults))
     # A fault of a whole column shows in subgroups of related columns too, but still leads.
     ceiling = np.nextafter(column_scores.max(), 0) if alarming else np.inf
     for alarm in subgroups:
@@ -133,7 +130,8 @@ def _reasons(
 ) -> list[str]:
     """One for each column and subgroup that alarms, and for each kind of alarm about whole rows."""
     reasons = [f"column {words.schema.names[j]!r}: {words.of_column(blamed[j])}" for j in columns]
-    reasons += [alarm.reason for alarm in subgroups]
+    alone = [(j,) for j in columns]  # a level's share is in its column's reason already
+    reasons += [a.reason for a in subgroups if a.event is not None or a.columns not in alone]
     of_rows = sorted((f for f in blamed[WHOLE_ROWS] if f.score > 1), key=lambda f: f.score)
     strongest = {finding.check.kind: finding for finding in of_rows}
     # A column that is lost or stuck makes rows equal. Otherwise, doubled rows make columns noisy.
@@ -165,8 +163,7 @@ def _chart(baseline: Baseline, column: int, findings: list[Finding]) -> ColumnSh
     if margin is None:
         return None
     if isinstance(margin, NumberMargin):
-        cuts = np.floor(margin.cuts) if margin.is_whole else margin.cuts
-        ends = [number(cut, baseline.schema.time(column)) for cut in cuts]
+        ends = [upper_end(margin, cut, baseline.schema.time(column)) for cut in margin.cuts]
         labels = [f"up to {end}" for end in ends] + [f"above {ends[-1]}"]
         above = [(f.check.share, f.usual) for f in of_kind(kinds.ABOVE_CUT)]
         shares = -np.diff([(1, 1), *above, (0, 0)], axis=0)

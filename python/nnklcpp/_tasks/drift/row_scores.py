@@ -25,6 +25,7 @@ class RowScorer:
 
     baseline: Baseline
     read_rows: Callable[[], Iterable[BatchRows]]
+    n_rows: int
     sample: Floats
     findings: list[Finding]  # alarms of which most rows are at fault
     piles: dict[int, Floats]
@@ -45,7 +46,16 @@ class RowScorer:
         margins = baseline.profile.margins
         piles = {j: piled_values(margins[j], batch.summary.columns[j]) for j in piled}
         sample = batch.summary.distinct.rows
-        return cls(baseline, batch.read_rows, sample, findings, piles, subgroups, threads)
+        return cls(
+            baseline,
+            batch.read_rows,
+            batch.summary.n_rows,
+            sample,
+            findings,
+            piles,
+            subgroups,
+            threads,
+        )
 
     def __call__(self) -> Floats:
         profile = self.baseline.profile
@@ -62,6 +72,8 @@ class RowScorer:
             for cells in rows.defects.values():
                 chunk += _DEFECT_SCORE * cells
             scores.append(chunk)
+        if sum(map(len, scores)) != self.n_rows:
+            raise ValueError("the batch's source has changed since its report; compare it again")
         return np.concatenate(scores)
 
     def _rows_in(self, finding: Finding, values: Floats) -> Mask:

@@ -8,7 +8,7 @@ every chunk, and in every process.
 
 import zlib
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -23,10 +23,9 @@ from nnklcpp._tables.columns import (
     DURATIONS,
     ZONED_DATES,
     Column,
-    factorise,
     read_column,
-    to_list,
 )
+from nnklcpp._tables.factors import factorise_column
 from nnklcpp._tables.text import respellings, show_respellings
 
 CATEGORIES = "categories"
@@ -37,6 +36,8 @@ INFINITY = "out of range: infinity"
 TEXT = "type changed: it holds text"
 NUMBERS_AS_TEXT = "type changed: it holds text that reads as numbers"
 _UNREADABLE = "type changed: it holds nested or unknown values"
+
+_BLOCK_ROWS = 1 << 16  # whose columns stay in the cache, and between which Ctrl-C is seen
 
 
 class Defect(NamedTuple):
@@ -52,6 +53,11 @@ class BatchRows(NamedTuple):
     values: Floats  # (rows, columns), in Fortran order
     defects: dict[Defect, Mask]  # the cells that could not be used
     other_labels: dict[int, dict[float, Any]]  # for each category column, behind its hashed codes
+
+    def blocks(self) -> Iterator["BatchRows"]:
+        """All rows in order; one block even if there are none."""
+        for start in range(0, max(len(self.values), 1), _BLOCK_ROWS):
+            yield self.take(slice(start, start + _BLOCK_ROWS))
 
     def take(self, rows: Indices | slice) -> "BatchRows":
         defects = {defect: cells[rows] for defect, cells in self.defects.items()}
@@ -202,7 +208,7 @@ def read_leniently(raw: Any) -> Column | None:
         return read_column(raw)
     except TypeError:
         try:
-            codes, labels = factorise(to_list(raw))
+            codes, labels = factorise_column(raw)
         except TypeError:
             return None
     return Column(np.where(codes < 0, np.nan, codes), tuple(labels))

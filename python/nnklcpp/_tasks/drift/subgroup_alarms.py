@@ -17,10 +17,12 @@ from nnklcpp._runtime.lazy import lazy
 from nnklcpp._runtime.types import Floats, Indices, Mask
 from nnklcpp._subgroups.rules import Rule
 from nnklcpp._subgroups.subgroup import Subgroup, make_subgroup
+from nnklcpp._tasks.drift.baseline import Baseline
+from nnklcpp._tasks.drift.checks import rounded
 from nnklcpp._tasks.drift.limits import CheckLimits, ShareCounts, deviation
 from nnklcpp._tasks.drift.margins import QUANTILE_LEVELS, ValueCounts
 from nnklcpp._tasks.drift.profile import BatchSummary
-from nnklcpp._tasks.drift.schema import Schema
+from nnklcpp._tasks.drift.schema import CATEGORIES
 from nnklcpp._tasks.drift.subgroups import SubgroupWatch, headings_of
 
 _MOST_NAMED = 3
@@ -63,20 +65,23 @@ class SubgroupAlarm(NamedTuple):
 class SubgroupJudge:
     """The checks of one batch's subgroups. Its arrays have the shape (rules, 1 + events)."""
 
+    baseline: Baseline
     watch: SubgroupWatch
     limits: CheckLimits
-    unsteadiness: float
-    schema: Schema
     summary: BatchSummary
 
-    def alarms(self, *, only_sharp: bool) -> list[SubgroupAlarm]:
-        """The strongest first."""
+    def alarms(self, faulty_columns: list[int]) -> list[SubgroupAlarm]:
+        """The strongest first. `faulty_columns` alarm as a whole."""
         is_candidate = self._scores > 1
         if not is_candidate.any():
             return []
         fit, is_sharp = self._fit()
-        if only_sharp:
+        for j in faulty_columns:
             is_candidate &= is_sharp
+            if (
+                self.baseline.schema.kinds[j] != CATEGORIES
+            ):  # its ranges no longer select the same rows
+                is_candidate[self.watch.catalog.uses(j)] = False
         candidates = np.argwhere(is_candidate)[np.argsort(-fit[is_candidate], kind="stable")]
         named: list[SubgroupAlarm] = []
         covered = np.zeros(len(self._sample), bool)
@@ -137,7 +142,7 @@ class SubgroupJudge:
 
     def _cause(self, position: int, check: int, inside: Mask) -> int:
         """Of a rule's residuals that alarm, that of the column whose own values moved most."""
-        first = 1 + len(self.schema.names)
+        first = 1 + len(self.baseline.schema.names)
         if check < first:
             return check
 
@@ -155,7 +160,7 @@ class SubgroupJudge:
 
         Where the other columns predict it closely, a change of wind makes every row an outlier.
         """
-        if check <= len(self.schema.names) or not self.unsteadiness:
+        if check <= len(self.baseline.schema.names) or not self.baseline.unsteadiness:
             return True
         column = int(self.watch.event_columns[check - 1])
         observed, predicted = self._beside_prediction(column, inside)
@@ -168,7 +173,7 @@ class SubgroupJudge:
             seasonal = _SEASONAL_GAP * (high - low)
             if quantiles[0] >= 0:  # an amount, which a wrong unit multiplies
                 seasonal = min(seasonal, _SEASONAL_PART * abs(predicted.mean()))
-            return not gap < self.unsteadiness * seasonal
+            return not gap < self.baseline.unsteadiness * seasonal
 
     def _beside_prediction(self, column: int, inside: Mask) -> tuple[Floats, Floats]:
         """A column's values in the sampled rows of a subgroup, and what the others predict."""
@@ -185,7 +190,7 @@ class SubgroupJudge:
         z = self._by_rule(self._counts.deviations(limits.usual) / spreads)[position, check]
         subgroup = make_subgroup(
             rule,
-            headings_of(self.schema),
+            headings_of(self.baseline.schema),
             column=column,
             x_share=self._by_rule(self._counts.shares)[position, _SIZE],
             y_share=self._by_rule(limits.usual)[position, _SIZE],
@@ -196,18 +201,20 @@ class SubgroupJudge:
         return SubgroupAlarm(subgroup, float(self._scores[position].max()), columns, rule, event)
 
     def _change(self, position: int, check: int, column: int, inside: Mask) -> str:
-        name = label(self.schema.names[column])
+        name = label(self.baseline.schema.names[column])
         share = self._by_rule(self._counts.shares)[position, check]
         usual = self._by_rule(self.limits.usual)[position, check]
-        n_columns = len(self.schema.names)
+        n_columns = len(self.baseline.schema.names)
         if check <= n_columns:
             return share_change(f"{name} is missing", usual, share)
         observed, predicted = self._beside_prediction(column, inside)
         if share < 0.5 or len(observed) < FEWEST_SHARING_ROWS:
             side = "above" if check <= n_columns + len(self.watch.model.columns) else "below"
             return share_change(f"{name} is far {side} its prediction", usual, share)
-        time = self.schema.time(column)
-        words = change(f"median {name}", _median(predicted), _median(observed), time)
+        time = self.baseline.schema.time(column)
+        [margin] = [margin for margin in self.baseline.profile.numbers if margin.column == column]
+        before, after = (rounded(margin, _median(part), time) for part in (predicted, observed))
+        words = change(f"median {name}", before, after, time)
         return f"{words}, against what the other columns predict"
 
 
