@@ -83,6 +83,7 @@ pybind11_add_module(_core
   cpp/search/tree.cpp
   cpp/search/tree_build.cpp
   cpp/subgroups/beam.cpp
+  cpp/subgroups/bins.cpp
   cpp/subgroups/conditions.cpp
   cpp/subgroups/contrast.cpp
   cpp/subgroups/count.cpp

@@ -1,5 +1,6 @@
 #include "bindings/bindings.hpp"
 #include "subgroups/beam.hpp"
+#include "subgroups/bins.hpp"
 #include "subgroups/count.hpp"
 
 namespace nnkl {
@@ -20,6 +21,54 @@ Codes as_codes(const Bytes& array, const Ints& sizes) {
   const auto fits = [](Int code, Int size) { return code < size + Codes::kExtraCodes; };
   require(std::ranges::equal(largest, codes.sizes, fits), "a code is out of range");
   return codes;
+}
+
+template <class T>
+std::span<const T> as_vector(const Array<T>& array) {
+  require(array.ndim() == 1, "a column must be a vector");
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+Bytes bins_of_values(const Doubles& value_array, const Doubles& edge_array) {
+  const auto values = as_vector(value_array);
+  const auto edges = as_vector(edge_array);
+  require(edges.size() < 256, "there are too many edges");
+  Bytes bins(value_array.size());
+  std::uint8_t* out = bins.mutable_data();
+  {
+    const ReleasedGil released;
+    find_bins(values, edges, out);
+  }
+  return bins;
+}
+
+Doubles interpolated(const Doubles& value_array, const Doubles& knot_array,
+                     const Doubles& heights) {
+  const auto values = as_vector(value_array);
+  const auto knots = as_vector(knot_array);
+  require(knots.size() >= 2, "a line needs two knots");
+  require_shape(heights, {knot_array.size()}, "heights");
+  Doubles result(value_array.size());
+  double* out = result.mutable_data();
+  {
+    const ReleasedGil released;
+    interpolate(values, knots, heights.data(), out);
+  }
+  return result;
+}
+
+Ints cross_table(const Bytes& first_array, const Bytes& second, Int side) {
+  const auto first = as_vector(first_array);
+  require_shape(second, {first_array.size()}, "second");
+  require(side >= 1 && side <= 256, "side is out of range");
+  Ints table({side, side});
+  Int* out = table.mutable_data();
+  {
+    const ReleasedGil released;
+    std::fill_n(out, side * side, 0);
+    add_cross_table(first, second.data(), side, out);
+  }
+  return table;
 }
 
 Ints counts_of_rules(const Bytes& code_array, const Ints& sizes, const Ints& rules) {
@@ -87,6 +136,9 @@ py::list best_rules(const Bytes& code_array, const Ints& sizes, const Array<bool
 
 void bind_subgroups(py::module_& module) {
   module.attr("MAX_CLASSES") = kMaxClasses;
+  module.def("find_bins", &bins_of_values, "values"_a, "edges"_a);
+  module.def("interpolate", &interpolated, "values"_a, "knots"_a, "heights"_a);
+  module.def("cross_table", &cross_table, "first"_a, "second"_a, "side"_a);
   module.def("count_rules", &counts_of_rules, "codes"_a, "sizes"_a, "rules"_a);
   module.def("search_rules", &best_rules, "codes"_a, "sizes"_a, "is_ordered"_a, "columns"_a,
              "classes"_a, "class_count"_a, "weights"_a, "x_count"_a, py::kw_only(), "depth"_a,

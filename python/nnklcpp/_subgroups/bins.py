@@ -6,6 +6,7 @@ from typing import Annotated, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nnklcpp import _core
 from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS
 from nnklcpp._runtime.archive import NON_FINITE, require, require_shape
 from nnklcpp._runtime.types import Floats, Indices, Mask
@@ -48,7 +49,7 @@ class Bins:
             lookup[self.lows.astype(np.int64)] = np.arange(len(self))
             codes = lookup[np.fmin(values, beyond).astype(np.int64)]
         else:
-            codes = np.searchsorted(self.lows[1:], values, "right").astype(np.uint8)
+            codes = _core.find_bins(values, self.lows[1:])
         codes[np.isnan(values)] = self.missing
         return codes
 

@@ -54,7 +54,9 @@ class Catalog:
         codes = encode(rows, self.bins)
         sizes = sizes_of(self.bins)
         rules = self.ranges[self.rules]
-        subsets = [codes] if events is None else [codes, *(codes[hits] for hits in events.T)]
+        subsets = [codes]
+        if events is not None:
+            subsets += [codes.compress(hits, axis=0) for hits in events.T]
         return np.column_stack([_core.count_rules(subset, sizes, rules) for subset in subsets])
 
     def check(self) -> None:

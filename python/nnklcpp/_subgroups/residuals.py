@@ -11,8 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from nnklcpp import _core
 from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS
 from nnklcpp._runtime.archive import require, require_indices, require_shape
+from nnklcpp._runtime.lazy import lazy
 from nnklcpp._runtime.types import Floats, Indices, Mask, Singles
 from nnklcpp._subgroups.bins import Bins, level_bins, round_quantiles, value_counts
 
@@ -38,12 +40,13 @@ class ScoreCurve:
     def to_scores(self, values: Floats) -> Floats:
         if len(self.knots) < 2:
             return np.where(np.isnan(values), np.nan, 0.0)
-        return np.interp(values, *self._extended())
+        return _core.interpolate(values, *self._extended)
 
     def to_values(self, scores: Floats) -> Floats:
-        knots, knot_scores = self._extended()
+        knots, knot_scores = self._extended
         return np.interp(scores, knot_scores, knots)
 
+    @lazy
     def _extended(self) -> tuple[Floats, Floats]:
         slopes = np.diff(self.knots)[[0, -1]] / np.diff(self.scores)[[0, -1]]
         ends = np.array([-_LARGEST_SCORE, _LARGEST_SCORE])

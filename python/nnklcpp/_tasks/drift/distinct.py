@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from nnklcpp import _core
 from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._tasks.drift.margins import ValueCounts
 
 _KEPT_HASHES = 16_384  # the number of distinct rows then has a standard error of 0.8%
 _KEPT_ROWS = 4096  # enough for the share of the farthest 1%, and for a median to three digits
@@ -27,18 +27,18 @@ class DistinctRows:
 
     @classmethod
     def of(cls, hashes: np.ndarray, rows: Floats) -> Self:
-        return cls._smallest(*np.unique(hashes, return_counts=True), hashes, rows)
+        return cls._smallest(ValueCounts.of_ordered(np.sort(hashes)), hashes, rows)
 
     def __add__(self, other: Self) -> Self:
-        hashes, position = np.unique(np.r_[self.hashes, other.hashes], return_inverse=True)
-        counts = np.bincount(position, np.r_[self.counts, other.counts]).astype(np.int64)
+        counted = ValueCounts(self.hashes, self.counts).merged(
+            ValueCounts(other.hashes, other.counts)
+        )
         row_hashes = np.r_[self.hashes[:_KEPT_ROWS], other.hashes[:_KEPT_ROWS]]
-        return self._smallest(hashes, counts, row_hashes, np.vstack([self.rows, other.rows]))
+        return self._smallest(counted, row_hashes, np.vstack([self.rows, other.rows]))
 
     @classmethod
-    def _smallest(
-        cls, hashes: np.ndarray, counts: Indices, row_hashes: np.ndarray, rows: Floats
-    ) -> Self:
+    def _smallest(cls, counted: ValueCounts, row_hashes: np.ndarray, rows: Floats) -> Self:
+        hashes, counts = counted
         wanted = hashes[:_KEPT_ROWS]
         candidates = np.flatnonzero(row_hashes <= wanted.max(initial=0))
         chosen = np.empty(len(wanted), np.int64)
@@ -80,10 +80,3 @@ class DistinctRows:
     def _chance(self, count: int) -> float:
         """That a distinct row is among the first `count`."""
         return float(self.hashes[count - 1]) / 2.0**64
-
-
-def hash_rows(rows: Floats) -> np.ndarray:
-    """64 bits for each row, which are the same for rows that are equal or equally missing."""
-    canonical = np.ones((len(rows), rows.shape[1] + 1))  # a row of no columns has a hash too
-    canonical[:, 1:] = np.where(np.isnan(rows), np.nan, rows)  # NaN has many bit patterns
-    return _core.hash_rows(canonical)

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from nnklcpp import _core
 from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS
 from nnklcpp._runtime.archive import require, require_shape
 from nnklcpp._runtime.lazy import lazy
@@ -27,12 +28,27 @@ _LARGEST = float(np.finfo(np.float64).max)
 class ValueCounts(NamedTuple):
     """Distinct values in ascending order, and the rows that hold each."""
 
-    values: Floats
+    values: np.ndarray
     counts: Indices
 
     @classmethod
     def of(cls, column: Floats) -> Self:
-        return cls(*np.unique(column[~np.isnan(column)], return_counts=True))
+        ordered = np.sort(column)
+        return cls.of_ordered(ordered[: np.searchsorted(ordered, np.nan)])  # NaN comes last
+
+    @classmethod
+    def of_ordered(cls, ordered: np.ndarray, counts: Indices | None = None) -> Self:
+        """Of ascending values, each of which stands for one row or for its count."""
+        is_first = np.ones(len(ordered) + 1, bool)
+        is_first[1:-1] = ordered[1:] != ordered[:-1]
+        starts = np.flatnonzero(is_first)
+        before = starts if counts is None else np.append(0, np.cumsum(counts))[starts]
+        return cls(ordered[starts[:-1]], np.diff(before))
+
+    def merged(self, other: "ValueCounts") -> "ValueCounts":
+        values = np.concatenate([self.values, other.values])
+        order = np.argsort(values, kind="stable")  # which merges two runs in one pass
+        return self.of_ordered(values[order], np.concatenate([self.counts, other.counts])[order])
 
     @property
     def total(self) -> int:
@@ -40,8 +56,11 @@ class ValueCounts(NamedTuple):
 
     def above(self, cuts: Floats) -> Indices:
         """How many rows exceed each cut."""
+        return self.at_least(np.nextafter(cuts, np.inf))
+
+    def at_least(self, cuts: Floats) -> Indices:
         up_to = np.concatenate([[0], np.cumsum(self.counts)])
-        return up_to[-1] - up_to[np.searchsorted(self.values, cuts, side="right")]
+        return up_to[-1] - up_to[np.searchsorted(self.values, cuts)]
 
     def quantiles(self, levels: Floats) -> Floats:
         """Quantiles that give no rare value away."""
@@ -95,8 +114,9 @@ class NumberMargin:
         return np.minimum(_FLOAT32_ERROR * np.abs(values), small_part_of_range or np.inf)
 
     def just_above(self, values: Floats) -> Floats:
+        """The least numbers that are plainly greater."""
         with np.errstate(over="ignore"):
-            return values + self.rounding_error(values)
+            return np.nextafter(values + self.rounding_error(values), np.inf)
 
     def rounded(self, value: float, is_date: bool) -> float:
         """A value without the digits that the column's spread makes idle."""
@@ -110,15 +130,12 @@ class NumberMargin:
         return float(f"{value:.{min(max(digits, 2), 16)}e}")
 
     def bins(self, values: Floats) -> np.ndarray:
-        bins = np.zeros(len(values), np.uint8)
-        for edge in self.just_above(self.edges):  # for so few, faster than a binary search
-            bins += (values > edge).view(np.uint8)
-        return bins
+        return _core.find_bins(values, self.just_above(self.edges))
 
     def is_strange(self, values: Floats) -> Mask:
         """Which values lie outside the reference's range."""
         negated_low, high = self.just_above(np.array([-self.low, self.high]))
-        return (values < -negated_low) | (values > high)
+        return (values <= -negated_low) | (values >= high)
 
     def is_fractional(self, values: Floats) -> Mask:
         """Which values are not whole, in a column that should be."""

@@ -12,10 +12,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from nnklcpp import _core
 from nnklcpp._runtime.archive import require, require_indices
 from nnklcpp._runtime.lazy import lazy
 from nnklcpp._runtime.types import Floats, Indices, Mask
-from nnklcpp._tasks.drift.distinct import DistinctRows, hash_rows
+from nnklcpp._tasks.drift.distinct import DistinctRows
 from nnklcpp._tasks.drift.margins import (
     LevelMargin,
     NumberMargin,
@@ -50,9 +51,7 @@ class ColumnCounts:
     top_labels: dict[float, Any]  # behind the hashed codes among those
 
     def __add__(self, other: Self) -> "ColumnCounts":
-        values, position = np.unique(np.r_[self.top.values, other.top.values], return_inverse=True)
-        counts = np.bincount(position, np.r_[self.top.counts, other.top.counts]).astype(np.int64)
-        top = _commonest(ValueCounts(values, counts))
+        top = _commonest(self.top.merged(other.top))
         return ColumnCounts(
             self.present + other.present,
             self.strange + other.strange,
@@ -117,6 +116,10 @@ class ReferenceProfile:
     def margins(self) -> dict[int, NumberMargin | LevelMargin]:
         return {m.column: m for m in self.numbers} | {m.column: m for m in self.levels}
 
+    @lazy
+    def _has_margin(self) -> Mask:
+        return np.isin(np.arange(len(self.companions)), list(self.margins))
+
     def summarise(self, rows: BatchRows) -> BatchSummary:
         return reduce(add, map(self._summarise_block, rows.blocks()))
 
@@ -131,9 +134,11 @@ class ReferenceProfile:
             np.count_nonzero(missing[:, j] & ~empty[:, companion])
             for j, companion in enumerate(self.companions)
         ]
-        hashes = hash_rows(values[:, sorted(self.margins)])
-        has_keys = len(self.margins) < values.shape[1]
-        keyed_hashes = hash_rows(values) if has_keys else hashes[:0]
+        hashes = _core.hash_rows(values)
+        keyed_hashes = hashes[:0]
+        if len(self.margins) < values.shape[1]:
+            keyed_hashes = hashes
+            hashes = _core.hash_rows(np.where(self._has_margin, values, 0))
         return BatchSummary(
             n_rows=len(values),
             defects=+Counter(
@@ -220,8 +225,9 @@ def _count_column(margin: NumberMargin | LevelMargin, rows: BatchRows) -> Column
     counted = ValueCounts.of(rows.values[:, margin.column])
     if isinstance(margin, NumberMargin):
         fractional = int(counted.counts[margin.is_fractional(counted.values)].sum())
-        above_cuts = counted.above(margin.just_above(margin.cuts))
-        histogram = -np.diff([counted.total, *counted.above(margin.just_above(margin.edges)), 0])
+        above = counted.at_least(margin.just_above(np.concatenate([margin.cuts, margin.edges])))
+        above_cuts, above_edges = np.split(above, [len(margin.cuts)])
+        histogram = -np.diff([counted.total, *above_edges.tolist(), 0])
     else:
         fractional = 0
         above_cuts = np.empty(0, np.int64)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from nnklcpp import _core
 from nnklcpp._runtime.archive import require_shape
 from nnklcpp._runtime.types import Floats, Indices, Mask
 from nnklcpp._tasks.drift.margins import MOST_BINS
@@ -44,7 +45,7 @@ class Relations:
     def cross_tables(self, bins: Bins) -> Indices:
         tables = np.empty(self.is_rare.shape, np.int64)
         for table, (first, second) in zip(tables, self.pairs.tolist(), strict=True):
-            table[:] = _cross_table(bins[first], bins[second])
+            table[:] = _core.cross_table(bins[first], bins[second], NO_BIN)
         return tables
 
     def knowing(self, bins: Bins) -> Self:
@@ -129,7 +130,7 @@ def _choose_pairs(bins: Bins) -> list[tuple[int, int]]:
     for j, correlations in zip(varied, likeness, strict=True):
         closest = np.argsort(-correlations, kind="stable")[: _CANDIDATES + 1]
         others = [varied[at] for at in closest if varied[at] != j]
-        others.sort(key=lambda k: -_dependence(_cross_table(bins[j], bins[k])))
+        others.sort(key=lambda k: -_dependence(_core.cross_table(bins[j], bins[k], NO_BIN)))
         pairs |= {(min(j, k), max(j, k)) for k in others[:n_partners]}
     return sorted(pairs)
 
@@ -152,9 +153,3 @@ def _if_independent(tables: Indices) -> Floats:
     rows = tables.sum(axis=-1, keepdims=True)
     columns = tables.sum(axis=-2, keepdims=True)
     return rows * (columns / columns.sum(axis=-1, keepdims=True).clip(min=1))
-
-
-def _cross_table(first: np.ndarray, second: np.ndarray) -> Indices:
-    side = NO_BIN + 1
-    cells = np.bincount(first.astype(np.uint16) * side + second, minlength=side**2)
-    return cells.reshape(side, side)[:NO_BIN, :NO_BIN]

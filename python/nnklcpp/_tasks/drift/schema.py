@@ -135,6 +135,8 @@ class Schema(NamedTuple):
                 self._read_levels(column, j, rows)
             else:
                 self._read_measurements(column, j, rows)
+        # NaN has many bit patterns, and equal rows must have equal hashes.
+        np.copyto(rows.values, np.nan, where=np.isnan(rows.values))
         return rows
 
     def _read_levels(self, column: Column, j: int, rows: BatchRows) -> None:

@@ -55,10 +55,11 @@ class SubgroupAlarm(NamedTuple):
 
     def rows(self, watch: SubgroupWatch, values: Floats) -> Mask:
         """Which rows are at fault."""
-        inside = self.rule.holds(watch.inputs(values))
+        inputs = watch.inputs(values)
+        inside = self.rule.holds(inputs)
         if self.event is None:
             return inside & (self.subgroup.x_share > self.subgroup.y_share)
-        return inside & watch.events(values)[:, self.event]
+        return inside & watch.events(values, inputs)[:, self.event]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +118,7 @@ class SubgroupJudge:
 
     @lazy
     def _events(self) -> Mask:
-        return self.watch.events(self.summary.distinct.rows)
+        return self.watch.events(self.summary.distinct.rows, self._sample)
 
     def _by_rule(self, values: Floats) -> Floats:
         return values.reshape(self.watch.n_rules, -1)

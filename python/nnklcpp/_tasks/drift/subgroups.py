@@ -78,17 +78,18 @@ class SubgroupWatch:
     def inputs(self, values: Floats) -> Floats:
         return _inputs(values, self.n_codes)
 
-    def events(self, values: Floats) -> Mask:
-        """(rows, events)."""
-        residuals = self.model.residuals(self.inputs(values)).T
+    def events(self, values: Floats, inputs: Floats) -> Mask:
+        """(rows, events), from the values and their `inputs`."""
+        residuals = self.model.residuals(inputs).T
         flags = [np.isnan(values.T), residuals > self.high[:, None], residuals < self.low[:, None]]
         return np.concatenate(flags).T
 
     def count(self, values: Floats) -> Indices:
         """(1 + rules, 1 + events): rows, then rows with each event; in all, then in each rule."""
-        events = self.events(values)
+        inputs = self.inputs(values)
+        events = self.events(values, inputs)
         whole = [len(values), *np.count_nonzero(events, axis=0)]
-        return np.vstack([whole, self.catalog.count(self.inputs(values), events)])
+        return np.vstack([whole, self.catalog.count(inputs, events)])
 
     def share_counts(self, counted: Indices) -> ShareCounts:
         whole = counted[0]
