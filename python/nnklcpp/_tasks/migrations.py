@@ -237,7 +237,9 @@ class _Version1Monitor:
         )
         summary = replace(profile.summarise(BatchRows(values, {}, {})), cross_tables=tables)
         size = float(min(self.arrays["largest_size"].max(), len(values)))
-        limits = self._limits(list(checks.checks_of(self.schema, profile, summary, size, 1)))
+        limits = self._limits(
+            list(checks.checks_of(self.schema, profile, summary, (size, size), 1))
+        )
         return Baseline(
             self.schema,
             profile,
@@ -245,6 +247,7 @@ class _Version1Monitor:
             subgroup_limits=None,
             unsteadiness=float(self.arrays["tolerance"].any()),
             usual_size=size,
+            thinned_sizes=(size, size),
             watches_size=False,
             batch_names=[None] * self._BATCHES,
             outages={},

@@ -22,6 +22,7 @@ from nnklcpp._tasks.drift.checks import (
     checks_of,
     share_counts,
     size_check,
+    thinned_sizes_of,
     traits_of,
 )
 from nnklcpp._tasks.drift.limits import (
@@ -65,6 +66,7 @@ class Baseline:
     subgroup_limits: CheckLimits | None
     unsteadiness: float  # 0 if batches differ by sampling alone, up to 1
     usual_size: float  # rows of a batch
+    thinned_sizes: tuple[float, float]
     watches_size: bool
     batch_names: list[Any]  # None for one that has no name
     outages: dict[Any, list[Any]]  # for a column's name, or None for whole rows: batch names
@@ -74,7 +76,7 @@ class Baseline:
         for margin in self.profile.levels:
             n_labels = len(self.schema.labels[margin.column])
             require(len(margin.shares) == n_labels, "labels do not match")
-        require(self.usual_size >= 1, "the usual batch is empty")
+        require(min(self.usual_size, *self.thinned_sizes) >= 1, "the usual batch is empty")
         require(len(self.blank_checks()) == len(self.limits.usual), "limits do not match")
         n_checks = len(self.subgroup_counts(self._empty_summary()).hits)
         n_limits = len(self.subgroup_limits.usual) if self.subgroup_limits else 0
@@ -83,7 +85,7 @@ class Baseline:
             require_indices(limits.farthest_batch - NO_BATCH, len(self.batch_names) + 1, "batches")
 
     def checks(self, summary: BatchSummary, threads: int) -> list[Check]:
-        checks = list(checks_of(self.schema, self.profile, summary, self.usual_size, threads))
+        checks = list(checks_of(self.schema, self.profile, summary, self.thinned_sizes, threads))
         return checks + [size_check(summary.n_rows, self.usual_size)] * self.watches_size
 
     def subgroup_counts(self, summary: BatchSummary) -> ShareCounts:
@@ -194,6 +196,7 @@ def fit_baseline(
         subgroup_limits=None,
         unsteadiness=0.0,
         usual_size=usual_size,
+        thinned_sizes=(usual_size, usual_size),
         watches_size=options.watch_size,
         batch_names=[],
         outages={},
@@ -211,6 +214,7 @@ def fit_baseline(
     is_random = not (table.has_batches or (earlier and earlier.limits.spread.any()))
     return replace(
         _with_limits(unlimited, batches, options.alpha, is_random, earlier),
+        thinned_sizes=thinned_sizes_of(batches.checks, batches.counts.pooled_shares, usual_size),
         batch_names=batches.names,
         outages=_named_outages(outages, schema, batches.names, {}),
     )

@@ -66,6 +66,8 @@ DUPLICATES = CheckKind("duplicates", "duplicated rows", 0.3, is_fault=True)
 # A tenth or two of the rows is no news, however large the batches.
 SIZE = CheckKind("size", "batch size", 0.1, 0.1, two_sided=True, is_fault=True, can_drift=True)
 
+REPEAT_WITH_KEYS = "repeat another row, identifiers and all"
+
 # A value is piled up if it has become so many times as common, and gained so much of the rows.
 _PILE_RATIO = 2.5
 _PILE_GAIN = 0.04
@@ -99,10 +101,10 @@ def checks_of(
     schema: Schema,
     profile: ReferenceProfile,
     summary: BatchSummary,
-    usual_size: float,
+    thinned_sizes: tuple[float, float],
     threads: int,
 ) -> Iterator[Check]:
-    """Those of columns, pairs and whole rows. An ordinary batch has `usual_size` rows."""
+    """Those of columns, pairs and whole rows. For duplicates, see `thinned_sizes_of`."""
     for j, companion in enumerate(profile.companions.tolist()):
         usable = summary.usable[j]
         yield Check(MISSING, (j,), "are missing", summary.missing[j], usable)
@@ -115,12 +117,23 @@ def checks_of(
         elif isinstance(margin, LevelMargin):
             yield from _level_checks(margin, summary.columns[j], schema.labels[j])
     yield from _pair_checks(schema, profile, summary)
-    yield from _row_checks(profile, summary, usual_size, threads)
+    yield from _row_checks(profile, summary, thinned_sizes, threads)
 
 
 def size_check(n_rows: int, usual_size: float) -> Check:
     """The number of rows as a share: that of this batch, among it and a usual one."""
     return Check(SIZE, (), "number of rows", n_rows, n_rows + usual_size)
+
+
+def thinned_sizes_of(checks: list[Check], usual: Floats, usual_size: float) -> tuple[float, float]:
+    """The sizes to which a batch is thinned before its duplicates count, without and with keys.
+
+    Rows coincide by chance in proportion to their number. Where they seldom do, a batch may be far
+    larger than usual before that matters.
+    """
+    shares = usual[[check.kind is DUPLICATES for check in checks]]
+    sizes = usual_size * np.maximum(_HARMLESS_DUPLICATES / shares, 1)
+    return float(sizes[0]), float(sizes[-1])
 
 
 def share_counts(checks: list[Check]) -> ShareCounts:
@@ -234,7 +247,10 @@ def _pair_checks(
 
 
 def _row_checks(
-    profile: ReferenceProfile, summary: BatchSummary, usual_size: float, threads: int
+    profile: ReferenceProfile,
+    summary: BatchSummary,
+    thinned_sizes: tuple[float, float],
+    threads: int,
 ) -> Iterator[Check]:
     n_rows = summary.n_rows
     sample = summary.distinct
@@ -243,12 +259,12 @@ def _row_checks(
         share = min(sample.row_weights[is_far].sum() / max(n_rows, 1), 1)
         yield Check(UNUSUAL, (), "are far from the reference", share * sample_size, sample_size)
 
-    def duplicates(distinct: DistinctRows, event: str) -> Check:
-        share = distinct.repeated_share(n_rows, usual_size)
+    def duplicates(distinct: DistinctRows, size: float, event: str) -> Check:
+        share = distinct.repeated_share(n_rows, size)
         harmless = _HARMLESS_DUPLICATES + 4 * distinct.relative_error
         judged = min(n_rows, len(distinct.hashes)) if distinct.relative_error else n_rows
         return Check(DUPLICATES, (), event, share * judged, judged, harmless)
 
-    yield duplicates(sample, "repeat another row")
+    yield duplicates(sample, thinned_sizes[0], "repeat another row")
     if len(profile.margins) < len(profile.companions):
-        yield duplicates(summary.distinct_with_keys, "repeat another row, identifiers and all")
+        yield duplicates(summary.distinct_with_keys, thinned_sizes[1], REPEAT_WITH_KEYS)

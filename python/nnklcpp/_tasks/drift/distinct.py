@@ -63,15 +63,15 @@ class DistinctRows:
         """The standard error of the number of distinct rows, over that number."""
         return 0.0 if len(self.hashes) < _KEPT_HASHES else _KEPT_HASHES**-0.5
 
-    def repeated_share(self, n_rows: int, usual_size: float) -> float:
-        """The share of rows that repeat an earlier one, in a subsample of at most `usual_size`.
+    def repeated_share(self, n_rows: int, size: float) -> float:
+        """The share of rows that repeat an earlier one, in a subsample of at most `size`.
 
-        Rows of discrete columns coincide more often in a larger batch. So it is thinned to the
-        usual size, in expectation: the rarefaction of Hurlbert (Ecology 1971).
+        Rows of discrete columns coincide more often in a larger batch. So it is thinned, in
+        expectation: the rarefaction of Hurlbert (Ecology 1971).
         """
         if not n_rows:
             return 0.0
-        kept = min(usual_size / n_rows, 1.0)
+        kept = min(size / n_rows, 1.0)
         distinct = np.sum(1 - (1 - kept) ** self.counts)
         if self.relative_error:
             distinct /= self._chance(_KEPT_HASHES)

@@ -69,7 +69,7 @@ class Reasons(NamedTuple):
         if kind is kinds.DUPLICATES:  # the check's own share is that of a thinned batch
             samples = self.summary.distinct, self.summary.distinct_with_keys
             n_rows = self.summary.n_rows
-            sample = samples["identifiers" in finding.check.event]
+            sample = samples[finding.check.event == kinds.REPEAT_WITH_KEYS]
             share = sample.repeated_share(n_rows, n_rows)
             finding = finding._replace(check=finding.check._replace(hits=share, total=1))
         return f"{kind.reason}: {_share(finding)}"
