@@ -108,15 +108,23 @@ class ResidualModel:
         predicted = np.empty_like(observed)
         term_columns = _term_columns(self.curves, self.levels)
         used = np.union1d(self.columns, term_columns[1:][self.coefficients[:, 1:].any(axis=0)])
-        curves = [self.curves[j] for j in used]
-        levels = [self.levels[j] for j in used]
-        coefficients = self.coefficients[:, np.isin(term_columns, [-1, *used])].astype(np.float32)
+        categories = {j: bins for j in used if (bins := self.levels[j]) is not None}
+        numeric = np.setdiff1d(used, list(categories))
+        curves = [self.curves[j] for j in numeric]
+        is_line = np.isin(term_columns, [-1, *numeric])
+        coefficients = self.coefficients[:, is_line].astype(np.float32)
         step = max(_BLOCK_VALUES // coefficients.shape[1], 1024)
         for start in range(0, len(rows) if len(self.columns) else 0, step):
             block = slice(start, start + step)
-            terms, scores = _terms(rows[block, used], curves, levels)
-            observed[:, block] = scores[used.searchsorted(self.columns)]
+            terms, scores = _terms(rows[block, numeric], curves, [None] * len(curves))
+            observed[:, block] = scores[numeric.searchsorted(self.columns)]
             predicted[:, block] = coefficients @ terms
+        # A category's step is looked up, which is far quicker than a product with its indicators.
+        for column, bins in categories.items():
+            steps = np.pad(self.coefficients[:, term_columns == column], ((0, 0), (0, 1)))
+            codes = bins.codes(rows[:, column]).astype(np.int64)
+            for position in np.flatnonzero(steps.any(axis=1)):
+                predicted[position] += steps[position].take(codes)
         return observed, predicted
 
     def check(self) -> None:
@@ -197,14 +205,14 @@ def _terms(
     """
     parts = [np.ones((1, len(rows)), bool)]
     scores = np.zeros(rows.shape[::-1])
-    for column, values in enumerate(np.ascontiguousarray(rows.T)):
+    for column, values in enumerate(rows.T):
         curve = curves[column]
         bins = levels[column]
         if bins is not None:
             parts.append(bins.codes(values) == np.arange(len(bins) + 1, dtype=np.uint8)[:, None])
         elif curve is not None:
             scores[column] = curve.to_scores(values)
-            is_missing = np.isnan(values)
+            is_missing = np.isnan(scores[column])
             line = scores[column].clip(-_LARGEST_PREDICTOR, _LARGEST_PREDICTOR).astype(np.float32)
             line[is_missing] = 0
             bends = np.maximum(line - np.array(_BENDS, np.float32)[:, None], 0)

@@ -303,7 +303,7 @@ class _Version1Monitor:
         points = self.arrays["points"].astype(np.float64)
         old_centre = self.arrays["centre"][self.numbers]  # a median, and so one row's value
         points[:, : len(numbers)] += (old_centre - embedding.centre) / embedding.scale
-        return fit_novelty(embedding, points, np.arange(len(points)) % 5, threads=1)[0]
+        return fit_novelty(embedding, points, np.arange(len(points)) % 5, n_folds=5, threads=1)[0]
 
     def _events(self) -> dict[tuple[Any, ...], list[int]]:
         """For each kind of check and its columns, the positions of its stored limits."""

@@ -70,6 +70,13 @@ def test_a_loaded_monitor_gives_the_same_report(path):
     assert os.listdir(path.parent) == ["monitor"]
 
 
+def test_a_file_of_version_2_gives_the_report_that_it_gave():
+    now = report(nk.DriftMonitor.load(STORED / "version2.npz"))
+    then = json.loads((STORED / "version2.json").read_text("utf-8"))
+    assert now["reasons"] == then["reasons"] != []
+    assert [now["value"], *now["scores"]] == pytest.approx([then["value"], *then["scores"]])
+
+
 def test_a_file_of_version_1_judges_as_it_did(tmp_path):
     monitor = nk.DriftMonitor.load(STORED / "version1.npz")
     now = report(monitor)

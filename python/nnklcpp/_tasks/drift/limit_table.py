@@ -13,7 +13,7 @@ from nnklcpp._tasks.drift.limits import NEVER_CAPPED, NO_BATCH, CheckLimits, sha
 
 _FAULTS = (kinds.MISSING, kinds.NEW_LEVEL, kinds.OUT_OF_RANGE, kinds.PILED)
 _NEARLY_ALL = 0.9  # a check that lets so many faulty rows pass, or so few, can hardly alarm
-_WIDE = 0.5  # and so can a column's shifts, if each of its shares may move by so much
+_WIDE = 0.5  # and so can a column's shifts, if not even a tail's share is held to less
 
 
 def limit_columns(baseline: Baseline, with_subgroups: bool) -> dict[str, list[Any]]:
@@ -43,18 +43,19 @@ def warn_of_blind_checks(baseline: Baseline) -> None:
     limits = baseline.limits
     lower, upper = share_range(limits.usual, limits.tolerance, limits.two_sided)
     blind: dict[str, list[Any]] = defaultdict(list)
-    narrowest: dict[Any, float] = {}
+    widths = defaultdict(list)
     for check, low, high in zip(baseline.blank_checks(), lower, upper, strict=True):
         name = baseline.schema.names[check.columns[0]] if check.columns else None
         if check.kind in (kinds.ABOVE_CUT, kinds.LEVEL):
-            narrowest[name] = min(narrowest.get(name, 1), high - low)
+            widths[name].append(high - low)
         elif check.kind is kinds.SIZE:
             if baseline.size_at(low) < (1 - _NEARLY_ALL) * baseline.usual_size:
                 blind[check.kind.name] = []
         elif check.kind in _FAULTS and high - low >= _NEARLY_ALL:
             blind[check.kind.name].append(name)
-    if wide := [name for name, width in narrowest.items() if width >= _WIDE]:
-        blind["shift"] = wide
+    for name, ranges in widths.items():
+        if max(ranges) >= _NEARLY_ALL and min(ranges) >= _WIDE:
+            blind["shift"].append(name)
     if blind:
         parts = [f"{kind} in {listed(names)}" if names else kind for kind, names in blind.items()]
         warn(

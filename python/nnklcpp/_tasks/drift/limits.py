@@ -111,7 +111,8 @@ class CheckLimits:
         needed = self._needed(counts)
         batch = np.argsort(-needed, axis=0, kind="stable")[rank - 1]
         tolerance = np.sqrt(np.take_along_axis(needed, batch[None], axis=0)[0].clip(min=0))
-        is_wider = (tolerance > self.tolerance) | (self.farthest_batch == NO_BATCH)
+        has_happened = counts.hits.any(axis=0)
+        is_wider = (tolerance > self.tolerance) | (has_happened & (self.farthest_batch == NO_BATCH))
         return replace(
             self,
             tolerance=np.maximum(self.tolerance, tolerance),

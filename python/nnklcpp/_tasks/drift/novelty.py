@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnklcpp import _core
 from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS
 from nnklcpp._runtime.archive import require, require_shape
 from nnklcpp._runtime.search import nearest
@@ -23,7 +24,7 @@ FAR_SHARES = (0.1, 0.03, 0.01)  # of held-out rows, which lie beyond the thresho
 _ROWS_PER_CELL = 25
 _DIRECTIONS = 6  # at most, and one for each three rows, so that they do not span the rows
 _NEAREST_CELLS = 3  # the nearest mean need not be the nearest cell
-_LLOYD_STEPS = 5
+_LLOYD_STEPS = 3
 # A direction is half forgiven if it holds this share of its cell's variance. Less finds a new
 # digit among images better, and more a shift inside a low-dimensional subspace.
 _HALF_DISCOUNT = 0.07
@@ -132,13 +133,14 @@ def fit_embedding(
 
 
 def fit_novelty(
-    embedding: Embedding, points: Floats, folds: Indices, threads: int
+    embedding: Embedding, points: Floats, folds: Indices, n_folds: int, threads: int
 ) -> tuple[NoveltyModel, list[LocalMeans]]:
     """The model of points in random order, and for each fold the cells of the other folds."""
     out_of_fold = []
     distances = []
-    for fold in range(folds.max() + 1):
-        cells = _fit_cells(points[folds != fold][:MOST_ROWS], threads)
+    for fold in range(n_folds):
+        others = points[folds != fold] if (folds != fold).any() else points  # one giant batch
+        cells = _fit_cells(others[:MOST_ROWS], threads)
         distances.append(cells.distances(points[folds == fold], threads))
         out_of_fold.append(cells)
     median, *thresholds = np.quantile(np.concatenate(distances), 1 - np.array([0.5, *FAR_SHARES]))
@@ -151,31 +153,39 @@ def _fit_cells(points: Floats, threads: int) -> LocalMeans:
     means = np.array([points[rows].mean(axis=0) for rows in members])
     width = points.shape[1]
     directions = np.zeros((len(members), min(_DIRECTIONS, width), width), np.float32)
-    for cell, rows in enumerate(members):
-        _, lengths, axes = np.linalg.svd(points[rows] - means[cell], full_matrices=False)
+    sizes = np.array([len(rows) for rows in members])
+    for size in np.unique(sizes).tolist():  # cells of one size are decomposed in one call
+        cells = np.flatnonzero(sizes == size)
+        centred = points[[members[cell] for cell in cells]] - means[cells, None]
+        _, lengths, axes = np.linalg.svd(centred, full_matrices=False)
         variances = lengths**2
-        discounts = variances / (variances + _HALF_DISCOUNT * variances.sum() + 1e-12)
-        count = min(_DIRECTIONS, width, len(rows) // 3)
-        directions[cell, :count] = axes[:count] * np.sqrt(discounts[:count, None])
+        totals = variances.sum(axis=1, keepdims=True)
+        discounts = variances / (variances + _HALF_DISCOUNT * totals + 1e-12)
+        count = min(_DIRECTIONS, width, size // 3)
+        directions[cells, :count] = (axes * np.sqrt(discounts[:, :, None]))[:, :count]
     return LocalMeans(means.astype(np.float32), directions)
 
 
 def _cluster(points: Floats, threads: int) -> list[Indices]:
-    """Each cell's rows, by Lloyd's algorithm. Cells that are too small are dissolved on the way."""
-    first_with_value = {point.tobytes(): at for at, point in reversed(list(enumerate(points)))}
-    means = points[sorted(first_with_value.values())[: max(len(points) // _ROWS_PER_CELL, 1)]]
-    step = 0
-    while True:
-        step += 1
+    """Each cell's rows, by Lloyd's algorithm. A cell that ends too small joins its neighbours."""
+    _, distinct = np.unique(_core.hash_rows(points), return_index=True)
+    means = points[np.sort(distinct)[: max(len(points) // _ROWS_PER_CELL, 1)]]
+    cells = nearest(means, points, 1, threads=threads)[1][:, 0]
+    for _ in range(_LLOYD_STEPS):
+        means = _means(points, cells, np.unique(cells))
         cells = nearest(means, points, 1, threads=threads)[1][:, 0]
-        sizes = np.bincount(cells)
-        members = np.split(np.argsort(cells, kind="stable"), np.cumsum(sizes)[:-1])
-        # Small cells first get a few steps in which to grow.
-        fewest = min(FEWEST_SHARING_ROWS * step // _LLOYD_STEPS, FEWEST_SHARING_ROWS, sizes.max())
-        kept = [rows for rows in members if len(rows) >= fewest]
-        if step >= _LLOYD_STEPS and sum(map(len, kept)) == len(points):
-            return kept
-        means = np.array([points[rows].mean(axis=0) for rows in kept])
+    sizes = np.bincount(cells)
+    is_kept = sizes >= min(FEWEST_SHARING_ROWS, sizes.max())
+    kept = np.flatnonzero(is_kept)
+    strays = ~is_kept[cells]
+    cells[strays] = kept[nearest(means[kept], points[strays], 1, threads=threads)[1][:, 0]]
+    return np.split(np.argsort(cells, kind="stable"), np.cumsum(np.bincount(cells)[kept])[:-1])
+
+
+def _means(points: Floats, cells: Indices, filled: Indices) -> Floats:
+    sizes = np.bincount(cells)[filled]
+    ordered = points[np.argsort(cells, kind="stable")]
+    return np.add.reduceat(ordered, np.cumsum(sizes) - sizes) / sizes[:, None]
 
 
 def _spread(values: Floats, margin: NumberMargin) -> float:

@@ -188,7 +188,9 @@ def fit_profile(
     relations = fit_relations(_bins(numbers, levels, values), {m.column for m in numbers})
     embedding = fit_embedding(values, numbers, levels)
     some = slice(2 * MOST_ROWS)  # so that the other folds have enough
-    novelty, cells = fit_novelty(embedding, embedding(values[some]), folds[some], threads)
+    novelty, cells = fit_novelty(
+        embedding, embedding(values[some]), folds[some], folds.max() + 1, threads
+    )
     companions = find_companions(np.isnan(values))
     profile = ReferenceProfile(companions, numbers, levels, relations, novelty, None)
     out_of_fold = [

@@ -1,7 +1,7 @@
 """From a batch's summary to its report: the scores, the columns to blame, and the rows."""
 
 from collections import defaultdict
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -71,11 +71,13 @@ def _report(
         subgroups = judge.alarms(
             alarming + [j for j, name in enumerate(schema.names) if name in faults]
         )
+    reasons = _reasons(words, blamed, alarming, subgroups)
     # A fault of a whole column shows in subgroups of related columns too, but still leads.
     ceiling = np.nextafter(column_scores.max(), 0) if alarming else np.inf
     for alarm in subgroups:
-        at = list(alarm.columns)
-        column_scores[at] = np.maximum(column_scores[at], min(alarm.score, ceiling))
+        for j in alarm.columns:
+            score = alarm.score if [j] == alarming[:1] else min(alarm.score, ceiling)
+            column_scores[j] = max(column_scores[j], score)
 
     names = schema.names + [name for name in faults if name not in schema.names]
     column_scores = np.pad(column_scores, (0, len(names) - len(schema.names)))
@@ -86,8 +88,7 @@ def _report(
     charts = (_chart(baseline, j, blamed[j]) for j in alarming[:_CHARTS])
     return DriftReport(
         value=max(float(column_scores.max()), rows_score),
-        reasons=[f"column {name!r}: {fault}" for name, fault in faults.items()]
-        + _reasons(words, blamed, alarming, subgroups),
+        reasons=[f"column {name!r}: {fault}" for name, fault in faults.items()] + reasons,
         names=names,
         scores=column_scores,
         n_rows=summary.n_rows,
@@ -116,9 +117,11 @@ def _blame(findings: list[Finding]) -> dict[Any, list[Finding]]:
     for finding in findings:
         columns = finding.check.columns
         most = max((evidence[j] for j in columns), default=0)
-        for j in columns or (WHOLE_ROWS,):
-            if j is WHOLE_ROWS or evidence[j] == most:
+        for j in columns:
+            if evidence[j] == most:
                 blamed[j].append(finding)
+        if not columns:
+            blamed[WHOLE_ROWS].append(finding)
     return blamed
 
 
@@ -131,7 +134,14 @@ def _reasons(
     """One for each column and subgroup that alarms, and for each kind of alarm about whole rows."""
     reasons = [f"column {words.schema.names[j]!r}: {words.of_column(blamed[j])}" for j in columns]
     alone = [(j,) for j in columns]  # a level's share is in its column's reason already
-    reasons += [a.reason for a in subgroups if a.event is not None or a.columns not in alone]
+    top_score = max((f.score for j in columns[:1] for f in blamed[j]), default=0)
+    for alarm in subgroups:
+        if alarm.event is not None or alarm.columns not in alone:
+            # The column's own alarm may be only the shadow of this one.
+            leads = (
+                alarm is subgroups[0] and alarm.score > top_score and alone[:1] == [alarm.columns]
+            )
+            reasons.insert(0 if leads else len(reasons), alarm.reason)
     of_rows = sorted((f for f in blamed[WHOLE_ROWS] if f.score > 1), key=lambda f: f.score)
     strongest = {finding.check.kind: finding for finding in of_rows}
     # A column that is lost or stuck makes rows equal. Otherwise, doubled rows make columns noisy.
@@ -164,7 +174,7 @@ def _chart(baseline: Baseline, column: int, findings: list[Finding]) -> ColumnSh
         return None
     if isinstance(margin, NumberMargin):
         ends = [upper_end(margin, cut, baseline.schema.time(column)) for cut in margin.cuts]
-        labels = [f"up to {end}" for end in ends] + [f"above {ends[-1]}"]
+        labels = [f"up to {ends[0]}", *map(" to ".join, pairwise(ends)), f"above {ends[-1]}"]
         above = [(f.check.share, f.usual) for f in of_kind(kinds.ABOVE_CUT)]
         shares = -np.diff([(1, 1), *above, (0, 0)], axis=0)
     else:

@@ -77,12 +77,14 @@ class SubgroupJudge:
         if not is_candidate.any():
             return []
         fit, is_sharp = self._fit()
+        has_grown = self._by_rule(self._counts.shares > self.limits.usual)[:, _SIZE]
         for j in faulty_columns:
             is_candidate &= is_sharp
             if (
                 self.baseline.schema.kinds[j] != CATEGORIES
             ):  # its ranges no longer select the same rows
                 is_candidate[self.watch.catalog.uses(j)] = False
+            is_candidate[self.watch.catalog.uses(j) & has_grown, _SIZE] = False  # with its level
         candidates = np.argwhere(is_candidate)[np.argsort(-fit[is_candidate], kind="stable")]
         named: list[SubgroupAlarm] = []
         covered = np.zeros(len(self._sample), bool)
@@ -120,7 +122,7 @@ class SubgroupJudge:
     def _events(self) -> Mask:
         return self.watch.events(self.summary.distinct.rows, self._sample)
 
-    def _by_rule(self, values: Floats) -> Floats:
+    def _by_rule(self, values: np.ndarray) -> np.ndarray:
         return values.reshape(self.watch.n_rules, -1)
 
     def _fit(self) -> tuple[Floats, Mask]:
