@@ -278,7 +278,7 @@ def main() -> None:
             "shifts",
             "shifted batches that alarm",
         ]
-        print_table("Marked as drifting", header, lasting_changes(1 if quick else 40))
+        print_table("Marked as drifting", header, lasting_changes(1 if quick else 30))
     if options.only in (None, "level"):
         header = ["batch effect", "by", "alpha", "30 rows", "300 rows", "3,000 rows"]
         print_table("False alarms", header, false_alarms(1 if quick else 12))

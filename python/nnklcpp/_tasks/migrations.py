@@ -337,18 +337,21 @@ class _Version1Monitor:
         """Each check takes the limit of the stored one of its kind with the nearest share."""
         positions = self._events()
         stored_usual = self.arrays["usual"]
-        sources, usual, is_known = [], [], []
+        sources = []
+        usual = []
+        is_known = []
         for check in of_reference:
             kind = checks.ABOVE_CUT if check.kind is checks.MEAN_RANK else check.kind
             alike = positions.get((kind, *check.columns), [])
             share = (check.hits + 1) / (check.total + 2)
-            source = min(alike, key=lambda at: abs(stored_usual[at] - share), default=0)
-            if kind is checks.UNUSUAL:
+            source = alike[np.abs(stored_usual[alike] - share).argmin()] if alike else 0
+            # The shares of distributions follow from the counts, but not those of faulty rows.
+            is_stored = bool(alike) and (kind.is_fault or kind.out_of_fold)
+            if kind is checks.UNUSUAL:  # the rows that were counted are no real ones
                 source = alike.pop(0)
-            is_stored = (alike and kind.is_fault) or kind.out_of_fold
             sources.append(source)
             usual.append(stored_usual[source] if is_stored else share)
-            is_known.append(bool(alike) or kind is checks.UNUSUAL)
+            is_known.append(is_stored or bool(alike))
         traits = checks.traits_of(of_reference)
         tolerance = np.where(is_known, self.arrays["tolerance"][sources], self._SILENT)
         return CheckLimits(

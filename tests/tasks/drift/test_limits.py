@@ -126,6 +126,16 @@ def test_a_column_that_trails_the_batch_is_not_watched(moving, rng):
     assert monitor.track(days(columns, 100, 110), by="day").drifted.sum() <= 1
 
 
+def test_ignore_false_watches_what_looks_like_an_identifier(rng, tmp_path):
+    table = pd.DataFrame({"rank": rng.permutation(500)})
+    nk.DriftMonitor(ignore=False).fit(table).save(tmp_path / "monitor")
+    monitor = nk.DriftMonitor.load(tmp_path / "monitor")
+    assert (
+        monitor.ignore is False
+        and "median rank" in monitor.compare(table.query("rank < 250")).reasons[0]
+    )
+
+
 def test_a_clock_is_known_whatever_the_order_of_names_and_rows(rng):
     table = days(lambda day: {"clock": day + rng.random(50), "b": rng.normal(size=50)})
     table = table.assign(day=(table["day"] * 17 % 30).map("f{:x}".format)).sample(

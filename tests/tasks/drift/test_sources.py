@@ -13,13 +13,13 @@ from tests.tasks.drift.batches import days, shop
 
 import nnklcpp as nk
 from nnklcpp._tables.sources import frames
-from nnklcpp._tasks.drift import baseline, distinct
+from nnklcpp._tasks.drift import distinct, fitting
 
 
 @pytest.fixture(autouse=True)
 def small_chunks_and_samples(monkeypatch):
     monkeypatch.setattr(frames, "CHUNK_ROWS", 2500)
-    monkeypatch.setattr(baseline, "_SAMPLE_ROWS", 3000)
+    monkeypatch.setattr(fitting, "_SAMPLE_ROWS", 3000)
     monkeypatch.setattr(distinct, "_KEPT_ROWS", 256)
 
 

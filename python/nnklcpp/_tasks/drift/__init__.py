@@ -13,8 +13,8 @@ A batch goes through these modules in turn:
 4. `limits` scores each share, and `lasting` sums the shares' deviations over batches.
 5. `report` blames columns, `reasons` finds the words, and `results` is what the user gets.
 
-`baseline` fits all that: the schema by `reference`, then the profile, and then the limits from the
-reference's own batches less its `outages`.
+A `baseline` holds all that is needed for this. `fitting` makes one: the schema by `reference`, then
+the profile, and then the limits from the reference's own batches less its `outages`.
 """
 
 from nnklcpp._tasks.drift.monitor import DriftMonitor

@@ -12,8 +12,9 @@ from nnklcpp._runtime.options import check_flag, check_real, check_seed, make_ge
 from nnklcpp._runtime.parallel import thread_count
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Seed
-from nnklcpp._tasks.drift.baseline import Baseline, FitOptions, count_batches, fit_baseline
+from nnklcpp._tasks.drift.baseline import Baseline, count_batches
 from nnklcpp._tasks.drift.batches import BatchedTable, open_table
+from nnklcpp._tasks.drift.fitting import FitOptions, fit_baseline
 from nnklcpp._tasks.drift.keys import known_names
 from nnklcpp._tasks.drift.limit_table import limit_columns, warn_of_blind_checks
 from nnklcpp._tasks.drift.report import judge_table
@@ -29,7 +30,7 @@ class SavedMonitor:
     """What the file holds."""
 
     alpha: float
-    ignore: list[Any]
+    ignore: list[Any] | bool
     baselines: list[Baseline]
 
     def check(self) -> None:
@@ -47,8 +48,8 @@ class DriftMonitor:
     watch_size : bool
         Whether to watch the number of rows too. With `period`, a period without rows is then a
         batch.
-    ignore : column name or list of them, optional
-        Columns to leave out. Positions, for arrays.
+    ignore : column name, list of them, or False, optional
+        Columns to leave out. Positions, for arrays. False watches identifiers and times in full.
     random_state : int, Generator or None
         For the rows that `fit` draws. `compare` draws none.
     n_jobs, progress
@@ -80,7 +81,7 @@ class DriftMonitor:
     ) -> None:
         self.alpha = check_real(alpha, "alpha", 0, 1)
         self.watch_size = check_flag(watch_size, "watch_size")
-        self.ignore = _names(ignore)
+        self.ignore = False if ignore is False else _names(ignore)
         thread_count(n_jobs)
         self.n_jobs = n_jobs
         self.random_state = check_seed(random_state, "random_state")
@@ -124,8 +125,8 @@ class DriftMonitor:
         table = open_table(
             reference, "reference", by=by, period=period, repeatable=True, progress=self.progress
         )
-        ignored = known_names(self.ignore + _names(ignore), table.column_names, "ignore")
-        baseline = fit_baseline(table, self._options(ignored))
+        ignored = known_names(_names(self.ignore) + _names(ignore), table.column_names, "ignore")
+        baseline = fit_baseline(table, self._options(ignored, ignore is False))
         warn_of_blind_checks(baseline)
         self._baselines = [baseline]
         return self
@@ -216,7 +217,7 @@ class DriftMonitor:
 
     def save(self, path: FilePath) -> None:
         """Write one file, atomically and without pickle. It holds no row and no rare value."""
-        saved = SavedMonitor(self.alpha, list(plain(self.ignore)), self._fitted())
+        saved = SavedMonitor(self.alpha, self.ignore and list(plain(self.ignore)), self._fitted())
         save_fit(path, saved, kind="DriftMonitor", version=_FILE_VERSION)
 
     @classmethod
@@ -279,10 +280,13 @@ class DriftMonitor:
             drifting.append(min((h.drifting_columns[batch] for h in alike), key=len))
         return DriftHistory(histories[0].keys, reports, drifting), nearest
 
-    def _options(self, ignored: list[Any]) -> FitOptions:
+    def _options(self, ignored: list[Any], keeps_identifiers: bool = False) -> FitOptions:
+        keeps_identifiers |= self.ignore is False
         generator = make_generator(self.random_state)
         threads = thread_count(self.n_jobs)
-        return FitOptions(self.alpha, self.watch_size, ignored, generator, threads)
+        return FitOptions(
+            self.alpha, self.watch_size, ignored, keeps_identifiers, generator, threads
+        )
 
 
 def _latest_alarms(history: DriftHistory) -> list[Hashable]:
@@ -292,6 +296,6 @@ def _latest_alarms(history: DriftHistory) -> list[Hashable]:
 
 
 def _names(names: Any) -> list[Any]:
-    if names is None:
+    if names is None or names is False:
         return []
     return list(names) if hasattr(names, "__iter__") and not isinstance(names, str) else [names]

@@ -30,7 +30,11 @@ _TREND = 0.7  # a rank correlation with the batch, which 19 batches give by chan
 
 
 def fit_schema(
-    table: BatchedTable, sample: TableSample, ignore: list[Any], identifiers: list[Any]
+    table: BatchedTable,
+    sample: TableSample,
+    ignore: list[Any],
+    identifiers: list[Any],
+    keeps_identifiers: bool,
 ) -> tuple[Schema, BatchRows]:
     """The schema, and the sample's rows in it. `identifiers` are known to be such."""
     names = table.column_names
@@ -47,9 +51,14 @@ def fit_schema(
     if n_rows < _FEWEST_ROWS:
         raise ValueError(f"{table.argument} has {n_rows} rows; pass at least {_FEWEST_ROWS}")
 
+    def is_idle(name: Any, column: Column) -> bool:
+        if _is_empty(column) or name in identifiers:
+            return True
+        return not keeps_identifiers and _says_nothing(name, column, batches)
+
     schema = Schema(names if table.names else None, skipped, watched, [], [])
     for name, column in _read_strictly(sample, watched, table.argument).items():
-        if column is None or name in identifiers or _says_nothing(name, column, batches):
+        if column is None or is_idle(name, column):
             schema.kinds.append(None)
             schema.labels.append([])
         else:
@@ -60,7 +69,7 @@ def fit_schema(
         warn(
             f"only missing values are watched in {listed(idle)}: they are empty, or identify "
             "rows or their time, and so differ in every batch; pass them in ignore= to leave "
-            "them out altogether",
+            "them out altogether, or ignore=False to watch their values",
             DroppedColumnsWarning,
         )
     return schema, schema.read(dict(enumerate(sample.columns[name] for name in watched)), n_rows)
@@ -109,11 +118,15 @@ def _shared_labels(column: Column) -> list[Any]:
     return sorted(shared, key=lambda label: (-counts[label], repr(label)))
 
 
+def _is_empty(column: Column) -> bool:
+    return bool(np.count_nonzero(~np.isnan(column.values)) < FEWEST_SHARING_ROWS)
+
+
 def _says_nothing(name: Any, column: Column, batches: list[Indices]) -> bool:
-    """Whether a column is empty, an identifier, or moves on from batch to batch by its nature."""
+    """Whether a column is an identifier, or moves on from batch to batch by its nature."""
     present = ~np.isnan(column.values)
     role = role_of(column, name)
-    if present.sum() < FEWEST_SHARING_ROWS or role is Role.IDENTIFIER:
+    if role is Role.IDENTIFIER:
         return True
     batches = [rows[present[rows]] for rows in batches if present[rows].any()]
     parts = [column.values[rows] for rows in batches]
