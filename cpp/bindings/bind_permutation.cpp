@@ -7,23 +7,60 @@
 namespace nnkl {
 namespace {
 
-Doubles sums(const Singles& labels, Int first, const Ints& neighbours, const Singles& features,
-             Int band, int threads) {
+// `per_node` is a matrix with a row for each node of the part.
+LabelledPart as_part(const Singles& labels, Int first, const py::array& per_node) {
   require(labels.ndim() == 3 && labels.shape(2) == kLabellingsInGroup,
           "labels has the wrong shape");
-  require(neighbours.ndim() == 2 && features.ndim() == 2, "a graph is given as two matrices");
-  const Int groups = labels.shape(0), nodes = labels.shape(1), count = neighbours.shape(0);
-  require_shape(features, {count, features.shape(1)}, "features");
-  require(first >= 0 && first <= nodes - count, "the part must lie within the graph");
-  require(band >= 0 && band <= features.shape(1), "band must be at most the number of features");
-  as_row_numbers(Ints(neighbours.attr("ravel")()), kNoRow, nodes);
-  const GraphPart part{
-      first, count, neighbours.data(), neighbours.shape(1), features.data(), features.shape(1),
-      band};
-  Doubles result({groups * kLabellingsInGroup, part.sum_count()});
+  require(per_node.ndim() == 2, "the part's nodes are given as a matrix");
+  const Int count = per_node.shape(0);
+  require(first >= 0 && first <= labels.shape(1) - count, "the part must lie within the nodes");
+  return {labels.data(), labels.shape(0), labels.shape(1), first, count};
+}
+
+Doubles sum_over_edges(const Singles& labels, Int first, const Ints& neighbours, const Ints& sizes,
+                       int threads) {
+  const LabelledPart part = as_part(labels, first, neighbours);
+  const Int k = neighbours.shape(1);
+  as_row_numbers(Ints(neighbours.attr("ravel")()), kNoRow, part.nodes);
+  const std::span<const Int> rising = as_row_numbers(sizes, 0, k + 1);
+  require(std::ranges::is_sorted(rising), "sizes must rise");
+  Doubles result({part.groups * kLabellingsInGroup, Int{sizes.size()}});
   double* out = result.mutable_data();
   const ReleasedGil released;
-  label_sums(part, labels.data(), groups, nodes, out, threads);
+  edge_sums(part, neighbours.data(), k, rising, out, threads);
+  return result;
+}
+
+Doubles sum_over_features(const Singles& labels, Int first, const Singles& features, Int band,
+                          int threads) {
+  const LabelledPart part = as_part(labels, first, features);
+  const Int width = features.shape(1);
+  require(band >= 0 && band <= width, "band must be at most the number of features");
+  Doubles result({part.groups * kLabellingsInGroup, feature_sum_count(width, band)});
+  double* out = result.mutable_data();
+  const ReleasedGil released;
+  feature_sums(part, features.data(), width, band, out, threads);
+  return result;
+}
+
+Category as_category(const Ints& codes, const Doubles& shares) {
+  return {as_row_numbers(codes, 0, shares.size()), std::span(shares.data(), shares.size())};
+}
+
+Doubles sum_over_cells(const Ints& x_codes, const Doubles& x_shares, const Ints& z_codes,
+                       const Doubles& z_shares, const Ints& partners, const Singles& weights,
+                       int threads) {
+  const Category x = as_category(x_codes, x_shares);
+  const Category z = as_category(z_codes, z_shares);
+  require(partners.ndim() == 2, "partners has the wrong shape");
+  const Int count = partners.shape(0);
+  require_shape(partners, {count, x_codes.size()}, "partners");
+  require_shape(weights, {count, x_codes.size()}, "weights");
+  as_row_numbers(Ints(partners.attr("ravel")()), 0, z_codes.size());
+  Doubles result(count);
+  double* out = result.mutable_data();
+  const ReleasedGil released;
+  pearson_sums(x, z, partners.data(), weights.data(), count, out, threads);
   return result;
 }
 
@@ -65,8 +102,12 @@ void bind_permutation(py::module_& module) {
       },
       "rows"_a);
   module.def("shuffled", &shuffled, "values"_a, "seeds"_a, py::kw_only(), "threads"_a = 1);
-  module.def("label_sums", &sums, "labels"_a, "first"_a, "neighbours"_a, "features"_a, "band"_a,
+  module.def("edge_sums", &sum_over_edges, "labels"_a, "first"_a, "neighbours"_a, "sizes"_a,
              py::kw_only(), "threads"_a = 1);
+  module.def("feature_sums", &sum_over_features, "labels"_a, "first"_a, "features"_a, "band"_a,
+             py::kw_only(), "threads"_a = 1);
+  module.def("pearson_sums", &sum_over_cells, "x_codes"_a, "x_shares"_a, "z_codes"_a, "z_shares"_a,
+             "partners"_a, "weights"_a, py::kw_only(), "threads"_a = 1);
 }
 
 }  // namespace nnkl

@@ -78,12 +78,19 @@ class Model:
 def may_depend(rows: Floats) -> bool: ...
 def dependence_lags(rows: Floats, threads: int = 1) -> Indices: ...
 def shuffled(values: Floats, seeds: Indices, *, threads: int = 1) -> Singles: ...
-def label_sums(
-    labels: Singles,
-    first: int,
-    neighbours: Indices,
-    features: Singles,
-    band: int,
+def edge_sums(
+    labels: Singles, first: int, neighbours: Indices, sizes: list[int], *, threads: int = 1
+) -> Floats: ...
+def feature_sums(
+    labels: Singles, first: int, features: Singles, band: int, *, threads: int = 1
+) -> Floats: ...
+def pearson_sums(
+    x_codes: Indices,
+    x_shares: Floats,
+    z_codes: Indices,
+    z_shares: Floats,
+    partners: Indices,
+    weights: Singles,
     *,
     threads: int = 1,
 ) -> Floats: ...

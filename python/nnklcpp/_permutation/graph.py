@@ -1,25 +1,29 @@
 """The neighbour graph of the nodes, and sums of labels over it. Building it sees no label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from nnklcpp import _core
+from nnklcpp._permutation.resampling import in_groups, parts
+from nnklcpp._permutation.signs import SignUnits
 from nnklcpp._runtime.search import nearest
 from nnklcpp._runtime.types import Floats, Indices, Singles
 
-_MOST_NEIGHBOURS, _FEWEST_NEIGHBOURS = 64, 8
-_USUAL_EDGES, _MOST_EDGES = 1 << 21, 1 << 27
-# Any graph keeps the test exact. So many points are cut into regions that are searched apart.
-_SEARCHED_PAIRS, _SMALLEST_REGION = 1 << 27, 1024
+_FEWEST_NEIGHBOURS = 8
+_MOST_NEIGHBOURS = 64
+_USUAL_EDGES = 1 << 21  # beyond which the default k falls
+_MOST_EDGES = 1 << 27  # 1 GiB
+# Any graph keeps the test exact. So many points are cut into boxes that are searched apart.
+_SEARCHED_PAIRS = 1 << 27
+_SMALLEST_BOX = 1024
 # Whitening needs many rows for each column: with few, it makes all rows equally far apart.
-_WHITENED_ROWS_PER_COLUMN, _MOST_WHITENED_COLUMNS = 5, 512
+_WHITENED_ROWS_PER_COLUMN = 5
+_MOST_WHITENED_COLUMNS = 512
 # A larger ridge hides changes between nearly equal columns; a smaller one magnifies rank noise.
 _RIDGE = 0.001
-# The size of a part of the graph sets the order of sums, so it must not depend on the threads.
-_WORK_IN_PART = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,38 +38,49 @@ class Graph:
         The size of each point's neighbourhood.
     point_of
         Each node's point.
+    point_counts
+        The observations at each point.
     members
-        A sparse row for each point, which marks its nodes; of unit length if masses are equal.
+        A sparse row for each point, which sums its nodes' labels to a common variance.
     """
 
     neighbours: Indices
     log_radii: Floats
     point_of: Indices
+    point_counts: Floats
     members: Any
 
-    def unlink_close_in_time(self, times: Indices, lags: Indices) -> None:
-        """Cut the edges between dependent nodes: they are near whatever the laws are."""
+    @property
+    def k(self) -> int:
+        return int(self.neighbours.shape[1])
+
+    def unlink(self, units: SignUnits) -> None:
+        """Cut the edges between dependent nodes: they are near whatever the distributions are."""
         node_of = self.members.indices[self.members.indptr[:-1]]
-        times, lags = times[node_of], lags[node_of]
+        times = units.times[node_of]
+        lags = units.lags[node_of]
         for neighbours in self.neighbours.T:
             neighbours[np.abs(times[neighbours] - times) < lags] = -1
 
-    def agreement(self, labels: Singles, threads: int) -> Floats:
-        """For each column of (nodes, labellings), the sum of label * label over the edges."""
-        count, k = self.neighbours.shape
-        if count == len(labels):
+    def agreement(self, labels: Singles, sizes: Sequence[int], threads: int) -> Floats:
+        """Sums of label * neighbour's label, shaped (labellings, sizes).
+
+        `labels` are (nodes, labellings). In a neighbourhood of some size, at most k, the nearest
+        neighbour has that weight and the last one 1.
+        """
+        if len(self.neighbours) == len(labels) and self.point_counts.max() == 1:
             at_points = labels.take(self.members.indices, axis=0)
-            return label_sums(at_points, threads, neighbours=self.neighbours)[:, 0]
+            return _edge_sums(at_points, self.neighbours, sizes, threads)
         at_points = self.members @ labels
-        # A point's other nodes are its nearest neighbours, and take the weights of those ranks.
-        others = np.minimum(np.diff(self.members.indptr) - 1, k)
-        weights = (others * (2 * k + 1 - others) / 2).astype(np.float32)
-        within = np.einsum("p,pl,pl->l", weights, at_points, at_points)
-        return within + label_sums(at_points, threads, neighbours=self.neighbours)[:, 0]
+        # A point's other observations are its nearest neighbours, and take those ranks' weights.
+        others = np.minimum.outer(np.maximum(self.point_counts - 1, 0), sizes)
+        weights = (others * (2 * np.array(sizes) + 1 - others) / 2).astype(np.float32)
+        within = np.einsum("ps,pl->ls", weights, np.square(at_points))
+        return within + _edge_sums(at_points, self.neighbours, sizes, threads)
 
 
 def choose_k(k: int | None, nodes: int) -> int:
-    """Many neighbours see broad changes; the falling weights keep fine ones visible."""
+    """The size of the widest neighbourhood: the user's, if it is possible, or the default."""
     if k is None:
         affordable = max(_USUAL_EDGES // nodes, _FEWEST_NEIGHBOURS)
         return max(1, min(round(2 * nodes**0.5), nodes // 4, _MOST_NEIGHBOURS, affordable))
@@ -74,7 +89,8 @@ def choose_k(k: int | None, nodes: int) -> int:
             f"k={k} needs {k + 1} distinct rows in x and y together, but there are {nodes}; pass "
             "a smaller k"
         )
-    if k > (most := max(_MOST_EDGES // nodes, _MOST_NEIGHBOURS)):
+    most = max(_MOST_EDGES // nodes, _MOST_NEIGHBOURS)
+    if k > most:
         raise ValueError(
             f"k={k} neighbours for each of {nodes:,} rows would take {k * nodes / 2**27:.1f} GiB "
             f"of memory; pass a k of at most {most}, or leave it out"
@@ -82,68 +98,82 @@ def choose_k(k: int | None, nodes: int) -> int:
     return k
 
 
-def build_graph(scores: Floats, masses: Floats, k: int | None, threads: int) -> Graph:
-    """Link the nodes by the distances of their whitened scores."""
+def build_graph(
+    rows: Floats,
+    masses: Floats,
+    k: int | None,
+    threads: int,
+    *,
+    counts: Floats | None = None,
+    whitened: bool = True,
+    radius_rank: int | None = None,
+) -> Graph:
+    """Link the nodes by the distances of their rows: by default, of centred scores, whitened.
+
+    `counts` are the observations that the nodes stand for, if not one each. A point's radius is
+    the distance of its neighbour of `radius_rank`; by default the last.
+    """
     from scipy.sparse import csr_array
 
     # Searches break ties by the points' order, which must follow from their values alone.
-    factors = np.random.default_rng(0).integers(1 << 63, size=scores.shape[1], dtype=np.uint64)
-    bits = scores.view(np.uint64)
-    keys = (bits ^ bits >> np.uint64(32)) @ (factors | np.uint64(1))
-    _, node_of, point_of = np.unique(keys, return_index=True, return_inverse=True)
-    points = _whiten(scores, masses)[node_of]
+    _, node_of, point_of = np.unique(_hashes(rows), return_index=True, return_inverse=True)
+    points = (_whiten(rows, masses) if whitened else rows)[node_of]
     k = min(k or choose_k(None, len(points)), len(points) - 1)
 
-    neighbours, radii = np.empty((len(points), k), dtype=np.int64), np.ones(len(points))
-    largest = max(_SEARCHED_PAIRS // len(points), _SMALLEST_REGION, 4 * k)
-    regions, start = list(_regions(points, np.arange(len(points)), largest)), 0
-    for region in regions if k else ():
-        own, place = points[region], slice(start, start + len(region))
-        squared, found = nearest(own, own, k, leave_out=np.arange(len(own)), threads=threads)
-        neighbours[place], radii[place], start = start + found, squared[:, k // 2], place.stop
-    point_of = np.concatenate(regions).argsort()[point_of]
+    neighbours = np.empty((len(points), k), dtype=np.int64)
+    squared_radii = np.ones(len(points))
+    largest_box = max(_SEARCHED_PAIRS // len(points), _SMALLEST_BOX, 4 * k)
+    boxes = list(_boxes(points, np.arange(len(points)), largest_box))
+    start = 0
+    for box in boxes if k else ():
+        inside = points[box]
+        itself = np.arange(len(box))
+        squared, numbers = nearest(inside, inside, k, leave_out=itself, threads=threads)
+        neighbours[start : start + len(box)] = start + numbers
+        squared_radii[start : start + len(box)] = squared[:, min(radius_rank or k, k) - 1]
+        start += len(box)
+    place_of = np.empty(len(points), dtype=np.int64)  # points are numbered box by box
+    place_of[np.concatenate(boxes)] = np.arange(len(points))
+    point_of = place_of[point_of]
+
+    counts = np.ones(len(rows)) if counts is None else counts
+    point_counts = np.bincount(point_of, counts).astype(float)
     # Under weights, a point of few nodes may have missed a heavy one, so it counts for less.
-    unseen = (masses.max() * len(masses)) ** 2 - 1
-    marks = ((np.bincount(point_of) + unseen) ** -0.5).astype(np.float32)[point_of]
-    members = csr_array((marks, (point_of, np.arange(len(scores)))))
-    return Graph(neighbours, np.log(np.maximum(radii, 1e-12)), point_of, members)
+    unseen = ((masses / counts).max() * counts.sum()) ** 2 - 1
+    factors = ((point_counts + unseen) ** -0.5).astype(np.float32)
+    members = csr_array((factors[point_of], (point_of, np.arange(len(rows)))))
+    log_radii = np.log(np.maximum(squared_radii, 1e-12))
+    return Graph(neighbours, log_radii, point_of, point_counts, members)
 
 
-def label_sums(
-    labels: Singles,
-    threads: int,
-    *,
-    neighbours: Indices | None = None,
-    features: Singles | None = None,
-    band: int = 0,
-) -> Floats:
-    """The core's sums for each column of (nodes, labellings), in parts that Ctrl-C can stop."""
-    nodes, lanes = len(labels), _core.LABELLINGS_IN_GROUP
-    # A group's labels at a node move as one item, which is several times quicker.
-    grouped = labels.view(f"V{4 * lanes}").T.copy().view(np.float32).reshape(-1, nodes, lanes)
-    neighbours = np.empty((nodes, 0), np.int64) if neighbours is None else neighbours
-    features = np.empty((nodes, 0), np.float32) if features is None else features
-    step = max(1, _WORK_IN_PART // (1 + neighbours.shape[1] + features.shape[1] * max(band, 1)))
-    sums = np.zeros(1)
-    for first in range(0, nodes, step):
-        part = neighbours[first : first + step], features[first : first + step]
-        sums = sums + _core.label_sums(grouped, first, *part, band, threads=threads)
-    return sums
+def _whiten(scores: Floats, masses: Floats) -> Floats:
+    n_nodes, width = scores.shape
+    if width > min(n_nodes // _WHITENED_ROWS_PER_COLUMN, _MOST_WHITENED_COLUMNS):
+        return scores
+    variances, axes = np.linalg.eigh((scores.T * masses) @ scores)
+    return scores @ (axes / np.sqrt(variances + _RIDGE))
 
 
-def _regions(points: Floats, chosen: Indices, largest: int) -> Iterator[Indices]:
+def _hashes(rows: Floats) -> np.ndarray:
+    """A number for each row that only identical rows share."""
+    factors = np.random.default_rng(0).integers(1 << 63, size=rows.shape[1], dtype=np.uint64)
+    bits = rows.view(np.uint64)
+    return np.asarray((bits ^ bits >> np.uint64(32)) @ (factors | np.uint64(1)))
+
+
+def _boxes(points: Floats, chosen: Indices, largest: int) -> Iterator[Indices]:
     """Halve the chosen points across their widest column, until no part has over `largest`."""
     if len(chosen) <= largest:
         yield chosen
         return
     widest = points[chosen[:: max(1, len(chosen) // 256)]].var(axis=0).argmax()
     for half in np.array_split(points[chosen, widest].argpartition(len(chosen) // 2), 2):
-        yield from _regions(points, chosen[np.sort(half)], largest)
+        yield from _boxes(points, chosen[np.sort(half)], largest)
 
 
-def _whiten(scores: Floats, masses: Floats) -> Floats:
-    nodes, dim = scores.shape
-    if dim > min(nodes // _WHITENED_ROWS_PER_COLUMN, _MOST_WHITENED_COLUMNS):
-        return scores
-    variances, axes = np.linalg.eigh((scores.T * masses) @ scores)
-    return scores @ (axes / np.sqrt(variances + _RIDGE))
+def _edge_sums(labels: Singles, neighbours: Indices, sizes: Sequence[int], threads: int) -> Floats:
+    grouped = in_groups(labels)
+    sums = np.zeros((labels.shape[1], len(sizes)))
+    for part in parts(len(neighbours), 1 + neighbours.shape[1]):
+        sums += _core.edge_sums(grouped, part.start, neighbours[part], list(sizes), threads=threads)
+    return sums

@@ -1,139 +1,205 @@
-"""How labels are drawn under the null hypothesis. No statistic is known here.
+"""Which sample each node is from, and how that is drawn anew under the null hypothesis.
 
 A node's label is its share of x less its share of y, so a sum of label * value is a difference of
-means. Where nodes are exchangeable the labels are permuted, which is exact. Weights and blocks
-break that: two samples of one law may then differ in where their rows lie, and in how noisy they
-are. Each independent unit then keeps its labels and gets a random sign (a wild bootstrap).
+means. Where observations are exchangeable they are dealt out to the samples again, which is exact.
+Weights and dependence break that: two samples of one distribution may then differ in where their
+rows lie, and in how noisy they are. The labels then get random `signs`.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._permutation.pool import Pool
-from nnklcpp._preprocess.dependence import Block, find_blocks, row_times
-from nnklcpp._runtime.types import Floats, Indices, Singles
-from nnklcpp._runtime.warnings import warn
+from nnklcpp._permutation.signs import Signs, SignUnits, find_units, warn_of_few_units
+from nnklcpp._runtime.types import Floats, Singles
 from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import effective_size
 
-_FEWEST_RUNS = 7  # fewer signs give no p-value below 0.025
-# Copies that leave a smaller effective size than this share of the records may carry the law.
+# Copies that leave a smaller effective size than this share of the records may carry the
+# distribution, as those of an importance resample do. They are then weights.
 _EVEN_COPIES = 0.85
 _FARTHEST_SCORE = 1.5
+_MOST_DEALT = 10**9  # NumPy's limit for hypergeometric draws
 
 
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """The observed labels, and what is needed to draw others. Each array has an entry per node.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Labels(ABC):
+    """The observed labels, and the way to draw others. Each array has an entry for each node.
 
     Attributes
     ----------
     observed
         They sum to 0.
     masses
-        The law of the pooled samples. They sum to 1.
-    unit_of
-        Nodes of one unit share a random sign. None if labels are permuted instead.
-    times, lags
-        A node may depend on those whose time is less than its lag away. None without blocks.
+        The distribution of the pooled samples. They sum to 1.
+    counts
+        How many observations the node stands for.
+    variances
+        Of the label under the null hypothesis, were the nodes independent.
+    x_share
+        The share of the observations that are in x.
+    units
+        Which nodes depend on each other, if any do.
     """
+
+    is_exact: ClassVar[bool] = True
 
     observed: Floats
     masses: Floats
-    unit_of: Indices | None = None
-    times: Indices | None = None
-    lags: Indices | None = None
+    counts: Floats
+    variances: Floats
+    x_share: float
+    units: SignUnits | None = None
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of a sum of label * value, for values of variance 1."""
+        return float(np.sqrt(max(self.variances.sum(), 1e-30)))
 
     def bounded(self, scores: Floats) -> Floats:
         """Signs cannot tell of heavy rows that a sample has yet to draw in a far tail: clip it."""
-        return scores if self.unit_of is None else scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
+        return scores if self.is_exact else scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
 
     def draw(self, numbers: slice, generator: np.random.Generator, threads: int) -> Singles:
         """A column of labels for each number: 0 is the observed one, and the rest are random.
 
         Take the numbers in order; where the slices are cut then makes no difference.
         """
-        if self.unit_of is None:
-            seeds = generator.integers(1 << 63, size=numbers.stop - numbers.start)
-            labels = _core.shuffled(self.observed, seeds, threads=threads)
-        else:
-            labels = self.signed(numbers, generator)
-            labels -= labels.sum(axis=1, keepdims=True) * self.masses.astype(np.float32)
+        labels = self._random(numbers.stop - numbers.start, generator, threads)
         if numbers.start == 0:
             labels[0] = self.observed
         return np.ascontiguousarray(labels.T)
 
-    def signed(self, numbers: slice, generator: np.random.Generator) -> Singles:
-        """A row of labels with their units' random signs for each number, yet to be centred."""
-        assert self.unit_of is not None
-        is_flipped = generator.random((numbers.stop - numbers.start, self.unit_of.max() + 1)) < 0.5
-        labels = (1 - 2 * is_flipped.astype(np.float32)).take(self.unit_of, axis=1)
-        # Centring takes this share of the variance.
-        leverage = 1 / effective_size(np.bincount(self.unit_of, self.masses).astype(float))
-        labels *= (self.observed / max(1 - leverage, 0.5) ** 0.5).astype(np.float32)
-        if numbers.start == 0:
-            labels[0] = self.observed
+    @abstractmethod
+    def _random(self, count: int, generator: np.random.Generator, threads: int) -> Singles:
+        """Shaped (count, nodes)."""
+
+
+class PermutedLabels(Labels):
+    """Of independent rows of equal weight."""
+
+    def _random(self, count: int, generator: np.random.Generator, threads: int) -> Singles:
+        seeds = generator.integers(1 << 63, size=count)
+        return _core.shuffled(self.observed, seeds, threads=threads)
+
+
+class CountedLabels(Labels):
+    """Of aggregated rows: what a permutation of all their observations would give each node."""
+
+    def _random(self, count: int, generator: np.random.Generator, threads: int) -> Singles:
+        counts = self.counts.astype(np.int64)
+        x_size = round(self.x_share * counts.sum())
+        y_size = counts.sum() - x_size
+        in_x = generator.multivariate_hypergeometric(counts, x_size, size=count)
+        return np.asarray(in_x / x_size - (counts - in_x) / y_size, dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SignedLabels(Labels):
+    """Of weighted or dependent rows. Each node's label is its amplitude times a random sign."""
+
+    is_exact = False
+
+    amplitudes: Floats
+    signs: Signs
+
+    def _random(self, count: int, generator: np.random.Generator, threads: int) -> Singles:
+        labels = self.signs.draw(count, generator)
+        labels *= self.amplitudes.astype(np.float32)
+        labels -= labels.sum(axis=1, keepdims=True) * self.masses.astype(np.float32)
         return labels
 
 
-def make_labels(pool: Pool, tables: list[Table], block: Block) -> Labels:
-    """Choose how labels are drawn. Copies of a record go with the run of the first of them."""
-    runs = [cut_into_runs(table, block) for table in tables]
-    shares = node_shares(pool, tables, [taper for taper, *_ in runs])
-    observed, nodes = shares[0] - shares[1], len(pool.first_row)
-    if all(lag == 0 for *_, lag in runs):
-        sizes = np.array([effective_size(own) for own in shares])
-        is_even = (sizes > _EVEN_COPIES * np.count_nonzero(shares, axis=1)).all()
-        if is_even and all(table.weights is None for table in tables):
-            return Labels(observed, np.full(nodes, 1 / nodes))
-        return Labels(observed, sizes @ shares / sizes.sum(), np.arange(nodes))
+def make_labels(pool: Pool, tables: list[Table]) -> Labels:
+    """Choose how the labels of two pooled tables are drawn."""
+    if any(table.dependence is not None for table in tables):
+        return _labels_of_dependent_rows(pool, tables)
+    if any(table.counts is not None for table in tables):
+        return _labels_of_counts(pool, tables)
+    shares = node_shares(pool, tables)
+    sizes = np.array([effective_size(sample_shares) for sample_shares in shares])
+    has_even_copies = (sizes > _EVEN_COPIES * np.count_nonzero(shares, axis=1)).all()
+    if not has_even_copies or any(table.weights is not None for table in tables):
+        return _signed(shares, None)
+    observed = shares[0] - shares[1]
+    return PermutedLabels(
+        observed=observed,
+        masses=np.full(len(observed), 1 / len(observed)),
+        counts=np.ones(len(observed)),
+        variances=observed**2,
+        x_share=float(np.mean(observed > 0)),
+    )
 
-    _, (x_units, y_units), (x_times, y_times), lags = zip(*runs, strict=True)
-    counts = [x_units.max() + 1, y_units.max() + 1]
-    if sum(count for count, lag in zip(counts, lags, strict=True) if lag) < _FEWEST_RUNS:
-        warn(
-            f"block={block!r} leaves only {counts[0]} and {counts[1]} blocks, too few for a "
-            "small p-value; pass more rows, or a shorter block if the dependence allows"
+
+def node_shares(pool: Pool, tables: list[Table], factors: Floats | None = None) -> Floats:
+    """Each sample's distribution on the nodes, shaped (2, nodes). `factors` scale the weights."""
+    weights = np.concatenate([table.row_weights for table in tables])
+    totals = _node_totals(pool, tables, weights if factors is None else weights * factors)
+    return np.asarray(totals / totals.sum(axis=1, keepdims=True))
+
+
+def _node_totals(pool: Pool, tables: list[Table], amounts: Floats) -> Floats:
+    """The sum of the pooled rows' amounts in each sample and node."""
+    n_nodes = len(pool.first_row)
+    is_in_y = np.arange(len(amounts)) >= len(tables[0].rows)
+    totals = np.bincount(pool.node_of + n_nodes * is_in_y, amounts, 2 * n_nodes)
+    return totals.astype(float).reshape(2, n_nodes)
+
+
+def _labels_of_counts(pool: Pool, tables: list[Table]) -> Labels:
+    amounts = [table.row_weights if table.counts is None else table.counts for table in tables]
+    x_counts, y_counts = _node_totals(pool, tables, np.concatenate(amounts))
+    x_size = x_counts.sum()
+    y_size = y_counts.sum()
+    counts = x_counts + y_counts
+    masses = counts / counts.sum()
+    variances = masses * (1 / x_size + 1 / y_size)
+    fields = {
+        "observed": x_counts / x_size - y_counts / y_size,
+        "masses": masses,
+        "counts": counts,
+        "variances": variances,
+        "x_share": x_size / counts.sum(),
+    }
+    if counts.sum() < _MOST_DEALT:
+        return CountedLabels(**fields)
+    signs = Signs(np.arange(len(counts)), masses, counts)
+    return SignedLabels(**fields, amplitudes=np.sqrt(variances), signs=signs)
+
+
+def _labels_of_dependent_rows(pool: Pool, tables: list[Table]) -> Labels:
+    """Copies of a record go with the unit of the first of them."""
+    x_units, y_units = (find_units(table.dependence, len(table.rows), 2) for table in tables)
+    if not all(table.dependence and table.dependence.blocks is None for table in tables):
+        # Only a group can have rows in both samples.
+        y_units = y_units._replace(
+            unit_of=y_units.unit_of + x_units.unit_of.max() + 1,
+            times=y_units.times + x_units.times.max() + max(x_units.lags[0], y_units.lags[0]) + 1,
         )
-    unit_of = np.append(x_units, counts[0] + y_units)[pool.first_row]
-    times = np.append(x_times, -1 - max(lags) - y_times)[pool.first_row]
-    lag_of = np.repeat(lags, [len(x_units), len(y_units)])[pool.first_row]
-    sizes = np.array([effective_size(np.bincount(unit_of, own).astype(float)) for own in shares])
-    return Labels(observed, sizes @ shares / sizes.sum(), unit_of, times, lag_of)
+    row_units = SignUnits(*map(np.concatenate, zip(x_units, y_units, strict=True)))
+    units = row_units.take(pool.first_row)
+    dependent = " and ".join(table.argument for table in tables if table.dependence)
+    warn_of_few_units(len(np.unique(row_units.unit_of[row_units.lags > 0])), dependent)
+    return _signed(node_shares(pool, tables, row_units.tapers), units)
 
 
-def node_shares(pool: Pool, tables: list[Table], factors: list[Floats] | None = None) -> Floats:
-    """Each sample's law on the nodes, shaped (2, nodes), with a factor for each row's weight."""
-    shares = np.empty((2, len(pool.first_row)))
-    for at, nodes in enumerate(np.split(pool.node_of, [len(tables[0].rows)])):
-        weights = tables[at].row_weights * (1.0 if factors is None else factors[at])
-        shares[at] = np.bincount(nodes, weights / weights.sum(), shares.shape[1])
-    return shares
-
-
-def cut_into_runs(table: Table, block: Block) -> tuple[Floats, Indices, Indices, int]:
-    """Each row's weight in its run, its run and its time; and the lag, 0 for independent rows."""
-    blocks, rows = find_blocks(table, block), np.arange(len(table.rows))
-    if blocks.length == 1:
-        return np.ones(len(rows)), rows, rows, 0
-    step, chain = np.divmod(row_times(table), blocks.period)
-    steps, lag = int(step[-1]) + 1, blocks.steps
-    if block == "auto":
-        lag = min(2 * lag, steps // 2)  # a seventh of the correlation outlasts one such time
-    elif steps < 2 * lag:
-        raise ValueError(
-            f"block={block} needs at least {2 * blocks.length} rows in each sample, but "
-            f'{table.argument} has {len(rows)}; pass a shorter block, "auto" or more rows'
-        )
-    # Adjacent runs depend on each other at their ends. So runs are longer than the lag where
-    # enough of them remain, and rows weigh less near the ends.
-    count = max(steps // (2 * lag), min(steps // lag, -(-_FEWEST_RUNS // blocks.period)))
-    run, place = np.divmod((step + 0.5) * count / steps, 1)
-    return (
-        np.sin(np.pi * place),
-        chain * count + run.astype(np.int64),
-        chain * 2 * steps + step,
-        lag,
+def _signed(shares: Floats, units: SignUnits | None) -> SignedLabels:
+    observed = shares[0] - shares[1]
+    unit_of = np.arange(len(observed)) if units is None else units.unit_of
+    unit_shares = [np.bincount(unit_of, sample_shares).astype(float) for sample_shares in shares]
+    sizes = np.array([effective_size(sample_shares) for sample_shares in unit_shares])
+    masses = sizes @ shares / sizes.sum()
+    return SignedLabels(
+        observed=observed,
+        masses=masses,
+        counts=np.ones(len(observed)),
+        variances=observed**2,
+        x_share=float(np.mean(observed > 0)),
+        units=units,
+        amplitudes=observed,
+        signs=Signs(unit_of, masses),
     )

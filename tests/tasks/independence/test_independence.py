@@ -44,13 +44,17 @@ def test_the_monotone_component_is_the_correlation_of_normal_scores():
     assert result.components["monotone"] == pytest.approx(expected, rel=0.1)
 
 
-def test_series_warn_only_if_both_have_memory():
+def test_series_are_permuted_unless_both_have_memory():
     rng = np.random.default_rng(0)
-    x, z = autoregressive(rng, 600, 2).T
-    with pytest.warns(nk.UnreliableEstimateWarning, match="autocorrelated.*block="):
-        nk.independence_test(x, z, n_resamples=9)
-    nk.independence_test(x, rng.normal(size=600), n_resamples=9)
-    assert nk.independence_test(x, x + z / 3, block=50, n_resamples=199).pvalue <= 0.05
+    x, noise = autoregressive(rng, 600, 1), rng.normal(size=600)
+    declared = nk.independence_test(x, noise, block=None, n_resamples=19)
+    assert nk.independence_test(x, noise, n_resamples=19).statistic == declared.statistic
+
+
+@pytest.mark.parametrize("n", [300, 3000], ids=["shifted", "signed"])
+def test_links_between_series_are_found(n):
+    x, z = autoregressive(np.random.default_rng(0), n, 2).T
+    assert nk.independence_test(x, x + z / 3, n_resamples=199).pvalue <= 0.02
 
 
 def test_labels_gaps_and_threads():

@@ -1,5 +1,4 @@
 import pickle
-from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -74,12 +73,11 @@ def test_blocks_keep_their_power():
     assert nk.two_sample_test(x, y + 1.5, block=30).pvalue < 0.01
 
 
-def test_a_series_without_blocks_gets_a_warning():
+def test_sorted_rows_are_still_permuted():
     x, y = np.random.default_rng(0).normal(size=(2, 300, 2))
-    with pytest.warns(nk.UnreliableEstimateWarning, match="rows of y are autocorrelated.*block="):
-        nk.two_sample_test(x, signal.lfilter([1], [1, -0.8], y, axis=0))
-    for independent in (np.repeat(y, 3, axis=0), y[y[:, 0].argsort()]):
-        nk.two_sample_test(x, independent, n_resamples=9)  # a warning would be an error
+    x, y = (rows[rows[:, 0].argsort()] for rows in (x, y))
+    declared = nk.two_sample_test(x, y, block=None, n_resamples=19)
+    assert nk.two_sample_test(x, y, n_resamples=19).statistic == declared.statistic
 
 
 def test_the_frequency_of_a_default_row_counts():
@@ -110,17 +108,18 @@ def test_chunks_change_nothing(monkeypatch):
     x, y = np.random.default_rng(0).normal(size=(2, 100, 4))
     whole = nk.two_sample_test(x, y, n_resamples=50).null_distribution
     monkeypatch.setattr("nnklcpp._runtime.parallel._CHUNK_SECONDS", 0)
-    monkeypatch.setattr("nnklcpp._permutation.graph._WORK_IN_PART", 1000)
+    monkeypatch.setattr("nnklcpp._permutation.resampling._WORK_IN_PART", 1000)
     np.testing.assert_allclose(
         nk.two_sample_test(x, y, n_resamples=50).null_distribution, whole, rtol=1e-4
     )
 
 
-def test_only_ranks_and_names_matter():
+def test_units_and_the_order_of_named_columns_do_not_matter():
     x, y = np.random.default_rng(0).normal(size=(2, 100, 3))
     expected = nk.two_sample_test(x, y).statistic
-    for warp in (np.exp, lambda z: z * [1e-150, 1, 1e150], lambda z: z + 1e8):
-        assert nk.two_sample_test(warp(x), warp(y)).statistic == expected
+    for convert in (lambda z: 1.8 * z + 32, lambda z: z * [1e-150, 1, 1e150]):
+        assert nk.two_sample_test(convert(x), convert(y)).statistic == expected
+    assert nk.two_sample_test(x + 1e8, y + 1e8).statistic == pytest.approx(expected, abs=1e-3)
     x, y = (pd.DataFrame(z, columns=list("abc")) for z in (x, y))
     y.loc[100] = np.nan
     assert nk.two_sample_test(x, y[["c", "a", "b"]], nan_policy="omit").statistic == expected
@@ -131,8 +130,7 @@ def test_only_ranks_and_names_matter():
 def test_tiny_and_wide_samples(n, m, dim, n_resamples):
     rng = np.random.default_rng(0)
     x, y = normal(rng, n, dim), normal(rng, m, dim)
-    with pytest.warns(nk.NNKLWarning, match="n_components") if dim > 100 else nullcontext():
-        result = nk.two_sample_test(x, y, n_resamples=n_resamples)
+    result = nk.two_sample_test(x, y, n_resamples=n_resamples)
     assert np.isfinite([result.statistic, *result.null_distribution]).all()
 
 
@@ -165,7 +163,7 @@ def test_too_few_rows_or_blocks():
     x, y = np.random.default_rng(0).normal(size=(2, 20, 2))
     with pytest.raises(ValueError, match="y has 1 row"):
         nk.two_sample_test(x, y[:1])
-    with pytest.warns(nk.NNKLWarning, match="only 2 and 2 blocks"):
+    with pytest.warns(nk.NNKLWarning, match="only 2 independent groups or runs"):
         nk.two_sample_test(x, y, block=10)
 
 

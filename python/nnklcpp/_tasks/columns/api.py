@@ -137,7 +137,7 @@ def compare_columns(
     check_sizes(tables, settings)
     with collect_warnings():  # the joint estimate gives the same ones
         pool = pool_rows(tables, ties, settings.rng)
-    labels = make_labels(pool, tables, settings.block)
+    labels = make_labels(pool, tables)
     running: dict[str, Any] = {"threads": settings.threads, "progress": progress}
     divergences = column_divergences(chosen, tables, settings, _LEVEL)
     joint_pvalue = permutation_test(pool, labels, n_resamples, None, **running).pvalue

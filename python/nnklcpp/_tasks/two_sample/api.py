@@ -1,6 +1,6 @@
 """`two_sample_test` and its result."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,17 +8,17 @@ import numpy as np
 from nnklcpp._permutation.graph import choose_k
 from nnklcpp._permutation.labels import Labels, make_labels
 from nnklcpp._permutation.pool import MIN_ROWS, Pool, pool_rows
-from nnklcpp._permutation.resampling import MAX_RESAMPLES, p_values
-from nnklcpp._preprocess.dependence import check_block, warn_if_dependent
-from nnklcpp._preprocess.projection import check_components, project, warn_if_wide
+from nnklcpp._permutation.resampling import MAX_RESAMPLES, fuse
+from nnklcpp._preprocess.projection import check_components, project
 from nnklcpp._runtime.options import check_flag, check_integer, check_seed
 from nnklcpp._runtime.parallel import thread_count
 from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats, Seed
-from nnklcpp._tables.reading import read_tables
-from nnklcpp._tables.weights import with_weights
-from nnklcpp._tasks.two_sample.statistic import COMPONENTS, joint_statistics
+from nnklcpp._tables.loading import sampling_diagnostics
+from nnklcpp._tables.options import MAX_ROWS, TableOptions
+from nnklcpp._tables.reading import read_samples
+from nnklcpp._tasks.two_sample.statistic import HEAD_STARTS, gather_evidence
 
 
 @public
@@ -38,7 +38,9 @@ class TwoSampleResult:
         The evidence for each kind of difference, in standard deviations of its resampled values.
         "one_event" is a log likelihood ratio, which is on about the same scale.
     k
-        The number of neighbours in the graph.
+        The number of neighbours in the widest neighbourhood.
+    diagnostics
+        ``source_rows`` and ``sampled_rows`` of each argument, if a source was sampled.
     """
 
     statistic: float
@@ -46,6 +48,10 @@ class TwoSampleResult:
     null_distribution: Floats = field(repr=False)
     components: dict[str, float] = field(repr=False)
     k: int
+    diagnostics: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"diagnostics": {}} | state)  # earlier releases had none
 
 
 def two_sample_test(
@@ -53,36 +59,47 @@ def two_sample_test(
     y: Any,
     *,
     weights: Any = None,
+    counts: Any = None,
+    groups: Any = None,
+    block: int | str | None = "auto",
+    ignore: Any = None,
     n_resamples: int = 999,
-    block: int | str | None = None,
     k: int | None = None,
     n_components: int | str | None = None,
     ties: str = "auto",
     nan_policy: str = "raise",
+    max_rows: int | None = MAX_ROWS,
     n_jobs: int | None = None,
     rng: Seed = 0,
     progress: bool = False,
 ) -> TwoSampleResult:
     """Test whether two samples come from the same distribution.
 
-    One neighbour graph is built from the pooled rows, and the labels are permuted over it. The
-    statistic asks whether neighbours share their sample too often, whether one sample lies in
-    denser places, whether means, covariances or categories' shares differ, and whether one value
-    or tail is too frequent in a sample. It uses each column's ranks only.
+    The labels are permuted over the pooled rows. The statistic asks whether neighbourhoods and
+    regions of any size hold too much of one sample, whether one sample lies in denser places,
+    whether means, covariances or categories' shares differ, and whether one value or tail is too
+    frequent in a sample. The columns' units do not matter.
 
     Parameters
     ----------
     x, y : array_like or data frame, of shapes (n, D) and (m, D)
         The samples, with one observation in each row. Frames are matched by column name.
-    weights : pair of array_like or None, of shapes (n,) and (m,), optional
-        How much each row counts in its law. The weighted laws are compared.
+    weights : pair of array_like or None, or a column's name, optional
+        How much each row counts in its distribution. The weighted distributions are compared.
+    counts : pair of array_like or None, or a column's name, optional
+        How many observations each row stands for, as after GROUP BY.
+    groups : pair of array_like or None, or a column's name, optional
+        Rows with one key, such as a user's, may depend on each other, in any order and across the
+        samples.
+    block : int, "auto" or None
+        For rows in time order: rows closer than this may depend on each other. "auto" measures
+        that in each sample, and None declares the rows independent.
+    ignore : column name or list of names, optional
+        Columns to leave out. Identifiers are left out anyway, unless this is False.
     n_resamples : int
         The number of resamples. The smallest p-value is ``1 / (n_resamples + 1)``.
-    block : int or "auto", optional
-        For rows in time order: rows closer than this may depend on each other. Take twice the
-        autocorrelation time, as "auto" does. Interleaved chains are recognised.
     k : int, optional
-        The number of neighbours. By default it follows from the rows, and is at most 64.
+        The size of the widest neighbourhood. By default it follows from the rows, up to 64.
     n_components : int or "auto", optional
         Test only this many principal components of the numeric columns, as in `kl_divergence`.
     ties : {"auto", "count", "merge", "raise"}
@@ -90,6 +107,8 @@ def two_sample_test(
         `kl_divergence`. Copies are resampled as one unit.
     nan_policy : {"raise", "omit", "category"}
         Whether to refuse or leave out rows with missing values, or to treat missing as a value.
+    max_rows : int or None
+        Of a source that is not in memory, a uniform sample of so many rows is tested.
     n_jobs : int, optional
         The number of threads; by default what OpenMP allows, and -1 for all cores.
     rng : int, Generator, SeedSequence or None
@@ -110,16 +129,20 @@ def two_sample_test(
     Warns
     -----
     UnreliableEstimateWarning
-        If rows are autocorrelated beyond `block`, or blocks or effective rows are few.
+        If groups, independent runs of rows, or effective rows are few.
 
     Notes
     -----
-    The level is exact for independent rows of equal weight. With `weights` or `block`, rows or runs
-    of rows get random signs in place of a permutation, and the level is approximate.
+    The level is exact for independent rows of equal weight, and for counts. Weighted rows, groups
+    and runs of dependent rows get random signs in place of a permutation, and the level is then
+    approximate.
 
     References
     ----------
     Schilling (1986), Multivariate two-sample tests based on nearest neighbors, JASA 81.
+
+    Biggs, Schrab and Gretton (2023), MMD-FUSE: learning and combining kernels for two-sample
+    testing without data splitting, NeurIPS.
 
     Examples
     --------
@@ -127,27 +150,41 @@ def two_sample_test(
     >>> x, y = np.random.default_rng(0).normal(size=(2, 300, 4))
     >>> nk.two_sample_test(x, y).pvalue > 0.05
     True
-    >>> y[:, 1] = 0.8 * y[:, 1] + 0.6 * y[:, 0]  # no column's own law changes
+    >>> y[:, 1] = 0.8 * y[:, 1] + 0.6 * y[:, 0]  # no column's own distribution changes
     >>> nk.two_sample_test(x, y).pvalue
     0.001
     """
     n_resamples = check_integer(n_resamples, "n_resamples", maximum=MAX_RESAMPLES)
-    block, rng = check_block(block), check_seed(rng)
     k = None if k is None else check_integer(k, "k")
-    progress, threads = check_flag(progress, "progress"), thread_count(n_jobs)
-    tables = with_weights(read_tables({"x": x, "y": y}, nan_policy), weights)
+    rng = check_seed(rng)
+    progress = check_flag(progress, "progress")
+    threads = thread_count(n_jobs)
+    options = TableOptions(
+        nan_policy=nan_policy,
+        ignore=ignore,
+        weights=weights,
+        counts=counts,
+        groups=groups,
+        block=block,
+        max_rows=max_rows,
+        rng=rng,
+        progress=progress,
+    )
+    tables = read_samples({"x": x, "y": y}, options)
     for table in tables:
-        if len(table.rows) < MIN_ROWS:
+        if max(len(table.rows), table.size) < MIN_ROWS:
             raise ValueError(f"{table.argument} has 1 row, but the test needs at least {MIN_ROWS}")
-    if n_components is None:
-        warn_if_wide(tables[0])
-    else:
-        tables, _ = project(tables, check_components(n_components))
-
-    warn_if_dependent(tables, block, "makes p-values too small")
+        if block not in ("auto", None) and len(table.rows) < 2 * int(block):
+            raise ValueError(
+                f"block={block} needs at least {2 * int(block)} rows in each sample, but "
+                f'{table.argument} has {len(table.rows)}; pass a shorter block, "auto" or more rows'
+            )
+    diagnostics = sampling_diagnostics(tables)
+    tables, _ = project(tables, check_components(n_components))
     pool = pool_rows(tables, ties, rng)
-    labels = make_labels(pool, tables, block)
-    return permutation_test(pool, labels, n_resamples, k, threads=threads, progress=progress)
+    labels = make_labels(pool, tables)
+    result = permutation_test(pool, labels, n_resamples, k, threads=threads, progress=progress)
+    return replace(result, diagnostics=diagnostics)
 
 
 @one_blas_thread()
@@ -155,18 +192,11 @@ def permutation_test(
     pool: Pool, labels: Labels, n_resamples: int, k: int | None, *, threads: int, progress: bool
 ) -> TwoSampleResult:
     """The test on pooled samples, with options that are already checked."""
-    most = choose_k(k, len(labels.masses))
-    if not len(pool.columns):
-        return TwoSampleResult(
-            0.0, 1.0, np.zeros(n_resamples), dict.fromkeys(COMPONENTS, 0.0), most
+    widest = choose_k(k, len(labels.masses))
+    if len(pool.columns):
+        components, widest = gather_evidence(
+            pool, labels, n_resamples, k, threads=threads, progress=progress
         )
-    statistics, scores, k = joint_statistics(
-        pool, labels, n_resamples, k, threads=threads, progress=progress
-    )
-    return TwoSampleResult(
-        statistic=float(statistics[0]),
-        pvalue=float(p_values(statistics[0], statistics[1:])),
-        null_distribution=statistics[1:],
-        components=dict(zip(COMPONENTS, scores[0].tolist(), strict=True)),
-        k=k,
-    )
+    else:
+        components = dict.fromkeys(HEAD_STARTS, np.zeros(1 + n_resamples))
+    return TwoSampleResult(*fuse(components, HEAD_STARTS, pool.generator), k=widest)
