@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from bench.common import print_table
-from bench.null_cases import Null, autoregressive, copied, ensemble, mixed, normal
+from bench.null_cases import Null, autoregressive, copied, ensemble, mixed, normal, runs_of_users
 from bench.two_sample import ALPHA, RESAMPLES, run_parts, seeded
 from scipy.spatial.distance import pdist, squareform
 
@@ -16,7 +16,7 @@ Generator = np.random.Generator
 ROWS = 150
 
 
-def unweighted(draw: Callable, block: int | str | None = None) -> Null:
+def unweighted(draw: Callable, block: int | str | None = "auto") -> Null:
     return lambda rng: dict(zip("xz", draw(rng), strict=True), block=block)
 
 
@@ -47,11 +47,18 @@ NULLS: dict[str, Null] = {
         lambda r: (mixed(r, 80), r.choice([*"abc"], 80))
     ),
     "20% of rows copied": unweighted(lambda r: np.hsplit(copied(r, 120), [3])),
-    'AR(0.95), 300 rows, "auto"': unweighted(lambda r: autoregressive(r, 300, 2).T, "auto"),
+    "AR(0.95), 300 rows": unweighted(lambda r: autoregressive(r, 300, 2).T),
     "two ensembles of 16 walkers, 40 steps, block=1000": unweighted(
         lambda r: (ensemble(r, 40, dim=2), ensemble(r, 40, dim=2)), 1000
     ),
-    "AR(0.95), 300 rows, no block": unweighted(lambda r: autoregressive(r, 300, 2).T),
+    "AR(0.5), 300 rows": unweighted(lambda r: autoregressive(r, 300, 2, 0.5).T),
+    "20 users of 25 rows, in runs": unweighted(lambda r: runs_of_users(r, 500, 2).T),
+    "50 users of 10 rows, groups=": lambda r: dict(
+        zip("xz", runs_of_users(r, 500, 2, 50).T, strict=True), groups=np.arange(500) // 10
+    ),
+    "two categories of 50 levels, 300 rows": unweighted(
+        lambda r: r.integers(50, size=(2, 300)).astype("U2").astype(object) + "a"
+    ),
     "weights that undo a link, 300 rows": tilted,
     "the same, 3 columns a side": partial(tilted, dim=3),
     "the same, 1 column of whole numbers": partial(tilted, decimals=0),

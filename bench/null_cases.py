@@ -91,12 +91,29 @@ def flags(rng: Generator, n: int) -> np.ndarray:
     return rng.random(n) < 0.05
 
 
-def series(n: int, dim: int, block: int | str | None, memory: float = 0.95) -> Null:
+def series(n: int, dim: int, block: int | str | None = "auto", memory: float = 0.95) -> Null:
     return twice(partial(autoregressive, dim=dim, memory=memory), n, block=block)
 
 
 def against_independent(draw: Callable[[Generator], np.ndarray]) -> Null:
-    return lambda rng: {"x": draw(rng), "y": normal(rng, 1000, 3), "block": "auto"}
+    return lambda rng: {"x": draw(rng), "y": normal(rng, 1000, 3)}
+
+
+def runs_of_users(rng: Generator, n: int, dim: int = 3, users: int = 20) -> np.ndarray:
+    return normal(rng, users, dim).repeat(n // users, axis=0) + normal(rng, n, dim)
+
+
+def shuffled_users(rng: Generator) -> dict[str, Any]:
+    user = rng.integers(100, size=(2, 1000)) + np.array([[0], [100]])
+    x, y = normal(rng, 200, 3)[user] + rng.normal(size=(2, 1000, 3))
+    return {"x": x, "y": y, "groups": tuple(user)}
+
+
+def aggregated(rng: Generator) -> dict[str, Any]:
+    (x, x_counts), (y, y_counts) = (
+        np.unique(rng.poisson(2, (n, 2)), axis=0, return_counts=True) for n in (2000, 10_000)
+    )
+    return {"x": x, "y": y, "counts": (x_counts, y_counts)}
 
 
 INDEPENDENT: dict[str, Null] = {
@@ -115,6 +132,7 @@ INDEPENDENT: dict[str, Null] = {
     "one default row is 30%": twice(lambda r, n: normal(r, n) * (r.random((n, 1)) > 0.3)),
     "20% of rows copied": twice(copied, 240),
     "x resampled with replacement": lambda r: {"x": r.choice(normal(r), 200), "y": normal(r)},
+    "two counts, 12,000 rows as counts=": aggregated,
     "x an importance resample": importance_resample,
     "copied and rounded to 0.1, D = 5": twice(lambda r, n: copied(r, n).round(1), 240),
     "copied and rounded to whole numbers, D = 2": twice(
@@ -132,22 +150,18 @@ WEIGHTED: dict[str, Null] = {
     "a survey of a mixed table": survey,
 }
 DEPENDENT: dict[str, Null] = {
-    'AR(0.95), 500 x 1, "auto"': series(500, 1, "auto"),
-    'AR(0.95), 500 x 5, "auto"': series(500, 5, "auto"),
-    'AR(0.95), 2,000 x 3, "auto"': series(2000, 3, "auto"),
+    "AR(0.3), 300 x 3": series(300, 3, memory=0.3),
+    "AR(0.5), 300 x 3": series(300, 3, memory=0.5),
+    "AR(0.95), 500 x 1": series(500, 1),
+    "AR(0.95), 500 x 5": series(500, 5),
     "AR(0.95), 500 x 5, block=40": series(500, 5, 40),
-    "AR(0.95), 1,000 x 5, block=40": series(1000, 5, 40),
-    "AR(0.95), 1,000 x 5, block=100": series(1000, 5, 100),
-    "AR(0.9), 500 x 20, block=50": series(500, 20, 50, 0.9),
-    'AR(0.95) in one column of 5, 500 rows, "auto"': twice(
-        lambda r, n: np.c_[autoregressive(r, n, 1), normal(r, n, 4)], 500, block="auto"
+    "AR(0.95) in one column of 5, 500 rows": twice(
+        lambda r, n: np.c_[autoregressive(r, n, 1), normal(r, n, 4)], 500
     ),
-    'AR(0.95) against independent rows, 1,000 x 3, "auto"': against_independent(
+    "AR(0.95) against independent rows, 1,000 x 3": against_independent(
         partial(autoregressive, n=1000, dim=3)
     ),
-    '16 walkers, 250 steps, "auto"': twice(ensemble, 250, block="auto"),
-    '16 walkers against independent rows, "auto"': against_independent(
-        partial(ensemble, steps=250)
-    ),
-    "AR(0.95), 500 x 5, no block": series(500, 5, None),
+    "16 walkers against independent rows": against_independent(partial(ensemble, steps=125)),
+    "20 users of 50 rows, in runs": twice(runs_of_users, 1000),
+    "100 users of 10 rows, shuffled, groups=": shuffled_users,
 }

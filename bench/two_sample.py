@@ -1,13 +1,15 @@
-"""Level, power and cost of `two_sample_test`, beside energy distance, MMD and per-column KS."""
+"""Level, power and cost of `two_sample_test`, beside MMD-FUSE, energy distance, MMD and KS."""
 
 import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from time import process_time
 
 import numpy as np
 from bench.common import best_seconds, command_line, print_table
 from bench.null_cases import DEPENDENT, INDEPENDENT, WEIGHTED, mixed, normal
+from bench.power_cases import FURTHER, LITERATURE
 from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 from threadpoolctl import threadpool_limits
@@ -66,6 +68,48 @@ def seeded(name: str) -> Generator:
     return np.random.default_rng(zlib.crc32(name.encode()))
 
 
+def generators(name: str, count: int) -> Iterator[Generator]:
+    """One for each draw, so that all tests see the same draws, however many each takes."""
+    return (np.random.default_rng([zlib.crc32(name.encode()), draw]) for draw in range(count))
+
+
+def mmd_fuse(x: np.ndarray, y: np.ndarray, rng: Generator) -> float:
+    """Biggs, Schrab and Gretton 2023, for samples of one size: a soft maximum over 20 kernels."""
+    is_x = np.repeat(np.float32([1, 0]), len(x))
+    labels = np.vstack([is_x, rng.permuted(np.tile(is_x, (RESAMPLES, 1)), axis=1)]).T - 0.5
+    statistics = []
+    for metric, power in (("euclidean", 2), ("cityblock", 1)):
+        distances = pdist(np.vstack([x, y]), metric).astype(np.float32)
+        low, high = np.quantile(distances[distances > 0], [0.05, 0.95])
+        for width in np.linspace(low / 2, 2 * high, 10, dtype=np.float32):
+            kernel = squareform(np.exp(-np.minimum((distances / width) ** power / power, 30)))
+            sums = np.einsum("ij,ij->j", labels, kernel @ labels, dtype=float)
+            statistics.append(4 * sums / np.linalg.norm(kernel))
+    fused = np.logaddexp.reduce(statistics, axis=0)
+    return float(np.mean(fused >= fused[0]))
+
+
+def ours(x: np.ndarray, y: np.ndarray, rng: Generator) -> float:
+    return nk.two_sample_test(x, y, n_resamples=RESAMPLES).pvalue
+
+
+def scales(pairs: int) -> None:
+    def row(name: str, task: Callable) -> list[object]:
+        powers, seconds = [], []
+        for test in (ours, mmd_fuse):
+            start = process_time()
+            pvalues = [test(*task(rng), rng) for rng in generators(name, pairs)]
+            seconds.append((process_time() - start) / pairs)
+            powers.append(f"{np.mean(np.less_equal(pvalues, ALPHA)):.0%}")
+        return [name, *powers, *seconds]
+
+    print_table(
+        f"Power: of {pairs} pairs, those rejected at 5%; and processor seconds a test",
+        ["Task", "two_sample_test", "MMD-FUSE", "Seconds", "MMD-FUSE's"],
+        (row(name, task) for name, task in (LITERATURE | FURTHER).items()),
+    )
+
+
 def level(nulls: dict, pairs: int) -> None:
     def rejected(name: str) -> str:
         rng = seeded(name)
@@ -117,7 +161,7 @@ def run_parts(description: str | None, parts: dict[str, tuple[Callable[[int], No
     parser.add_argument("--only", choices=parts, help="run one part")
     parser.add_argument("--pairs", type=int, help="another number of draws for each row")
     args = parser.parse_args()
-    warnings.simplefilter("ignore", nk.NNKLWarning)  # one null leaves out `block`
+    warnings.simplefilter("ignore", nk.NNKLWarning)  # some draws have few independent runs
     for part, (run, size) in parts.items():
         if args.only in (None, part):
             run(2 if args.quick else args.pairs or size)
@@ -129,6 +173,7 @@ if __name__ == "__main__":
         "weights": (partial(level, WEIGHTED), 1000),
         "blocks": (partial(level, DEPENDENT), 400),
         "power": (power, 200),
+        "scales": (scales, 100),
         "cost": (cost, 10),
     }
     run_parts(__doc__, parts)

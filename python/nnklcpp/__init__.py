@@ -26,7 +26,7 @@ from nnklcpp._tasks.columns import ColumnComparison, compare_columns
 from nnklcpp._tasks.density_ratio import ImportanceWeights, importance_weights
 from nnklcpp._tasks.drift import DriftHistory, DriftMonitor, DriftReport
 from nnklcpp._tasks.explain import Copies, Effect, Explanation, explain
-from nnklcpp._tasks.independence import IndependenceResult, independence_test
+from nnklcpp._tasks.independence import IndependenceResult, independence_test, transfer_entropy_test
 from nnklcpp._tasks.migrations import keep_released_names
 from nnklcpp._tasks.selection import SelectionResult, select_features
 from nnklcpp._tasks.two_sample import TwoSampleResult, two_sample_test
@@ -81,6 +81,7 @@ __all__ = [
     "select_features",
     "show_config",
     "transfer_entropy",
+    "transfer_entropy_test",
     "two_sample_test",
 ]
 

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from bench.independence import LINKS, NULLS, tilted
 from bench.null_cases import autoregressive
@@ -15,7 +16,7 @@ import nnklcpp as nk
         "two 20% flags, 50 rows",
         "a rating and a count, 50 rows",
         "20% of rows copied",
-        'AR(0.95), 300 rows, "auto"',
+        "AR(0.95), 300 rows",
         "weights that undo a link, 300 rows",
         "the same, 1 column of whole numbers",
     ],
@@ -97,3 +98,42 @@ def test_degenerate_input():
         nk.independence_test(x, x[1:])
     with pytest.raises(ValueError, match="3 complete rows"):
         nk.independence_test(x[:3], x[3:6])
+
+
+def test_two_categories_of_many_levels_that_agree_in_a_fifth_of_their_rows():
+    rng = np.random.default_rng(0)
+    x, other = rng.integers(100, size=(2, 1000))
+    z = np.where(rng.random(1000) < 0.2, rng.permutation(100)[x], other)
+    result = nk.independence_test(pd.Categorical(x), pd.Categorical(z))
+    assert result.pvalue == 0.001
+    assert result.components["levels"] > 10
+
+
+@pytest.mark.parametrize("size", [400, 10**11])
+def test_a_contingency_table_is_tested_as_by_pearson(size):
+    table = size // 4 + round(0.55 * size**0.5) * np.array([[1, -1], [-1, 1]])
+    result = nk.independence_test(
+        [0, 0, 1, 1], [0, 1, 0, 1], counts=table.ravel(), n_resamples=4999
+    )
+    expected = stats.chi2_contingency(table, correction=False).pvalue
+    assert result.pvalue == pytest.approx(expected, abs=0.015)
+
+
+def test_counts_of_a_sparse_table():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 3000))
+
+    def pvalue(z):
+        rows, counts = np.unique(np.c_[x, z].round(1), axis=0, return_counts=True)
+        return nk.independence_test(*rows.T, counts=counts, n_resamples=999).pvalue
+
+    assert pvalue(3 * noise) > 0.001
+    assert pvalue(3 * noise + x / 2) == 0.001
+
+
+def test_wide_variables_are_refused_unless_they_are_reduced():
+    x, noise = np.random.default_rng(0).normal(size=(2, 60, 768))
+    x[:, :300] += noise[:, :1]
+    with pytest.raises(ValueError, match=r"768 columns.*65,536 pairs.*n_components"):
+        nk.independence_test(x, x + noise)
+    assert nk.independence_test(x, x + noise, n_components=3, n_resamples=99).pvalue == 0.01

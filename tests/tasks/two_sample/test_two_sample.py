@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from bench import null_cases
+from bench import null_cases, power_cases
 from scipy import signal, stats
 
 import nnklcpp as nk
@@ -239,3 +239,63 @@ def test_equal_counts_are_no_evidence(step):
     """Some components are constant here, and their rounding errors must not be scaled up."""
     x, y = np.arange(1000) % step == 0, np.arange(3000) % step == 1
     assert nk.two_sample_test(x, y, n_resamples=99).pvalue > 0.5
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["AR(0.5), 300 x 3", "20 users of 50 rows, in runs", "100 users of 10 rows, shuffled, groups="],
+)
+def test_dependent_rows_keep_the_level_by_default(name):
+    rng = np.random.default_rng(0)
+    cases = (null_cases.DEPENDENT[name](rng) for _ in range(25))
+    rejections = sum(nk.two_sample_test(**case, n_resamples=19).pvalue <= 0.1 for case in cases)
+    assert stats.binomtest(rejections, 25, 0.1, alternative="greater").pvalue > 0.001
+
+
+def test_a_group_in_both_samples_is_its_own_control():
+    rng = np.random.default_rng(0)
+    user = np.arange(40).repeat(5)
+    before, after = rng.normal(0, 3, 40)[user] + rng.normal(size=(2, 200))
+    assert nk.two_sample_test(after + 1, before, groups=(user, user)).pvalue <= 0.01
+    assert nk.two_sample_test(after + 1, before, groups=(user, user + 40)).pvalue > 0.05
+
+
+@pytest.mark.parametrize("table", [[[20, 1980], [36, 1964]], [[3, 47], [20, 4980]]])
+def test_counts_are_tested_as_by_fisher(table):
+    result = nk.two_sample_test([1, 0], [1, 0], counts=table, n_resamples=4999)
+    assert result.pvalue == pytest.approx(stats.fisher_exact(table).pvalue, rel=0.6, abs=0.002)
+
+
+@pytest.mark.parametrize("size", [300, 10**12])
+def test_counts_of_any_size_keep_the_level_and_show_a_change(size):
+    rng = np.random.default_rng(0)
+    levels, shares = list("abcdefghij"), np.arange(1, 11) / 55
+
+    def pvalue(other):
+        counts = rng.multinomial(size, shares), rng.multinomial(3 * size, other)
+        return nk.two_sample_test(levels, levels, counts=counts, n_resamples=19).pvalue
+
+    assert np.mean([pvalue(shares) for _ in range(60)]) == pytest.approx(0.525, abs=0.125)
+    assert pvalue(shares + 0.3 * size**-0.5 * (-1) ** np.arange(10)) == 0.05
+
+
+def test_ignored_columns_take_no_part():
+    x, y = np.random.default_rng(0).normal(size=(2, 100, 2))
+    frames = [pd.DataFrame(rows).assign(batch=at) for at, rows in enumerate((x, y))]
+    expected = nk.two_sample_test(x, y, n_resamples=19).statistic
+    assert nk.two_sample_test(*frames, ignore="batch", n_resamples=19).statistic == expected
+
+
+@pytest.mark.parametrize(
+    ("draw", "component"),
+    [
+        (lambda rng: power_cases.blob(rng, 600), "neighbours"),
+        (lambda rng: power_cases.mixture(rng, 500, sd=0.4), "density"),
+        (lambda rng: power_cases.digits(rng, 400, dropped=0), "one_region"),
+        (lambda rng: power_cases.perturbed_uniform(rng, 1000, 1, amplitude=0.6), "regions"),
+    ],
+)
+def test_changes_of_every_width_are_found(draw, component):
+    result = nk.two_sample_test(*draw(np.random.default_rng(0)), n_resamples=99)
+    assert result.pvalue == 0.01
+    assert result.components[component] > 3.5

@@ -194,12 +194,7 @@ def run_test(
             f"pass at least {fewest}"
         )
     (conditional if conditions else marginal).check_width(x, z)
-    joint = replace(
-        side_by_side([(table, 0) for table in tables]),
-        weights=x.weights,
-        counts=x.counts,
-        dependence=shared_dependence(x.dependence, z.dependence),
-    )
+    joint = replace(side_by_side(tables), dependence=shared_dependence(x.dependence, z.dependence))
     with collect_warnings(DroppedColumnsWarning):  # z may repeat a column of x
         pool = pool_rows([joint], ties, resampling.rng)
     varies = np.array([ranks.n_values > 1 for ranks in pool.ranks])
