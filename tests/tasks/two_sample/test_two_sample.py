@@ -276,7 +276,8 @@ def test_counts_of_any_size_keep_the_level_and_show_a_change(size):
         return nk.two_sample_test(levels, levels, counts=counts, n_resamples=19).pvalue
 
     assert np.mean([pvalue(shares) for _ in range(60)]) == pytest.approx(0.525, abs=0.125)
-    assert pvalue(shares + 0.3 * size**-0.5 * (-1) ** np.arange(10)) == 0.05
+    changed = shares * (1 + 9 * size**-0.5 * (-1) ** np.arange(10))
+    assert pvalue(changed / changed.sum()) == 0.05
 
 
 def test_ignored_columns_take_no_part():
@@ -295,6 +296,7 @@ def test_ignored_columns_take_no_part():
         (lambda rng: power_cases.perturbed_uniform(rng, 1000, 1, amplitude=0.6), "regions"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::nnklcpp.DroppedColumnsWarning")  # the images' blank corners
 def test_changes_of_every_width_are_found(draw, component):
     result = nk.two_sample_test(*draw(np.random.default_rng(0)), n_resamples=99)
     assert result.pvalue == 0.01

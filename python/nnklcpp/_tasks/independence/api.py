@@ -225,12 +225,16 @@ def run_test(
 
 
 def _repeat_by_chance(pool: Pool) -> bool:
-    """Whether independent columns would give as many identical rows. Merging those hides links."""
+    """Whether identical rows may be separate observations, so that merging them hides links."""
     n_rows = len(pool.node_of)
     n_nodes = len(pool.first_row)
     sizes_of_values = (np.diff(ranks.bounds) for ranks in pool.ranks)
     chance = np.prod([sizes @ (sizes - 1) / n_nodes**2 for sizes in sizes_of_values])
-    return bool(n_rows - n_nodes < chance * n_rows**2)
+    repeats_if_independent = chance * n_rows**2
+    # Between codes, a link shows as nothing but more repeats than independence gives.
+    if repeats_if_independent >= 1 and not any((ranks.values % 1).any() for ranks in pool.ranks):
+        return True
+    return bool(n_rows - n_nodes < repeats_if_independent)
 
 
 def _records(pool: Pool, joint: Table, merges_copies: bool) -> Table:

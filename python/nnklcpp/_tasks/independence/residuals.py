@@ -20,6 +20,7 @@ from nnklcpp._tables.tables import Table
 
 ORDERS = 3  # features of a number: the residual's normal scores, then cosines of its ranks
 _MOST_CONTRASTS = 6  # of a category's levels; each takes a fit
+_DETERMINED = 1e-6  # a residual this small, against its target, is rounding error
 _COSINES = 5  # of each variable in the second regression
 # Each term of that regression costs the test a row, and all of them are held in memory.
 _ROWS_PER_TERM = 4
@@ -65,7 +66,10 @@ def fit_residuals(
             fitted_targets.append(target)
             means.append(mid_ranks(fit.mean, weights))
             leverages.append(fit.leverage)
-            if is_number:
+            if np.std(target - fit.mean) < _DETERMINED * target.std():
+                features.append(np.zeros(len(target)))  # ranks would magnify rounding errors
+                orders.append(1)
+            elif is_number:
                 ranks = mid_ranks(fit.residuals, weights)
                 features.append(normal_scores(fit.residuals, weights))
                 features += [np.cos(np.pi * order * ranks) for order in range(2, ORDERS + 1)]
