@@ -48,9 +48,12 @@ class ScoreCurve:
 
     @lazy
     def _extended(self) -> tuple[Floats, Floats]:
-        slopes = np.diff(self.knots)[[0, -1]] / np.diff(self.scores)[[0, -1]]
         ends = np.array([-_LARGEST_SCORE, _LARGEST_SCORE])
-        first, last = self.knots[[0, -1]] + slopes * (ends - self.scores[[0, -1]])
+        with np.errstate(over="ignore"):  # the line stops at the largest float
+            slopes = np.diff(self.knots)[[0, -1]] / np.diff(self.scores)[[0, -1]]
+            first, last = np.nan_to_num(
+                self.knots[[0, -1]] + slopes * (ends - self.scores[[0, -1]])
+            )
         return np.hstack([first, self.knots, last]), np.hstack([ends[0], self.scores, ends[1]])
 
     def check(self) -> None:

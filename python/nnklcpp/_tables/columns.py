@@ -32,6 +32,12 @@ class Column(NamedTuple):
 
 def read_column(column: Any) -> Column:
     """Convert a 1-D array or series. A TypeError's text goes on from the column's name."""
+    if isinstance(column, np.ma.MaskedArray):
+        present = ~np.ma.getmaskarray(column)
+        unmasked = read_column(column.data[present])
+        values = np.full(len(column), np.nan)
+        values[present] = unmasked.values
+        return unmasked._replace(values=values)
     dtype = column.dtype if hasattr(column, "dtype") else column.type
     if isinstance(dtype, np.dtype) and dtype.char in "dl":  # the usual case, kept quick
         return Column(np.asarray(getattr(column, "values", column), np.float64))

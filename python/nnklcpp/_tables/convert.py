@@ -92,13 +92,12 @@ def read_columns(columns: Any, names: Names | None) -> tuple[Matrix, dict[int, T
     rows = np.full((len(columns[0]) if len(columns) else 0, len(columns)), np.nan)
     matrix, faults = Matrix(rows, names, {}, {}), {}
     for position, column in enumerate(columns):
-        present = ~np.ma.getmaskarray(column) if np.ma.isMaskedArray(column) else None
         try:
-            values, labels, time = read_column(column if present is None else column[present])
+            values, labels, time = read_column(column)
         except TypeError as error:
             faults[position] = error
             continue
-        rows[slice(None) if present is None else present, position] = values
+        rows[:, position] = values
         if labels is not None:
             matrix.levels[position] = labels
         if time is not None:

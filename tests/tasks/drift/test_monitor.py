@@ -139,6 +139,13 @@ def test_the_form_of_a_batch_does_not_matter(monitor, rng):
     assert not monitor.compare(batch[:1]).drifted
 
 
+def test_masked_cells_are_missing(rng):
+    rows = np.ma.masked_greater(rng.normal(size=(600, 2)), 2)
+    monitor = nk.DriftMonitor().fit(rows)
+    assert not monitor.compare(rows.filled(np.nan)).drifted
+    assert "more missing" in monitor.compare(np.ma.masked_greater(rows, 0)).reasons[0]
+
+
 def test_identifiers_and_timestamps_raise_no_alarm(rng):
     frame = days(rng, 40, n=100)
     frame = frame.assign(

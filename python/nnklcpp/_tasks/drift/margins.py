@@ -252,8 +252,9 @@ def _upper_bound(counted: ValueCounts) -> float:
     half_lead = float(counted.values[-1]) / 2 - top / 2  # halves cannot overflow
     if half_lead <= 0:
         return top
+    ceiling = 0.0 if counted.values[-1] <= 0 else _LARGEST  # a new sign is always news
     unit = top / 2 - first / 2 or abs(median) or 1.0
     # The offset keeps a lead that is a power of two units, as on a grid, from being stored exactly.
     half_octaves = np.ceil(2 * (np.log2(half_lead) - np.log2(unit)) - 0.3) + 0.3
     with np.errstate(over="ignore"):
-        return float(min(top + 2 * np.exp2(half_octaves / 2 + np.log2(unit)), _LARGEST))
+        return float(min(top + 2 * np.exp2(half_octaves / 2 + np.log2(unit)), ceiling))

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnklcpp._display.wording import change, label, number, percent
+from nnklcpp._display.wording import change, number, percent
 from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS
 from nnklcpp._runtime.types import Floats, Mask
+from nnklcpp._subgroups.subgroup import Heading
 from nnklcpp._tasks.drift import checks as kinds
 from nnklcpp._tasks.drift.checks import Check, piled_values, rounded
 from nnklcpp._tasks.drift.margins import QUANTILE_LEVELS, LevelMargin, NumberMargin, ValueCounts
@@ -120,7 +121,7 @@ class Reasons(NamedTuple):
         strongest = max(at_cuts, key=lambda finding: finding.score)
         if not margin.is_graded or strongest.check.total < 2 * FEWEST_SHARING_ROWS:
             return _share(strongest)
-        name = label(self.schema.names[margin.column])
+        name = Heading(self.schema.names[margin.column]).title
         time = self.schema.time(margin.column)
         usual = [rounded(margin, value, time) for value in margin.quantiles]
         batch = [rounded(margin, value, time) for value in self._quantiles(margin)]

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from nnklcpp._display.wording import change, label, percent, share_change
+from nnklcpp._display.wording import change, percent, share_change
 from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS
 from nnklcpp._runtime.lazy import lazy
 from nnklcpp._runtime.types import Floats, Indices, Mask
 from nnklcpp._subgroups.rules import Rule
-from nnklcpp._subgroups.subgroup import Subgroup, make_subgroup
+from nnklcpp._subgroups.subgroup import Heading, Subgroup, make_subgroup
 from nnklcpp._tasks.drift.baseline import Baseline
 from nnklcpp._tasks.drift.checks import rounded
 from nnklcpp._tasks.drift.limits import CheckLimits, ShareCounts, deviation
@@ -204,7 +204,7 @@ class SubgroupJudge:
         return SubgroupAlarm(subgroup, float(self._scores[position].max()), columns, rule, event)
 
     def _change(self, position: int, check: int, column: int, inside: Mask) -> str:
-        name = label(self.baseline.schema.names[column])
+        name = Heading(self.baseline.schema.names[column]).title
         share = self._by_rule(self._counts.shares)[position, check]
         usual = self._by_rule(self.limits.usual)[position, check]
         n_columns = len(self.baseline.schema.names)
