@@ -8,7 +8,6 @@ hidden units of a small network with Bayesian weight decay (MacKay, 1992).
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from nnklcpp._models.conditional.predictors import Offer, curves_of, evidence, threshold
 from nnklcpp._models.conditional.terms import UNSCALED, Curve, Factor, Regressor, Sum, Term
@@ -146,6 +145,8 @@ class _Network:
 
 
 def _solve_positive(gram: Floats, ridge: Floats, right: Floats) -> Floats:
+    from scipy.linalg import cho_factor, cho_solve
+
     rounding = 1e-5 * gram.diagonal()  # The products were summed in single precision.
     factor = cho_factor(gram + np.diag(ridge + rounding), check_finite=False)
     return np.asarray(cho_solve(factor, right, check_finite=False))

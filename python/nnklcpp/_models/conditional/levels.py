@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
 
 from nnklcpp._models.conditional.predictors import FLAGGED_LEVELS, Predictors
 from nnklcpp._runtime.types import Floats, Indices
@@ -101,6 +100,8 @@ class Levels:
     def _solve(
         self, target: Floats, unexplained: Callable[[Floats], Floats], penalties: list[Floats]
     ) -> list[Floats]:
+        from scipy.sparse.linalg import LinearOperator, cg
+
         penalty = np.concatenate(penalties)
         cuts = np.cumsum([len(grouping.codes) for grouping in self._groupings])[:-1]
         diagonal = penalty + np.concatenate([grouping.masses for grouping in self._groupings])

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from nnklcpp._models.conditional import Predictors
 from nnklcpp._models.curved.axes import Axes
@@ -124,6 +123,8 @@ class _Part(NamedTuple):
 
 def independent_blocks(axes: Axes, columns: Indices | None = None) -> list[Indices]:
     """Sets of columns, among these or all, with no link from one set to another."""
+    from scipy.sparse.csgraph import connected_components
+
     columns = np.arange(len(axes.matrix)) if columns is None else columns
     is_linked = axes.strengths[np.ix_(columns, columns)] > 0
     count, blocks = connected_components(is_linked, directed=False)

@@ -4,7 +4,6 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-from scipy.stats import spearmanr
 
 from nnklcpp._runtime.anonymity import FEWEST_SHARING_ROWS
 from nnklcpp._runtime.types import Floats, Indices
@@ -159,6 +158,8 @@ def _has_labels_of_one_batch(parts: list[Floats]) -> bool:
 
 def _keeps_rising(highs: Floats, is_date: bool) -> bool:
     """Whether the batches' greatest values move on, as those of a counter or a sign-up date do."""
+    from scipy.stats import spearmanr
+
     if len(highs) < _FEWEST_IN_A_TREND or highs.min() == highs.max():
         return False
     if is_date and spearmanr(highs, np.arange(len(highs))).statistic > _TREND:
