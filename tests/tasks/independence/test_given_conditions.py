@@ -74,6 +74,18 @@ def test_counts_stand_for_their_rows():
     assert counted.components["monotone"] == pytest.approx(plain.components["monotone"], rel=0.2)
 
 
+def test_an_aggregated_table_is_tested_as_by_mantel_and_haenszel():
+    """Admissions to Berkeley in 1973 (Bickel et al. 1975), by department, sex and outcome."""
+    men = [[512, 313], [353, 207], [120, 205], [138, 279], [53, 138], [22, 351]]
+    women = [[89, 19], [17, 8], [202, 391], [131, 244], [94, 299], [24, 317]]
+    counts = np.stack([men, women], axis=1)
+    department, sex, outcome = np.indices(counts.shape).reshape(3, -1)
+    assert nk.independence_test(sex, outcome, counts=counts.ravel()).pvalue == 0.001
+    result = nk.independence_test(sex, outcome, given=department, counts=counts.ravel())
+    expected = (1.52**0.5 - stats.halfnorm.mean()) / stats.halfnorm.std()  # their statistic
+    assert result.components["monotone"] == pytest.approx(expected, abs=0.3)
+
+
 def test_units_and_threads_change_nothing():
     x, z, w = TASKS["post_nonlinear"](np.random.default_rng(0), 200, 2, 1)
     expected = nk.independence_test(x, z, given=w, n_jobs=1)

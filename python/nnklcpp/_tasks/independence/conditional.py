@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnklcpp._models.conditional import Predictors
 from nnklcpp._permutation.resampling import multiply, resample, standardised
 from nnklcpp._permutation.signs import Signs, SignUnits, find_units, warn_of_few_units
 from nnklcpp._runtime.types import Floats, Indices
@@ -20,7 +19,7 @@ from nnklcpp._tables.dependence import Block, serial_dependence
 from nnklcpp._tables.ranks import mid_ranks
 from nnklcpp._tables.tables import Table
 from nnklcpp._tasks.independence.pairings import shared_dependence
-from nnklcpp._tasks.independence.residuals import fit_residuals, shared_basis, unexplained
+from nnklcpp._tasks.independence.residuals import Features, Residuals, fit_residuals
 
 # Each component's head start in the soft maximum. Most links are monotone.
 HEAD_STARTS = {"monotone": 0.5, "smooth": 0.0, "one_pair": 0.0, "varying": 0.0}
@@ -32,25 +31,22 @@ _MOST_LEVERAGE = 0.75
 
 
 class _Products(NamedTuple):
-    """The factors of the products: each x feature times each z feature, and then each product of
-    monotone features times each modifier."""
+    """Each x feature times each z feature; then the monotone products times each modifier."""
 
-    x: Floats
-    z: Floats
-    x_orders: Indices
-    z_orders: Indices
+    x: Features
+    z: Features
     modifiers: Floats
 
     @property
     def orders(self) -> Indices:
         """Of each product: that of its two features multiplied, or 0 for one with a modifier."""
-        plain = np.outer(self.x_orders, self.z_orders).ravel()
+        plain = np.outer(self.x.orders, self.z.orders).ravel()
         n_modified = np.count_nonzero(plain == 1) * self.modifiers.shape[1]
         return np.append(plain, np.zeros(n_modified, dtype=np.int64))
 
     def at(self, rows: slice) -> Floats:
-        x = self.x[rows]
-        plain = (x[:, :, None] * self.z[rows, None, :]).reshape(len(x), -1)
+        x = self.x.values[rows]
+        plain = (x[:, :, None] * self.z.values[rows, None, :]).reshape(len(x), -1)
         monotone = plain[:, self.orders[: plain.shape[1]] == 1]
         modified = monotone[:, :, None] * self.modifiers[rows, None, :]
         return np.hstack([plain, modified.reshape(len(x), -1)])
@@ -82,21 +78,10 @@ def conditional_evidence(
     The tables have the same rows and no constant columns. Unless they have groups, `block` applies
     to the residuals: conditions may well explain all of a series' memory.
     """
-    weights = x.row_weights
-    predictors = Predictors(given.rows, given.levels, x.weights)
-    x_fit = fit_residuals(x, predictors, generator)
-    z_fit = fit_residuals(z, predictors, generator)
-    means = np.hstack([x_fit.means, z_fit.means])
-    basis = shared_basis(means, np.hstack([x_fit.targets, z_fit.targets]), given)
-    products = _Products(
-        x=unexplained(x_fit.features, basis, weights),
-        z=unexplained(z_fit.features, basis, weights),
-        x_orders=x_fit.orders,
-        z_orders=z_fit.orders,
-        modifiers=_modifiers(means, given),
-    )
+    residuals = fit_residuals(x, z, given, generator)
+    products = _Products(residuals.x, residuals.z, _modifiers(residuals.means, given))
     units = _units_of_products(products, x, block)
-    leverage = _unit_leverage(basis, np.maximum(x_fit.leverage, z_fit.leverage), units.unit_of)
+    leverage = _unit_leverage(residuals, units.unit_of, x)
     observed, amplitudes, signs = _sum_by_unit(products, units, leverage, x, generator)
     orders = products.orders
 
@@ -132,8 +117,8 @@ def _modifiers(means: Floats, given: Table) -> Floats:
 def _units_of_products(products: _Products, table: Table, block: Block) -> SignUnits:
     dependence = table.dependence
     if dependence is None and block is not None and table.counts is None:
-        x_monotone = products.x[:, products.x_orders == 1]
-        z_monotone = products.z[:, products.z_orders == 1]
+        x_monotone = products.x.values[:, products.x.orders == 1]
+        z_monotone = products.z.values[:, products.z.orders == 1]
         dependence = serial_dependence(np.ascontiguousarray(x_monotone), None, [], block)
         if dependence is not None:
             z_dependence = serial_dependence(np.ascontiguousarray(z_monotone), None, [], block)
@@ -144,11 +129,11 @@ def _units_of_products(products: _Products, table: Table, block: Block) -> SignU
     return units
 
 
-def _unit_leverage(basis: Floats, row_leverage: Floats, unit_of: Indices) -> Floats:
+def _unit_leverage(residuals: Residuals, unit_of: Indices, table: Table) -> Floats:
     """The share of each unit's noise that the regressions have absorbed."""
-    sizes = np.bincount(unit_of)
-    of_basis = sum(np.bincount(unit_of, column) ** 2 for column in basis.T)
-    leverage = np.maximum(of_basis, np.bincount(unit_of, row_leverage)) / sizes
+    of_basis = sum(np.bincount(unit_of, column) ** 2 for column in residuals.basis.T)
+    of_means = np.bincount(unit_of, residuals.leverage)
+    leverage = np.maximum(of_basis, of_means) / np.bincount(unit_of, table.counts)
     return np.asarray(np.minimum(leverage, _MOST_LEVERAGE))
 
 

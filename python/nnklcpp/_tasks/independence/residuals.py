@@ -1,147 +1,138 @@
 """What the conditions leave of each column: features whose mean is 0 whatever the conditions are.
 
-The conditional model gives a column's standardised residual. Its shape may still vary with the
-conditions, as that of a count or of a squared quantity does. So functions of the residual are
-regressed once more, on curves of the fitted means of *both* variables. That also removes from one
-variable what only the other's model has found. The second regression takes smooth curves of every
-condition too, without selection: effects too weak for the model to select still add up to a bias.
+If the conditions take few values, each with many observations, the means within those strata are
+subtracted, which needs no model. Otherwise the conditional model gives each column's standardised
+residual, and features of that are regressed once more, on the `basis`.
 """
 
-from collections.abc import Iterator
-from itertools import chain, combinations, islice, zip_longest
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from nnklcpp._models.conditional import Predictors, curves_of, fit_conditional
-from nnklcpp._runtime.types import Floats, Indices, Singles
+from nnklcpp._models.conditional import Predictors, fit_conditional
+from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.ranks import mid_ranks, normal_scores
 from nnklcpp._tables.tables import Table
+from nnklcpp._tasks.independence.basis import shared_basis
 
-ORDERS = 3  # features of a number: the residual's normal scores, then cosines of its ranks
+_ORDERS = 3  # features of a number: the residual's normal scores, then cosines of its ranks
 _MOST_CONTRASTS = 6  # of a category's levels; each takes a fit
 _DETERMINED = 1e-6  # a residual this small, against its target, is rounding error
-_COSINES = 5  # of each variable in the second regression
-# Each term of that regression costs the test a row, and all of them are held in memory.
-_ROWS_PER_TERM = 4
-_MOST_TERMS = 100
-_MOST_VALUES = 1 << 25
+_OBSERVATIONS_IN_STRATUM = 8  # on average; each stratum costs the test one of them
+
+
+class Features(NamedTuple):
+    """Functions of one variable's residuals, as (rows, features). Order 1 is the monotone one."""
+
+    values: Floats
+    orders: Indices
 
 
 class Residuals(NamedTuple):
-    """Of one variable. Arrays have a row for each of the table's.
+    """Of both variables. Arrays have a row for each of the tables'.
 
     Attributes
     ----------
-    features, orders
-        Functions of the residuals, and each one's order: 1 if it is monotone.
-    targets, means
-        What was fitted, and the ranks of its fitted means.
+    x, z
+        Their features, at unit variance.
+    means
+        The ranks of the fitted means: x's first, and z's last.
     leverage
         How much a row moved its own fitted means.
+    basis
+        Of the second regression.
     """
 
-    features: Floats
-    orders: Indices
-    targets: Floats
+    x: Features
+    z: Features
     means: Floats
+    leverage: Floats
+    basis: Floats
+
+
+class _Regression(NamedTuple):
+    target: Floats
+    mean: Floats
+    residuals: Floats
     leverage: Floats
 
 
-def fit_residuals(
-    table: Table, predictors: Predictors, generator: np.random.Generator
-) -> Residuals:
-    """Fit each of the table's columns, none of which is constant."""
-    weights = predictors.weights
+# From a column's values, and whether they are numbers rather than an indicator.
+_Regress = Callable[[Floats, bool], _Regression]
+
+
+def fit_residuals(x: Table, z: Table, given: Table, generator: np.random.Generator) -> Residuals:
+    """The tables have the same rows, and no constant columns."""
+    weights = given.row_weights
+    stratum_of = np.unique(given.rows, axis=0, return_inverse=True)[1].ravel()
+    is_stratified = given.size >= _OBSERVATIONS_IN_STRATUM * (stratum_of.max() + 1)
+    regress: _Regress = (
+        partial(_within_strata, stratum_of, weights)
+        if is_stratified
+        else partial(_by_model, Predictors(given.rows, given.levels, given.weights))
+    )
+    x_features, x_regressions = _features(x, regress, generator)
+    z_features, z_regressions = _features(z, regress, generator)
+    regressions = x_regressions + z_regressions
+    means = np.column_stack([mid_ranks(fit.mean, weights) for fit in regressions])
+    if is_stratified:
+        basis = np.empty((len(weights), 0))
+    else:
+        basis = shared_basis(means, np.column_stack([fit.target for fit in regressions]), given)
+
+    def centred(features: Features) -> Features:
+        values = features.values
+        if is_stratified:
+            rest = np.column_stack([regress(column, False).residuals for column in values.T])
+        else:
+            roots = np.sqrt(weights)[:, None]
+            rest = values - basis @ (basis.T @ (values * roots)) / roots
+        spreads = np.sqrt(np.average(rest**2, axis=0, weights=weights))
+        return Features(rest / np.where(spreads > _DETERMINED, spreads, np.inf), features.orders)
+
+    leverage = np.max([fit.leverage for fit in regressions], axis=0)
+    return Residuals(centred(x_features), centred(z_features), means, leverage, basis)
+
+
+def _features(
+    table: Table, regress: _Regress, generator: np.random.Generator
+) -> tuple[Features, list[_Regression]]:
     features = []
     orders = []
-    fitted_targets = []
-    means = []
-    leverages = []
+    regressions = []
     for column, values in enumerate(table.rows.T):
         is_number = column not in table.levels and len(np.unique(values)) > 2
-        targets = [_best_scale(values, predictors)] if is_number else _contrasts(values, generator)
-        for target in targets:
-            fit = fit_conditional(target, predictors, spread=is_number)
-            fitted_targets.append(target)
-            means.append(mid_ranks(fit.mean, weights))
-            leverages.append(fit.leverage)
-            if np.std(target - fit.mean) < _DETERMINED * target.std():
+        for target in [values] if is_number else _contrasts(values, generator):
+            fit = regress(target, is_number)
+            regressions.append(fit)
+            orders.append(1)
+            if np.std(fit.target - fit.mean) < _DETERMINED * fit.target.std():
                 features.append(np.zeros(len(target)))  # ranks would magnify rounding errors
-                orders.append(1)
             elif is_number:
-                ranks = mid_ranks(fit.residuals, weights)
-                features.append(normal_scores(fit.residuals, weights))
-                features += [np.cos(np.pi * order * ranks) for order in range(2, ORDERS + 1)]
-                orders += range(1, ORDERS + 1)
+                ranks = mid_ranks(fit.residuals, table.weights)
+                features.append(normal_scores(fit.residuals, table.weights))
+                features += [np.cos(np.pi * order * ranks) for order in range(2, _ORDERS + 1)]
+                orders += range(2, _ORDERS + 1)
             else:
-                features.append(target - fit.mean)
-                orders.append(1)
-    return Residuals(
-        features=np.column_stack(features),
-        orders=np.array(orders),
-        targets=np.column_stack(fitted_targets),
-        means=np.column_stack(means),
-        leverage=np.max(leverages, axis=0),
-    )
+                features.append(fit.target - fit.mean)
+    return Features(np.column_stack(features), np.array(orders)), regressions
 
 
-def shared_basis(means: Floats, targets: Floats, given: Table) -> Floats:
-    """The terms of the second regression, times the roots of the weights and then orthonormal."""
-    n_rows = len(means)
-    most = min(n_rows // _ROWS_PER_TERM, _MOST_TERMS, _MOST_VALUES // n_rows)
-    of_means = [curves_of(scores, _COSINES) for scores in normal_scores(means, given.weights).T]
-    of_conditions = list(islice(_curves_of_conditions(given), most))
-    # Each variable's first term, then each one's second, and so on.
-    in_turns = chain.from_iterable(zip_longest(*of_means, *of_conditions))
-    additive = (term for term in in_turns if term is not None)
-    terms = islice(chain(additive, _interactions(of_conditions, targets)), most)
-    design = np.array([np.ones(n_rows), *terms]).T * np.sqrt(given.row_weights)[:, None]
-    squares, axes = np.linalg.eigh(design.T @ design)
-    is_new = squares > 1e-6 * n_rows
-    return np.asarray(design @ (axes[:, is_new] / np.sqrt(squares[is_new])))
+def _within_strata(
+    stratum_of: Indices, weights: Floats, values: Floats, is_number: bool
+) -> _Regression:
+    target = normal_scores(values, weights) if is_number else values
+    totals = np.bincount(stratum_of, weights)[stratum_of]
+    mean = np.bincount(stratum_of, weights * target)[stratum_of] / totals
+    return _Regression(target, mean, target - mean, weights / totals)
 
 
-def _curves_of_conditions(given: Table) -> Iterator[Singles]:
-    """For each, shaped (terms, rows). Many levels have none: the model has an effect for each."""
-    for column, values in enumerate(given.rows.T):
-        levels = np.unique(values)
-        if len(levels) <= _COSINES + 2:
-            yield (values == levels[1:, None]).astype(np.float32)
-        elif column not in given.levels:
-            yield curves_of(normal_scores(values, given.weights), _COSINES)
-
-
-def _interactions(of_conditions: list[Singles], targets: Floats) -> Iterator[Floats]:
-    """Products of two conditions' main effects, the strongest first.
-
-    This is Tukey's one degree of freedom for non-additivity, for each pair of conditions.
-    """
-    if len(of_conditions) < 2:
-        return
-    design = np.vstack(of_conditions, dtype=np.float64)
-    design -= design.mean(axis=1, keepdims=True)
-    ridge = np.eye(len(design))  # of one row's worth, since smooth curves are nearly collinear
-    slopes = np.linalg.solve(design @ design.T + ridge, design @ (targets / targets.std(axis=0)))
-    ends = np.cumsum([len(curves) for curves in of_conditions])[:-1]
-    effects = []
-    for curves, curve_slopes in zip(np.split(design, ends), np.split(slopes, ends), strict=True):
-        on_targets = curves.T @ curve_slopes
-        shared_direction = np.linalg.eigh(on_targets.T @ on_targets)[1][:, -1]
-        effects.append(on_targets @ shared_direction)
-    sizes = [effect.std() + 1e-12 for effect in effects]
-    pairs = combinations(range(len(effects)), 2)
-    for i, j in sorted(pairs, key=lambda pair: -sizes[pair[0]] * sizes[pair[1]]):
-        yield effects[i] * effects[j] / (sizes[i] * sizes[j])
-
-
-def unexplained(features: Floats, basis: Floats, weights: Floats) -> Floats:
-    """The features less their regression on a `shared_basis`, at unit variance."""
-    roots = np.sqrt(weights)[:, None]
-    rest = features - basis @ (basis.T @ (features * roots)) / roots
-    spreads = np.sqrt(weights @ rest**2 / weights.sum())
-    # What is left of a function of the conditions is rounding error.
-    return np.asarray(rest / np.where(spreads > 1e-4, spreads, np.inf))
+def _by_model(predictors: Predictors, values: Floats, is_number: bool) -> _Regression:
+    target = _best_scale(values, predictors) if is_number else values
+    fit = fit_conditional(target, predictors, spread=is_number)
+    return _Regression(target, fit.mean, fit.residuals, fit.leverage)
 
 
 def _contrasts(values: Floats, generator: np.random.Generator) -> list[Floats]:
@@ -167,6 +158,9 @@ def _best_scale(values: Floats, predictors: Predictors) -> Floats:
     targets = np.column_stack([values, scores])
     errors = targets - design @ np.linalg.lstsq(design, targets, rcond=None)[0]
     value_variance, score_variance = np.mean(errors**2, axis=0) + 1e-30
+
+    if value_variance < _DETERMINED**2:
+        return values
 
     # The map's slope, over spans of about the square root of the distinct values' number.
     distinct, first, sizes = np.unique(values, return_index=True, return_counts=True)
