@@ -190,7 +190,7 @@ def _find_records(tables: list[Table], settings: Settings) -> list[Indices]:
     """For an estimate that has not kept them."""
     return prepare(
         tables, ties=settings.ties, min_rows=settings.min_rows, check_support=False
-    ).units()
+    ).records()
 
 
 def _require_rows(tables: list[Table], records: list[Indices], settings: Settings) -> None:

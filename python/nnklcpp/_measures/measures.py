@@ -129,7 +129,7 @@ def _read(
         if settings.confidence_level is not None and prepared.is_plain:
             estimate = estimate._replace(plain_points=prepared.arrays)
     if settings.confidence_level is not None and method.takes_distances:  # else ties were kept
-        estimate = estimate._replace(records=prepared.units())
+        estimate = estimate._replace(records=prepared.records())
     return estimate._replace(diagnostics=prepared.diagnostics | estimate.diagnostics)
 
 

@@ -87,20 +87,22 @@ class Prepared:
             for own in self.samples
         ]
 
-    def units(self) -> list[Indices]:
+    def records(self) -> list[Indices]:
         """For each row of each table, a number that it shares with its copies and duplicates.
 
         An atom's rows are separate observations, which pair off only between nested samples.
         """
         count = sum(len(table.rows) for table in self.tables)
-        units = split_like(np.arange(count), self.tables)
+        records = split_like(np.arange(count), self.tables)
         if self.samples[0].inverse is None:
-            return units
-        for own, sample, levels in zip(units, self.samples, self.atom_levels(), strict=True):
-            atoms = levels[in_atom := levels > 0]
-            own[~in_atom] = np.asarray(sample.records)[np.asarray(sample.inverse)[~in_atom]]
-            own[in_atom] = atoms * count + (turns_within(atoms) if self.nested else own[in_atom])
-        return split_like(np.unique(np.concatenate(units), return_inverse=True)[1], self.tables)
+            return records
+        for record_of, sample, levels in zip(records, self.samples, self.atom_levels(), strict=True):
+            in_atom = levels > 0
+            atoms = levels[in_atom]
+            record_of[~in_atom] = np.asarray(sample.records)[np.asarray(sample.inverse)[~in_atom]]
+            within_atom = turns_within(atoms) if self.nested else record_of[in_atom]
+            record_of[in_atom] = atoms * count + within_atom
+        return split_like(np.unique(np.concatenate(records), return_inverse=True)[1], self.tables)
 
     def points(self, sample: int = 0) -> Floats:
         """A sample's prepared rows followed by the atoms: all that its user's rows map to."""

@@ -77,7 +77,7 @@ def few_cells(prepared: Prepared) -> list[RowLevels] | None:
 def _row_levels(prepared: Prepared, levels: list[Indices]) -> list[RowLevels]:
     """Levels of the tables' rows, with those rows' units and weights."""
     weights = [table.row_weights for table in prepared.tables]
-    rows = list(map(RowLevels, levels, prepared.units(), weights))
+    rows = list(map(RowLevels, levels, prepared.records(), weights))
     return in_clumps(rows, shared_units(prepared.tables))
 
 

@@ -114,7 +114,7 @@ class ForwardSearch:
         table = candidates.table
         if has_identical_rows([table]):
             with collect_warnings():  # about columns, which selection does not drop
-                [records] = prepare([table], ties=self.settings.ties, per_column=True).units()
+                [records] = prepare([table], ties=self.settings.ties, per_column=True).records()
             order = make_generator(self.settings.rng).permutation(len(records))
             merged = candidates.take(
                 np.sort(order[np.unique(records[order], return_index=True)[1]])
