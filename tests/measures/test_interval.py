@@ -3,7 +3,9 @@ import pytest
 from scipy import stats
 
 import nnklcpp as nk
+from nnklcpp._measures.driver import estimate
 from nnklcpp._preprocess import Prepared
+from nnklcpp._tasks.batch import evaluate
 
 
 def pair(seed, n=200, m=200):
@@ -168,3 +170,18 @@ def test_an_interval_of_counts_is_as_wide_as_their_noise():
         standard_error(list("abc"), list("abc"), counts=counts, rng=seed) for seed in range(5)
     ]
     assert np.mean(errors) == pytest.approx(np.sqrt(variance / 1e6), rel=0.3)
+
+
+@pytest.mark.parametrize("measure", ["kl", "js"])
+def test_a_batch_s_intervals_are_those_of_single_calls(measure, monkeypatch):
+    pairs = [pair(seed, 101, 150) for seed in range(8)]
+    pairs[0][0][:, 0] = pairs[0][0][:, 0].round(1)
+    options = {"measure": measure, "confidence_level": 0.9, "rng": 5}
+    singles = [nk.divergence(*samples, **options).interval for samples in pairs]
+    long_way = []
+    monkeypatch.setattr(
+        evaluate, "estimate", lambda *arguments: long_way.append(1) or estimate(*arguments)
+    )
+    batch = nk.kl_divergence_batch(pairs, n_jobs=1, **options)
+    np.testing.assert_allclose(batch.intervals, singles, atol=1e-6)
+    assert len(long_way) < 4

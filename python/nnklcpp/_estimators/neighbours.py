@@ -1,4 +1,11 @@
-"""The paper's estimators: Eq. 3, and Algorithm 1 with any model."""
+"""The paper's estimators: Eq. 3, and Algorithm 1 with any model.
+
+At each point of x, the distances to its neighbours in x and in y give the ratio of the densities.
+A local metric, built from rough models of both samples, takes the leading bias out of that ratio.
+
+Reference: Noh et al., "Bias reduction and metric learning for nearest-neighbor estimation of
+Kullback-Leibler divergence", AISTATS, 2014.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +27,7 @@ from nnklcpp._runtime.search import query_seconds
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, Settings
 from nnklcpp._runtime.types import Floats, Indices, Mask
 
-_WEIGHT_NEIGHBOURS = 5
+_WEIGHT_NEIGHBOURS = 5  # over which the weights' effect is averaged, to damp its noise
 # The core's moments differ from NumPy's in the last digit. Beyond this condition number of the
 # covariance, thin metrics could blow that up to 1e-9.
 _MAX_CONDITION = 1e5
@@ -44,12 +51,15 @@ def pair_means(
     `rows` holds prepared samples of the `sizes`, one after another. A row of `pairs` names a
     sample, and the first and the end of those that it is compared with, pooled.
     """
-    bounds, is_sound, models = np.append(0, sizes.cumsum()), np.ones(len(sizes), dtype=bool), None
+    bounds = np.append(0, sizes.cumsum())
+    is_sound = np.ones(len(sizes), dtype=bool)
+    models = None
     if settings.metric_model is not None:
         means, covariances = _core.sample_moments(rows, bounds, settings.threads)
         fit = gaussians(means, covariances, sizes)
         condition = np.einsum("cii,cjj->c", covariances, fit.precisions) / means.shape[1]  # roughly
-        is_sound, models = (fit.shrinkage == 0) & (condition < _MAX_CONDITION), fit.to_core()
+        is_sound = (fit.shrinkage == 0) & (condition < _MAX_CONDITION)
+        models = fit.to_core()
     values = _core.pair_means(
         rows,
         bounds,
@@ -70,7 +80,8 @@ def neighbour_means(stack: PairStack, settings: Settings) -> Floats:
     arrays = list({id(rows): rows for pair in pairs for rows in pair}.values())
     number = {id(rows): at for at, rows in enumerate(arrays)}
     x, y = np.array([[number[id(rows)] for rows in pair] for pair in pairs]).T
-    sizes, numbers = np.array(list(map(len, arrays))), np.column_stack([x, y, y + 1])
+    sizes = np.array(list(map(len, arrays)))
+    numbers = np.column_stack([x, y, y + 1])
     values, is_sound = pair_means(np.concatenate(arrays), sizes, numbers, settings)
     return np.where(is_sound[x] & is_sound[y] & np.isfinite(values), values, np.nan)
 
@@ -81,12 +92,13 @@ def neighbour_class_estimate(
     """Eq. 32-34: each class against the mixture, in which its points are their own duplicates."""
     models = metric_models(prepared, settings)
     mixture, places = pool_samples(prepared.samples, priors)
-    mixture_model, terms = pool(models, priors) if models else None, []
+    mixture_model = pool(models, priors) if models else None
+    terms = []
     with progress_bar(sum(map(len, places)), "row", shown=settings.progress) as advance:
-        for label, (own, duplicates) in enumerate(zip(prepared.samples, places, strict=True)):
+        for label, (sample, duplicates) in enumerate(zip(prepared.samples, places, strict=True)):
             pair = [models[label], mixture_model] if mixture_model else []
             job = _NeighbourTerms(
-                own, mixture, duplicates, pair, settings.neighbours, settings.regularization
+                sample, mixture, duplicates, pair, settings.neighbours, settings.regularization
             )
             terms.append(job(slice(0, len(duplicates)), threads=settings.threads, progress=False))
             advance(len(duplicates))
@@ -123,18 +135,20 @@ class _NeighbourTerms:
     regularization: float
 
     def __call__(self, rows: slice, *, threads: int, progress: bool) -> Floats:
-        (n_rows, dim), models = self.x.points.shape, self.models
-        own, other = (_index_of(s, not models, threads) for s in (self.x, self.y))
+        n_rows, dim = self.x.points.shape
+        models = self.models
+        x_index = _index_of(self.x, not models, threads)
+        y_index = _index_of(self.y, not models, threads)
         pair = (models[0].to_core(), models[1].to_core()) if models else None
-        order = own.order()
+        order = x_index.order()
         if rows.stop - rows.start < n_rows:
             order = order[(rows.start <= order) & (order < rows.stop)]
         terms = np.empty(n_rows)
         seconds = query_seconds(n_rows + len(self.y.points), dim, self.k, local=bool(models))
         for chunk in chunks(len(order), threads, seconds, progress=progress):
             terms[order[chunk]] = _core.neighbour_terms(
-                own,
-                other,
+                x_index,
+                y_index,
                 order[chunk],
                 self.k,
                 duplicates=self.duplicates,

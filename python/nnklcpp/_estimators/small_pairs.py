@@ -17,7 +17,7 @@ from nnklcpp._models.folds import CrossFitted
 from nnklcpp._models.influence import credible_slope, influence_on_regression
 from nnklcpp._models.ratio import RATIO_OPTIONS
 from nnklcpp._preprocess.checks import rows_needed
-from nnklcpp._preprocess.pair_stack import PairStack
+from nnklcpp._preprocess.pair_stack import PairStack, StackTerms
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices, Mask
 
@@ -48,12 +48,19 @@ def many_fitted_ratios(stack: PairStack, settings: Settings) -> list[Floats]:
 
 def many_kl(stack: PairStack, settings: Settings) -> Floats:
     """Each pair's KL."""
-    at_x, at_y = map(CrossFitted.of_columns, many_fitted_ratios(stack, settings))
-    gaps = stack.mean(0, at_x.gap) - stack.mean(1, at_y.gap)
-    values = stack.mean(0, at_x.out_of_fold) + SHORTFALL_PER_GAP * gaps
-    is_far = ball_mass_weight(values, stack.sizes(1)) > 0
+    [terms], _ = kl_terms_of(stack, many_fitted_ratios(stack, settings))
+    return stack.mean(0, terms)
+
+
+def kl_terms_of(stack: PairStack, ratios: list[Floats]) -> StackTerms:
+    """The terms of `corrected_estimate`, from `many_fitted_ratios`."""
+    at_x, at_y = map(CrossFitted.of_columns, ratios)
+    corrections = SHORTFALL_PER_GAP * (at_x.gap - stack.mean(1, at_y.gap)[:, None])
+    terms = at_x.out_of_fold + corrections
+    is_far = ball_mass_weight(stack.mean(0, terms), stack.sizes(1)) > 0
     barely_overlaps = share_beyond(at_x.in_sample, at_y.in_sample) > 0
-    return np.where(is_far | barely_overlaps, np.nan, values)
+    terms[is_far | barely_overlaps] = np.nan
+    return StackTerms([terms], stack.mean(0, corrections))
 
 
 def _smooth_ratios(stack: PairStack, threads: int) -> Floats:

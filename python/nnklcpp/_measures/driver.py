@@ -12,7 +12,7 @@ from nnklcpp._measures.interval import Refit, add_interval
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._measures.thinning import thinned_subsamples, thinned_terms
 from nnklcpp._models.design_effects import independent_sizes
-from nnklcpp._preprocess.pair_stack import PairStack
+from nnklcpp._preprocess.pair_stack import PairStack, StackTerms
 from nnklcpp._preprocess.units import warn_of_few_units
 from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.settings import ClassEstimate, Settings
@@ -51,6 +51,8 @@ class Measure:
         How far a row moves the sum, for a unit of its term. Intervals need it.
     unit
         Of the value; empty for a pure number.
+    many_terms
+        Like `many`, but gives the smooth terms that intervals need.
     """
 
     terms: Callable[[list[Table], Floats, Settings], ClassEstimate]
@@ -63,6 +65,7 @@ class Measure:
     models_memory: bool = False
     influence: float = 1.0
     unit: str = "nats"
+    many_terms: Callable[[PairStack, Floats, Settings], StackTerms | None] | None = None
 
 
 @one_blas_thread()

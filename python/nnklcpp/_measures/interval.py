@@ -17,8 +17,8 @@ Reference: McCarthy, "Pseudo-replication: half samples", Review of the ISI, 1969
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from math import hypot, sqrt
-from typing import NamedTuple
+from math import sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -49,8 +49,8 @@ class Refit(NamedTuple):
     of_pairs: Callable[[Pairs, Settings], Floats | None]
 
 
-_SPLITS = 10  # and the degrees of freedom
-_SPLITS_WITH_SMOOTH_TERMS = 1
+SPLITS = 10  # and the degrees of freedom
+SMOOTH_SPLITS = 1
 _TERMS_SHARE = 2 / 3  # of the variance, for which the terms' spread stands in for the other splits
 _ERROR_PER_CORRECTION = 0.4  # how well the default's correction for its own noise is known
 _BIAS_PER_DRIFT = 1 / (2**0.5 - 1)  # for a bias that falls as the root of the rows
@@ -81,7 +81,6 @@ def add_interval(
     Its value is the sum of the means of the terms of `estimate`, at the rows of `tables`. Halves
     keep the samples' relative sizes, so noise in those sizes comes in as `extra_variance`.
     """
-    assert settings.confidence_level is not None
     # Each half draws its own jitter and folds, so that their noise is counted too.
     generator = make_generator(settings.rng)
     ties = "auto" if settings.ties == "raise" else settings.ties
@@ -92,11 +91,9 @@ def add_interval(
         else:
             spread = _spread_of_rows(estimate, tables, refit, inner, generator)
     error = sqrt(spread.variance + extra_variance)
-    margin = -float(stdtrit(spread.freedom, (1 - settings.confidence_level) / 2)) * error
     drift = result.value - spread.mean_of_halves
-    low = result.value - hypot(margin, _BIAS_PER_DRIFT * min(drift, 0))
     missed = _missed(result.value, estimate.unexplained_score, tables)
-    high = result.value + hypot(margin, _BIAS_PER_DRIFT * max(drift, 0), missed)
+    low, high = map(float, ends(result.value, error, spread.freedom, drift, settings, missed))
     if estimate.unexplained_score > _MISSED_SCORE:
         warn(
             "the samples differ in a way that the fit has not captured (neighbours' residuals "
@@ -105,6 +102,36 @@ def add_interval(
         )
     diagnostics = result.diagnostics | {"standard_error": error, "drift": drift}
     return replace(result, interval=(low, high), diagnostics=diagnostics)
+
+
+def ends(
+    value: Any, error: Any, freedom: int, drift: Any, settings: Settings, missed: float = 0.0
+) -> tuple[Any, Any]:
+    """Of the interval around one value, or around each of an array."""
+    assert settings.confidence_level is not None
+    margin = -stdtrit(freedom, (1 - settings.confidence_level) / 2) * error
+    below = np.hypot(margin, _BIAS_PER_DRIFT * np.minimum(drift, 0))
+    above = np.hypot(margin, _BIAS_PER_DRIFT * np.maximum(drift, 0))
+    return value - below, value + np.hypot(above, missed)
+
+
+def smooth_variance(of_halves: Any, of_terms: Any, correction: Any) -> Any:
+    """The variance of an estimate with smooth terms, from the two estimates of it."""
+    blended = (1 - _TERMS_SHARE) * of_halves + _TERMS_SHARE * of_terms
+    return blended + (_ERROR_PER_CORRECTION * correction) ** 2
+
+
+def with_unseen_noise(variance: Any, noise: Floats, n_samples_with_terms: int) -> Any:
+    """Add what the terms' spread cannot show. `noise` is 1 / each sample's independent rows."""
+    # A sample without terms moves the fit instead. For a shift, it does so by as much a row.
+    variance = variance * noise.sum() / noise[:n_samples_with_terms].sum()
+    # Terms that were shrunk to zero have no spread, but a difference this small would be missed.
+    return variance + noise.mean() ** 2
+
+
+def rows_to_halve(settings: Settings) -> int:
+    """What each sample needs."""
+    return 2 * max(settings.min_rows, _MIN_HALF)
 
 
 def _missed(value: float, unexplained_score: float, tables: list[Table]) -> float:
@@ -120,10 +147,10 @@ def _spread_of_observations(
 ) -> _HalvesSpread:
     """Of rows with counts, whose observations are halved one by one."""
     values = []
-    for _ in range(_SPLITS):
+    for _ in range(SPLITS):
         for half in zip(*(split_counts(table, generator) for table in tables), strict=True):
             values.append(refit.of_tables(list(half), replace(settings, progress=False)))
-    return _HalvesSpread(_variance_of_halves(np.array(values)), _SPLITS, float(np.mean(values)))
+    return _HalvesSpread(variance_of_halves(np.array(values)), SPLITS, float(np.mean(values)))
 
 
 def _spread_of_rows(
@@ -137,23 +164,19 @@ def _spread_of_rows(
     _require_rows(tables, records, settings)
     keys = _kept_together(tables, records)
     has_smooth_terms = METHODS[settings.method].has_smooth_terms
-    halves = _draw_halves(
-        keys, _SPLITS_WITH_SMOOTH_TERMS if has_smooth_terms else _SPLITS, generator
-    )
+    halves = draw_halves(keys, SMOOTH_SPLITS if has_smooth_terms else SPLITS, generator)
     values = _estimate_halves(halves, tables, estimate.plain_points, refit, settings)
-    variance = _variance_of_halves(values)
+    variance = variance_of_halves(values)
     if has_smooth_terms:
-        variance += _TERMS_SHARE * (
-            _term_variance(estimate.terms, tables, records, keys) - variance
-        )
-        variance += (_ERROR_PER_CORRECTION * estimate.correction) ** 2
-    freedom = min(_SPLITS, *(count_distinct(key) - 1 for key in keys))
+        of_terms = _term_variance(estimate.terms, tables, records, keys)
+        variance = smooth_variance(variance, of_terms, estimate.correction)
+    freedom = min(SPLITS, *(count_distinct(key) - 1 for key in keys))
     return _HalvesSpread(variance, freedom, float(values.mean()))
 
 
-def _variance_of_halves(values: Floats) -> float:
+def variance_of_halves(values: Floats) -> Any:
     """From the two estimates of the first split, then those of the next."""
-    return float(np.mean((values[::2] - values[1::2]) ** 2)) / 4
+    return np.mean((values[::2] - values[1::2]) ** 2, axis=0) / 4
 
 
 def _estimate_halves(
@@ -194,11 +217,10 @@ def _find_records(tables: list[Table], settings: Settings) -> list[Indices]:
 
 
 def _require_rows(tables: list[Table], records: list[Indices], settings: Settings) -> None:
-    needed_rows = 2 * max(settings.min_rows, _MIN_HALF)
     for table, record_of in zip(tables, records, strict=True):
         count = count_distinct(record_of)
         kind = "usable rows" if count == len(table.rows) else "distinct rows"
-        _require(table, count, needed_rows, kind)
+        _require(table, count, rows_to_halve(settings), kind)
         if table.dependence is not None:
             count = count_distinct(table.dependence.units)
             kind = "groups" if table.dependence.blocks is None else "independent runs of rows"
@@ -222,7 +244,7 @@ def _kept_together(tables: list[Table], records: list[Indices]) -> list[Indices]
     return np.split(without_gaps, np.cumsum([len(key) for key in keys])[:-1])
 
 
-def _draw_halves(
+def draw_halves(
     keys: list[Indices], splits: int, generator: np.random.Generator
 ) -> list[list[Mask]]:
     """The two halves of the first split, then those of the next."""
@@ -260,7 +282,4 @@ def _term_variance(
     if keys is not records:
         noise = np.maximum(noise, 1 / independent_sizes(tables))
         variance /= 1 - 1 / count_distinct(keys[0])  # The mean was fitted to so few units.
-    # A sample without terms moves the fit instead. For a shift, it does so by as much a row.
-    variance *= noise.sum() / noise[: len(terms)].sum()
-    # Terms that were shrunk to zero have no spread, but a difference this small would be missed.
-    return float(variance + noise.mean() ** 2)
+    return float(with_unseen_noise(variance, noise, len(terms)))

@@ -11,13 +11,14 @@ import numpy as np
 from nnklcpp._estimators import readings
 from nnklcpp._estimators.chain.rule import Quantity, chain_terms, few_cells
 from nnklcpp._estimators.methods import METHODS, Method, prepare_for
+from nnklcpp._estimators.small_pairs import kl_terms_of
 from nnklcpp._measures.counts import counted_cells, has_counts, warn_of_lone_cells
 from nnklcpp._measures.driver import Measure, weighted_mean
 from nnklcpp._measures.f_divergences import HELLINGER, TOTAL_VARIATION, FDivergence, renyi
 from nnklcpp._models.design_effects import independent_sizes
 from nnklcpp._models.folds import CrossFitted
 from nnklcpp._preprocess.edited import warn_if_edited
-from nnklcpp._preprocess.pair_stack import PairStack
+from nnklcpp._preprocess.pair_stack import PairStack, StackTerms
 from nnklcpp._runtime.options import check_choice, check_real
 from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats
@@ -138,12 +139,23 @@ def _many_kl(stack: PairStack, priors: Floats, settings: Settings) -> Floats | N
     return many(stack, settings) if many else None
 
 
+def _many_kl_terms(stack: PairStack, priors: Floats, settings: Settings) -> StackTerms | None:
+    many = METHODS[settings.method].many_fitted_ratios
+    return kl_terms_of(stack, many(stack, settings)) if many else None
+
+
 def _many_js(stack: PairStack, priors: Floats, settings: Settings) -> Floats | None:
+    looped = _many_js_terms(stack, priors, settings)
+    return None if looped is None else priors @ stack.means(looped.terms)
+
+
+def _many_js_terms(stack: PairStack, priors: Floats, settings: Settings) -> StackTerms | None:
     if not (many := METHODS[settings.method].many_fitted_ratios):
         return None
     with np.errstate(invalid="ignore"):  # A NaN stands for a pair that needs more.
         posteriors = _posteriors(many(stack, settings), priors)
-    return priors @ stack.means([posterior.midpoint for posterior in posteriors])
+    corrections = priors @ stack.means([posterior.gap for posterior in posteriors]) / 2
+    return StackTerms([posterior.midpoint for posterior in posteriors], corrections)
 
 
 def _many_f(
@@ -175,8 +187,15 @@ def _f_measure(divergence: FDivergence, *, is_symmetric: bool) -> Measure:
     return Measure(terms, "fitted_ratio", equal_priors, divergence.finish, many, is_symmetric)
 
 
-KL = Measure(kl_terms, "log_ratio", many=_many_kl)
-JS = Measure(class_terms, "class_terms", equal_priors, many=_many_js, is_symmetric=True)
+KL = Measure(kl_terms, "log_ratio", many=_many_kl, many_terms=_many_kl_terms)
+JS = Measure(
+    class_terms,
+    "class_terms",
+    equal_priors,
+    many=_many_js,
+    is_symmetric=True,
+    many_terms=_many_js_terms,
+)
 MEASURES = {
     "kl": KL,
     "js": JS,

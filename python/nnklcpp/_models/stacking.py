@@ -25,7 +25,8 @@ def fit_stack(scores: Floats, labels: Indices, masses: Floats, log_priors: Float
     """The most likely weights for (experts, classes, rows) scores, by projected Newton steps."""
     from scipy.optimize import nnls
 
-    count, rows = len(scores), np.arange(len(labels))
+    count = len(scores)
+    rows = np.arange(len(labels))
     masses = masses * masses.sum() / (masses @ masses)  # they add up to the effective row count
 
     def evaluate(weights: Floats) -> tuple[float, Floats]:
@@ -44,20 +45,23 @@ def fit_stack(scores: Floats, labels: Indices, masses: Floats, log_priors: Float
         step = nnls(root.T, target, maxiter=100 * count)[0] - weights
         if gradient @ step < 1e-6:
             return np.asarray(weights + step)
-        while (trial := evaluate(weights + step))[0] < value:
+        before = value
+        value, log_posterior = evaluate(weights + step)
+        while value < before:
             step /= 2
-        weights, (value, log_posterior) = weights + step, trial
+            value, log_posterior = evaluate(weights + step)
+        weights = weights + step
     return weights
 
 
 def fit_binary_stack(
-    readings: Floats, labels: Floats, weights: Floats
+    log_ratios: Floats, labels: Floats, weights: Floats
 ) -> tuple[Floats, float, float]:
-    """Weigh (readings, rows) log ratios of label 1 to label 0.
+    """Weigh (experts, rows) log ratios of label 1 to label 0.
 
-    Gives their weights, an intercept, and the log likelihood gained over the first reading alone.
+    Gives their weights, an intercept, and the log likelihood gained over the first expert alone.
     """
-    shares, intercept, loss = _core.fit_binary_stack(readings, labels, weights)
+    shares, intercept, loss = _core.fit_binary_stack(log_ratios, labels, weights)
     log_odds = np.log((weights @ labels) / (weights @ (1 - labels)))
-    gain = _core.log_loss(readings[0] + log_odds, labels, weights) - loss
+    gain = _core.log_loss(log_ratios[0] + log_odds, labels, weights) - loss
     return np.array(shares), intercept, gain

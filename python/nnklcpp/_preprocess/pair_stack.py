@@ -7,6 +7,13 @@ import numpy as np
 from nnklcpp._runtime.types import Floats, Mask, Pairs
 
 
+class StackTerms(NamedTuple):
+    """What `ClassEstimate` holds, for each pair: the terms are shaped (pairs, rows)."""
+
+    terms: list[Floats]
+    corrections: Floats
+
+
 class PairStack(NamedTuple):
     """The pairs' points, and what their single calls would know of them.
 

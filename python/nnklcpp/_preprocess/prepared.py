@@ -96,7 +96,8 @@ class Prepared:
         records = split_like(np.arange(count), self.tables)
         if self.samples[0].inverse is None:
             return records
-        for record_of, sample, levels in zip(records, self.samples, self.atom_levels(), strict=True):
+        by_sample = zip(records, self.samples, self.atom_levels(), strict=True)
+        for record_of, sample, levels in by_sample:
             in_atom = levels > 0
             atoms = levels[in_atom]
             record_of[~in_atom] = np.asarray(sample.records)[np.asarray(sample.inverse)[~in_atom]]

@@ -102,9 +102,9 @@ def test_every_method_works(method):
 def test_clean_pairs_take_the_short_cut(dtype):
     reader = reading.SampleReader(TableOptions())
     pairs = [[s.astype(dtype) for s in normal_pair(n, n, 80, n % 7 + 1)] for n in range(50, 70)]
-    values = bulk.bulk_values(
+    values = bulk.bulk_numbers(
         [reader.read_pair(p) for p in pairs], KL, read_settings(method="nng"), TableOptions()
-    )
+    )[:, 0]
     expected = [nk.reference.kl_divergence(x, y).value for x, y in pairs]
     np.testing.assert_allclose(values, expected, rtol=0, atol=1e-9)
 
@@ -114,7 +114,9 @@ def test_clean_pairs_take_the_short_cut(dtype):
 def test_rounded_pairs_take_it_too_and_equal_their_single_calls(measure, method):
     pairs = [[np.exp(s).round(1) for s in normal_pair(n, 150, 120, 5)] for n in range(12)]
     read = list(map(reading.SampleReader(TableOptions()).read_pair, pairs))
-    values = bulk.bulk_values(read, MEASURES[measure], read_settings(method=method), TableOptions())
+    values = bulk.bulk_numbers(
+        read, MEASURES[measure], read_settings(method=method), TableOptions()
+    )[:, 0]
     expected = [nk.divergence(*pair, measure=measure, method=method).value for pair in pairs]
     taken = ~np.isnan(values)
     assert taken.sum() >= 8 or (measure, method) == ("js", "nng")  # which has no loop in the core
@@ -135,7 +137,9 @@ def test_weights_and_bounded_measures_stay_on_the_short_cut(measure, weighted):
     ]
     reader = reading.SampleReader(TableOptions())
     read = [reader.read_pair(pair, RowOptions(w)) for pair, w in zip(pairs, weights, strict=True)]
-    values = bulk.bulk_values(read, MEASURES[measure], read_settings(method="auto"), TableOptions())
+    values = bulk.bulk_numbers(
+        read, MEASURES[measure], read_settings(method="auto"), TableOptions()
+    )[:, 0]
     expected = [
         nk.divergence(*pair, measure=measure, weights=w).value
         for pair, w in zip(pairs, weights, strict=True)

@@ -13,6 +13,7 @@ import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._measures.driver import Measure
+from nnklcpp._measures.stack_intervals import stack_intervals
 from nnklcpp._preprocess.cells import core_seed
 from nnklcpp._preprocess.edited import may_be_edited
 from nnklcpp._preprocess.pair_stack import PairStack
@@ -38,13 +39,13 @@ class _PlainPair(NamedTuple):
     y: Table
 
 
-def bulk_values(
+def bulk_numbers(
     pairs: list[Pair], measure: Measure, settings: Settings, options: TableOptions
 ) -> Floats:
-    """Each pair's value, or NaN where it must take the long way."""
-    values = np.full(len(pairs), np.nan)
+    """Each pair's value and any interval as (pairs, 3), or NaN where it must take the long way."""
+    numbers = np.full((len(pairs), 3), np.nan)
     if not _has_short_cut(measure, settings, options):
-        return values
+        return numbers
     by_shape: dict[tuple[int, ...], list[_PlainPair]] = defaultdict(list)
     for place, pair in enumerate(pairs):
         if tables := _plain_tables(pair, settings, options):
@@ -52,16 +53,16 @@ def bulk_values(
             shape = (*x.rows.shape, len(y.rows), x.weights is None, y.weights is None)
             by_shape[shape].append(_PlainPair(place, x, y))
     for group in by_shape.values():
-        for pair, value in _estimate_group(group, measure, settings):
-            if not may_be_edited(pair.x, pair.y, value):
-                values[pair.place] = value
-    return values
+        for pair, of_pair in _estimate_group(group, measure, settings):
+            if not may_be_edited(pair.x, pair.y, float(of_pair[0])):
+                numbers[pair.place, : len(of_pair)] = of_pair
+    return numbers
 
 
 def _has_short_cut(measure: Measure, settings: Settings, options: TableOptions) -> bool:
     return (
         measure.many is not None
-        and settings.confidence_level is None
+        and (settings.confidence_level is None or measure.many_terms is not None)
         and settings.n_components is None
         and settings.ties != "raise"
         and options.block in (None, "auto")  # the core screens for dependent rows
@@ -104,8 +105,8 @@ def _plain_table(sample: KnownSample) -> Table | None:
 
 def _estimate_group(
     group: list[_PlainPair], measure: Measure, settings: Settings
-) -> list[tuple[_PlainPair, float]]:
-    """Those of the pairs of one shape that the core could prepare, with their values."""
+) -> list[tuple[_PlainPair, Floats]]:
+    """Those of the pairs of one shape that the core could prepare, with their numbers."""
     given = [(pair.x.rows, pair.y.rows) for pair in group]
     prepared = _core.prepare_pairs(given, core_seed(deepcopy(settings.rng)), settings.threads)
     ready = [pair for pair, points in zip(group, prepared, strict=True) if points]
@@ -122,8 +123,12 @@ def _estimate_group(
     ]
     stack = PairStack(points, weights, np.array(is_continuous))
     assert measure.many is not None
-    values = measure.many(stack, measure.coefficients([ready[0].x, ready[0].y]), settings)
-    return [] if values is None else list(zip(ready, values.tolist(), strict=True))
+    coefficients = measure.coefficients([ready[0].x, ready[0].y])
+    if settings.confidence_level is None:
+        numbers = measure.many(stack, coefficients, settings)
+    else:
+        numbers = stack_intervals(measure, stack, coefficients, settings)
+    return [] if numbers is None else list(zip(ready, numbers.reshape(len(ready), -1), strict=True))
 
 
 def _stacked_weights(tables: list[Table]) -> Floats | None:

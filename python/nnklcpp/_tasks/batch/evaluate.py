@@ -13,7 +13,7 @@ from nnklcpp._runtime.types import Floats
 from nnklcpp._runtime.warnings import NNKLWarning, collect_warnings
 from nnklcpp._tables.options import TableOptions
 from nnklcpp._tables.reading import settle_samples
-from nnklcpp._tasks.batch.bulk import bulk_values
+from nnklcpp._tasks.batch.bulk import bulk_numbers
 from nnklcpp._tasks.batch.reading import Pair
 
 
@@ -38,8 +38,7 @@ class Outcome:
 
 def evaluate(pairs: list[Pair], job: Job, is_stopped: Callable[[], bool] = bool) -> Outcome:
     """Give each pair the value of its single call."""
-    outcome = Outcome(np.full((len(pairs), 3), np.nan))
-    outcome.numbers[:, 0] = bulk_values(pairs, job.measure, job.settings, job.options)
+    outcome = Outcome(bulk_numbers(pairs, job.measure, job.settings, job.options))
     for at in np.flatnonzero(np.isnan(outcome.numbers[:, 0])).tolist():
         if is_stopped() or (job.stop_at_error and outcome.errors):
             break
