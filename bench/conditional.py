@@ -1,7 +1,6 @@
-"""Level, power and cost of the conditional tests. With causal-learn: beside KCI, and inside PC."""
+"""Level, power and cost of the conditional tests: beside causal-learn's KCI, and inside its PC."""
 
 from collections.abc import Callable, Iterator
-from importlib.util import find_spec
 from time import process_time
 from typing import Any
 
@@ -75,7 +74,7 @@ def series(draws: int) -> None:
 
 def cost(draws: int) -> None:
     tests: dict[str, Test] = {"independence_test": lambda *case: ours(*case, n_resamples=999)}
-    if draws > 2 and find_spec("causallearn"):
+    if draws > 2:
         tests["KCI"] = kci
 
     def seconds(test: Test, n: int, dim: int) -> float:
@@ -105,10 +104,8 @@ def cost(draws: int) -> None:
     )
 
 
-def discovery(graphs: int, n: int = 400, nodes: int = 6) -> None:
+def discovery(graphs: int) -> None:
     """Errors in the skeleton that PC finds."""
-    if not find_spec("causallearn"):
-        return
     from causallearn.search.ConstraintBased.PC import pc
     from causallearn.utils.cit import CIT_Base, register_ci_test
 
@@ -120,6 +117,7 @@ def discovery(graphs: int, n: int = 400, nodes: int = 6) -> None:
             return ours(self.data[:, i], self.data[:, j], self.data[:, sorted(given)], 999)
 
     register_ci_test("nnklcpp", Test)
+    n, nodes = (300, 6) if graphs > 2 else (50, 3)
     cases = [causal_graph(rng, n, nodes) for rng in generators("graphs", graphs)]
 
     def row(name: str) -> list[object]:
@@ -145,8 +143,7 @@ def discovery(graphs: int, n: int = 400, nodes: int = 6) -> None:
 
 
 def peer(draws: int) -> None:
-    if find_spec("causallearn"):
-        tasks(draws, kci, SIZES[:4])
+    tasks(draws, kci, SIZES[:4])
 
 
 if __name__ == "__main__":

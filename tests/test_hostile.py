@@ -195,6 +195,12 @@ def conditional_information(x, y):
     return nk.mutual_information(x[:, :1], z, given=x[:, -1]).value
 
 
+def conditional_independence(x, y):
+    x, z = paired(x, y)
+    result = nk.independence_test(x, z, given=x[::-1], n_resamples=19)
+    return np.append(result.null_distribution, result.statistic)
+
+
 def independence(x, y):
     result = nk.independence_test(*paired(x, y), n_resamples=19)
     assert 0 < result.pvalue <= 1
@@ -254,6 +260,7 @@ CALLS = {
     "mutual_information given": conditional_information,
     "transfer_entropy": lambda x, y: nk.transfer_entropy(*paired(x, y)).value,
     "independence_test": independence,
+    "independence_test, given": conditional_independence,
     "DensityRatio": lambda x, y: nk.DensityRatio().fit(x, y).log_ratio(np.vstack([x, -y])),
     "importance_weights": importance,
     "DriftMonitor": monitoring,

@@ -14,7 +14,13 @@ import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._permutation.pool import Pool
-from nnklcpp._permutation.signs import Signs, SignUnits, find_units, warn_of_few_units
+from nnklcpp._permutation.signs import (
+    FARTHEST_SCORE,
+    Signs,
+    SignUnits,
+    find_units,
+    warn_of_few_units,
+)
 from nnklcpp._runtime.types import Floats, Singles
 from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import effective_size
@@ -22,7 +28,6 @@ from nnklcpp._tables.weights import effective_size
 # Copies that leave a smaller effective size than this share of the records may carry the
 # distribution, as those of an importance resample do. They are then weights.
 _EVEN_COPIES = 0.85
-_FARTHEST_SCORE = 1.5
 _MOST_DEALT = 10**9  # NumPy's limit for hypergeometric draws
 
 
@@ -61,8 +66,8 @@ class Labels(ABC):
         return float(np.sqrt(max(self.variances.sum(), 1e-30)))
 
     def bounded(self, scores: Floats) -> Floats:
-        """Signs cannot tell of heavy rows that a sample has yet to draw in a far tail: clip it."""
-        return scores if self.is_exact else scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
+        """Normal scores, as far out as these labels can judge them."""
+        return scores if self.is_exact else scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE)
 
     def draw(self, numbers: slice, generator: np.random.Generator, threads: int) -> Singles:
         """A column of labels for each number: 0 is the observed one, and the rest are random.

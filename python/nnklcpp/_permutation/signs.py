@@ -22,6 +22,9 @@ _MEMORIES_IN_RUN = 4
 _MEMORIES_IN_SHORTEST_RUN = 1.5
 # Runs are shortened until there are this many: so many signs can give a p-value of 0.001.
 _WANTED_RUNS = 12
+# Signs cannot tell of heavy rows that a sample has yet to draw in a far tail, so normal scores are
+# clipped here.
+FARTHEST_SCORE = 1.5
 _FEWEST_UNITS = 7  # fewer signs give no p-value below 0.025
 
 

@@ -16,6 +16,7 @@ from nnklcpp._permutation.features import unit_features
 from nnklcpp._permutation.graph import Graph, build_graph
 from nnklcpp._permutation.pool import Pool, Ranks
 from nnklcpp._permutation.resampling import multiply, resample, standardised
+from nnklcpp._permutation.signs import FARTHEST_SCORE
 from nnklcpp._runtime.types import Floats, Indices, Singles
 from nnklcpp._tables.ranks import mid_ranks
 from nnklcpp._tables.tables import Table
@@ -37,7 +38,6 @@ _MANY_LEVELS = _MOST_ORDERS + 2  # from which a column's features cannot tell al
 _MOST_PAIRS = 256**2  # of columns; about ten seconds for each 1,000 rows
 _COST_OF_TABULATING = 16  # of a pair of columns, against the products of its features
 _RANGES = 4  # a number is cut into so many, to be tabulated against a category
-_FARTHEST_SCORE = 1.5  # signs cannot tell of heavy rows that have yet to be drawn in a far tail
 
 
 class _Category(NamedTuple):
@@ -93,11 +93,10 @@ def marginal_evidence(
         for i, j in product(x_columns, z_columns)
         if _has_many_levels(pool.ranks[i]) or _has_many_levels(pool.ranks[j])
     ]
-    categories = {
-        column: _category(pool.ranks[column], nodes, pairs.masses)
-        for nodes, columns in zip((pairs.x_nodes, pairs.z_nodes), zip(*tabulated))  # noqa: B905
-        for column in set(columns)
-    }
+    x_tabulated = {i for i, _ in tabulated}
+    z_tabulated = {j for _, j in tabulated}
+    categories = {i: _category(pool.ranks[i], pairs.x_nodes, pairs.masses) for i in x_tabulated}
+    categories |= {j: _category(pool.ranks[j], pairs.z_nodes, pairs.masses) for j in z_tabulated}
 
     def statistics(numbers: slice) -> Floats:
         pairings = pairs.draw(numbers, pool.generator)
@@ -131,7 +130,7 @@ def _side(pool: Pool, pairs: Pairs, nodes: Indices, columns: Indices, threads: i
     )
     waves = [np.cos(np.pi * order * ranks) for order in orders[1:] for ranks in ndtr(scores.T)]
     if isinstance(pairs, SignedPairs):
-        scores = scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
+        scores = scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE)
     features = unit_features([*scores.T, *waves], pairs.masses)
     return _Side(graph, features, orders.repeat(len(columns)))
 
