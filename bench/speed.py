@@ -1,8 +1,7 @@
 """The speed and memory of single estimates and batches, beside SciPy's plain 1-NN estimator.
 
-Whole calls are timed, fitting and index building included, on one thread unless said. With --data,
-the real table is MAGIC; otherwise it is scikit-learn's breast cancer table. The table of threads
-needs two idle cores.
+Whole calls on Gaussian rows are timed, fitting and index building included, on one thread unless
+said. The table of threads needs two idle cores. `bench.throughput` has real tables.
 """
 
 import json
@@ -12,7 +11,6 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from time import perf_counter, process_time
 
 import numpy as np
@@ -25,7 +23,8 @@ from nnklcpp import _core
 from nnklcpp._runtime.types import Floats, Pairs
 
 SIZES = [(500, 10), (5_000, 10), (5_000, 20), (50_000, 10), (200_000, 3)]
-PAIRS, REAL_ROWS, REFERENCE_QUERIES = 2000, 2000, 200
+PAIRS = 2000
+REFERENCE_QUERIES = 200
 PEAK_MEMORY = """
 import numpy as np, nnklcpp as nk
 x, y = np.random.default_rng(0).normal(size=(2, {n}, 5))
@@ -33,22 +32,6 @@ y += 0.3
 nk.kl_divergence(x, y, method="{method}")
 print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
 """
-
-
-def real_pair(folder: Path | None) -> tuple[str, Floats, Floats]:
-    """Two classes of a real table, without repeated rows, which SciPy's estimator cannot take."""
-    if folder is None:
-        from sklearn.datasets import load_breast_cancer
-
-        name, (rows, labels) = "breast cancer", load_breast_cancer(return_X_y=True)
-        rows = rows[:, :10]
-    else:
-        name, table = "MAGIC", np.loadtxt(folder / "tabular/magic04.csv", str, delimiter=",")
-        rows, labels = table[:, :-1].astype(float), table[:, -1]
-    rng = np.random.default_rng(0)
-    x, y = (rng.permutation(np.unique(rows[labels == c], axis=0)) for c in np.unique(labels))
-    x, y = x[:REAL_ROWS], y[:REAL_ROWS]
-    return f"{name}: {len(x):,} and {len(y):,}, {x.shape[1]}", x, y
 
 
 def small_pairs(count: int) -> Pairs:
@@ -68,12 +51,10 @@ def single_row(name: str, x: Floats, y: Floats, budget: float) -> list[object]:
 def batch_rows(count: int, budget: float) -> Iterator[list[object]]:
     normal = small_pairs(count)
     rounded = [(x.round(1), y.round(1)) for x, y in normal]
-    skewed = [(np.exp(x).round(1), np.exp(y).round(1)) for x, y in normal]
     samples = [x for x, _ in normal[: round(count**0.5)]]
     kl, nng = nk.kl_divergence_batch, partial(nk.kl_divergence_batch, method="nng")
     works: dict[str, tuple[Callable[..., object], Pairs]] = {
         "default": (kl, normal),
-        "default, log-normal values rounded to 0.1": (kl, skewed),
         "default, JS": (partial(kl, measure="js"), normal),
         "default, `pairwise_divergence`": (
             lambda _, n_jobs: nk.pairwise_divergence(samples, n_jobs=n_jobs),
@@ -113,20 +94,16 @@ def print_thread_times(shrink: int, budget: float) -> None:
 
 
 def thread_rows(shrink: int, budget: float) -> Iterator[list[object]]:
-    """From fresh processes on two cores, without the variables that set threads."""
+    """From a fresh process on two cores, without the variables that set threads."""
     code = (
         "import os; os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2]); "
         f"from bench.speed import print_thread_times; print_thread_times({shrink}, {budget})"
     )
     clean = {k: v for k, v in os.environ.items() if "THREAD" not in k and "OMP_" not in k}
-    plain, sleeping = (
-        json.loads(subprocess.check_output([sys.executable, "-c", code], env=clean | extra))
-        for extra in ({}, {"OMP_WAIT_POLICY": "passive"})
-    )
-    for name, (one, two, _) in plain.items():
-        # If idle threads sleep, wall = serial + parallel / 2 and cpu = serial + parallel.
-        _, wall, cpu = sleeping[name]
-        yield [name, 1e3 * two, one / two, f"{min(2 * wall / cpu - 1, 1):.1%}"]
+    times = json.loads(subprocess.check_output([sys.executable, "-c", code], env=clean))
+    for name, (one, wall, cpu) in times.items():
+        # Idle threads sleep, so wall = serial + parallel / 2 and cpu = serial + parallel.
+        yield [name, 1e3 * wall, one / wall, f"{min(2 * wall / cpu - 1, 1):.1%}"]
 
 
 def scan_share(n: int, dim: int, budget: float) -> float:
@@ -174,7 +151,7 @@ def main() -> None:
         print_table(
             "Single estimates; all but the last ratio are against SciPy",
             ["Rows, columns", "default, ms", "default", '`"nng"`', '`"nn"`', '`"nng"` / reference'],
-            (single_row(*case, budget) for case in [*cases, real_pair(args.data)]),
+            (single_row(*case, budget) for case in cases),
         )
         print_table(
             f"Batches of {PAIRS // shrink:,} pairs of 200 x 5",
