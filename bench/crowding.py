@@ -62,6 +62,7 @@ def table_rows(shrink: int, rounds: int) -> Iterator[list[object]]:
     ]
     try:
         for name in make_jobs(shrink):
+            seconds_of_all(workers, name, 1, 1)  # the workers start, and import what the job needs
             times: dict[int | None, list[float]] = {1: [], None: []}
             for _ in range(rounds):
                 for n_jobs, seconds in times.items():
