@@ -35,7 +35,9 @@ def stack_intervals(
     of_halves = np.full((len(halves), len(values)), np.nan)
     for at, (in_x, in_y) in enumerate(halves if len(done) else []):
         pairs = [(stack.pairs[pair][0][in_x], stack.pairs[pair][1][in_y]) for pair in done]
-        of_halves[at, done] = measure.many(PairStack(pairs), coefficients, settings)
+        of_half = measure.many(PairStack(pairs), coefficients, settings)
+        assert of_half is not None  # a loop that gives terms gives values
+        of_halves[at, done] = of_half
 
     of_terms = np.sum([term.var(axis=1) / term.shape[1] for term in terms], axis=0)
     of_terms = interval.with_unseen_noise(measure.influence**2 * of_terms, 1 / sizes, len(terms))
