@@ -64,7 +64,7 @@ def piecewise_linear(series: np.ndarray, count: int | None) -> list[int]:
 
 
 def false_alarms(quick: bool, draws: dict[int, int] | None = None) -> None:
-    draws = draws or ({100: 1} if quick else {100: 60, 300: 40, 1000: 30, 4000: 10})
+    draws = draws or ({100: 1} if quick else {30: 60, 100: 40, 1000: 20})
 
     def rows() -> Rows:
         for seed, (name, law) in enumerate(cases.STATIONARY.items()):
