@@ -226,6 +226,7 @@ def count_votes(
     rows: Indices,
     k: int,
     *,
+    units: Indices | None = None,
     simd: str | None = None,
     threads: int = 1,
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...
@@ -238,7 +239,7 @@ def local_metrics(
     threads: int = 1,
 ) -> Floats: ...
 def breaks(
-    series: Floats, *, line: bool, max_memory: float = 1.0
+    series: Floats, times: Floats, *, line: bool, max_memory: float = 1.0
 ) -> tuple[Floats, Floats, Floats]: ...
 def find_bins(values: Floats, edges: Floats) -> NDArray[np.uint8]: ...
 def interpolate(values: Floats, knots: Floats, heights: Floats) -> Floats: ...
