@@ -53,9 +53,9 @@ def bulk_numbers(
             shape = (*x.rows.shape, len(y.rows), x.weights is None, y.weights is None)
             by_shape[shape].append(_PlainPair(place, x, y))
     for group in by_shape.values():
-        for pair, of_pair in _estimate_group(group, measure, settings):
-            if not may_be_edited(pair.x, pair.y, float(of_pair[0])):
-                numbers[pair.place, : len(of_pair)] = of_pair
+        for (place, x, y), of_pair in _estimate_group(group, measure, settings):
+            if not may_be_edited(x, y, float(of_pair[0])):
+                numbers[place, : len(of_pair)] = of_pair
     return numbers
 
 
