@@ -170,3 +170,17 @@ def test_times_must_ascend(rng):
     with pytest.warns(nk.DroppedColumnsWarning, match="'at'"):
         result = nk.transfer_entropy(dated, target.to_numpy())
     assert result.value == nk.transfer_entropy(source, target).value
+
+
+def test_shop_numbers_and_flags_under_many_levels(rng):
+    shop = rng.integers(200, size=3000)
+    effect = rng.normal(0, 2, 200)[shop]
+    a, b = effect + rng.logistic(size=(2, 3000))
+    assert abs(value(a, b, shop)) < 0.01
+    assert value(a > 0, b > 0) > 0.05
+    assert abs(value(a > 0, b > 0, np.char.add("shop ", shop.astype(str)))) < 0.025
+
+
+def test_flags_that_seldom_switch_transfer_nothing(rng):
+    flags = (rng.random((2, 3000)) < 0.02).cumsum(axis=1) % 2
+    assert abs(nk.transfer_entropy(*flags).value) < 0.005

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
-from nnklcpp._tables.labels import read_with_labels
+from nnklcpp._tables.labels import are_classes, pool_rare_classes, read_with_labels
 from nnklcpp._tables.options import TableOptions
 
 
@@ -61,3 +62,32 @@ def test_missing_labels_are_located_or_omitted(labels):
 def test_bad_labels(labels, error, message):
     with pytest.raises(error, match=message):
         read(labels)
+
+
+def test_dates_of_any_unit_are_measurements():
+    steps = np.random.default_rng(0).integers(10**15, size=50)
+    for unit in ("M8[ns]", "m8[ns]", "M8[us]"):
+        assert not are_classes(steps.astype(unit))
+    assert are_classes(steps[:3].repeat(5).astype("M8[ns]"))
+
+
+def test_fractions_that_a_join_repeats_are_measurements():
+    values = np.random.default_rng(0).random(40).repeat(5)
+    assert not are_classes(values)
+    assert are_classes(values, prefer_classes=True)
+    assert are_classes(np.arange(40.0).repeat(5))
+
+
+def test_a_table_of_one_column_holds_labels():
+    _, labels = read(pa.table({"label": ["b", "a", "b"]}))
+    assert (labels.rows[:, 0].tolist(), labels.levels[0]) == ([0, 1, 0], ("b", "a"))
+
+
+@pytest.mark.parametrize(
+    ("values", "members"),
+    [([5, 5, 5, 7, 7, 1, 2], [[5], [7], [1, 2]]), ([5, 5, 5, 7, 7, 1], [[1, 5], [7]])],
+)
+def test_rare_classes_are_pooled(values, members):
+    codes, pooled = pool_rare_classes(np.array(values), None, fewest=2)
+    assert [each.tolist() for each in pooled] == members
+    assert all(value in pooled[code] for value, code in zip(values, codes, strict=True))

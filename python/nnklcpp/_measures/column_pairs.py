@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from nnklcpp._estimators.information.pair import RankedColumn, pair_terms
+from nnklcpp._estimators.information.pair import pair_terms
+from nnklcpp._estimators.information.ranked import RankedColumn
 from nnklcpp._estimators.methods import read_settings
 from nnklcpp._measures import strides
 from nnklcpp._measures.copies import find_copies

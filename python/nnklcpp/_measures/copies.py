@@ -6,14 +6,14 @@ estimate once, and its copies are its weight.
 
 import numpy as np
 
+from nnklcpp._estimators.information.gaussian import FEW_VALUES
+from nnklcpp._measures.strides import are_sort_keys
 from nnklcpp._preprocess.records import come_in_runs, find_records, is_crowded_grid
 from nnklcpp._preprocess.screen import scan_tables
 from nnklcpp._preprocess.ties import refuse_ties, warn_of_reading
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.tables import Table
-
-FEW_VALUES = 16  # up to which a numeric column is discrete
 
 
 def find_copies(table: Table, settings: Settings) -> Indices | None:
@@ -29,7 +29,8 @@ def find_copies(table: Table, settings: Settings) -> Indices | None:
     if settings.ties == "auto":
         numeric = [j for j in range(table.rows.shape[1]) if j not in table.levels]
         measured = [table.rows[:, j] for j in numeric if _is_measured(table.rows[:, j])]
-        if not measured and not come_in_runs(records.group_of):
+        is_sorted = are_sort_keys(table.rows[:, numeric]).any()
+        if not measured and (is_sorted or not come_in_runs(records.group_of)):
             return None  # Counts and levels that depend on each other crowd into few cells.
         # A distribution seldom has many atoms at fractions, but a shuffled join has.
         if records.is_atom.sum() > FEW_VALUES and any((column % 1).any() for column in measured):

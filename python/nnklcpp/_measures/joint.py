@@ -32,12 +32,11 @@ from nnklcpp._tables.tables import Table, normalised
 FEWEST_ROWS = 10
 _ROWS_PER_COLUMN = 5
 ROWS_AT_ONCE = 50_000  # bounds the memory of the fits, and the wait for Ctrl-C
-_MOST_SUBSAMPLES = 16  # Those of neighbouring offsets are much alike, so more would add little.
 
 
 class _Subsamples(NamedTuple):
     rows: list[Indices]
-    stand_in: Indices  # for each row: itself, or the nearest in time that is in a subsample
+    stand_in: Indices  # for each row: itself, or the last one before it that is in a subsample
 
 
 def estimate_joint(
@@ -47,6 +46,8 @@ def estimate_joint(
     tables = [x, z] if given is None else [x, z, given]
     settings = replace(settings, fewest_rows=max(FEWEST_ROWS, settings.neighbours + 1))
     table = with_joint_dependence(side_by_side(tables), block)
+    if table.counts is not None and table.size >= settings.min_rows:
+        settings = replace(settings, fewest_rows=1)
     check_sizes([table.select([0]), *tables], settings)
     columns = np.arange(table.rows.shape[1])
     ends = np.cumsum([x.rows.shape[1], z.rows.shape[1]])
@@ -140,13 +141,10 @@ def _deal_rows(table: Table, sides: Sides, settings: Settings) -> _Subsamples:
     subsamples = [np.arange(n_rows)]
     if table.dependence is not None:
         order = strides.dependent_order(table.dependence)
-        steps = _stride(table, order, sides)
-        count = min(steps, _MOST_SUBSAMPLES)
-        offsets = np.arange(count) * steps // count
-        subsamples = [np.sort(order[offset::steps]) for offset in offsets]
-        places = np.arange(n_rows)
-        is_taken = np.isin(places % steps, offsets)
-        stand_in[order] = order[np.maximum.accumulate(places * is_taken)]
+        places = strides.deal_places(table.dependence, order, _stride(table, order, sides))
+        subsamples = [np.sort(order[taken]) for taken in places]
+        is_taken = np.isin(np.arange(n_rows), np.concatenate(places))
+        stand_in[order] = order[np.maximum.accumulate(np.arange(n_rows) * is_taken)]
     # Aggregated rows are distinct cells, and a part of them would be no sample of the whole.
     if table.counts is None and len(subsamples[0]) > ROWS_AT_ONCE:
         generator = make_generator(settings.rng)

@@ -11,19 +11,22 @@ from typing import NamedTuple
 import numpy as np
 
 from nnklcpp._estimators.information.chain import ChainTerms, chain_terms
-from nnklcpp._estimators.information.pair import RankedColumn, RowMasses, pair_terms
+from nnklcpp._estimators.information.gaussian import FEW_VALUES
+from nnklcpp._estimators.information.pair import counted_terms, pair_terms
+from nnklcpp._estimators.information.ranked import RankedColumn, RowMasses
 from nnklcpp._estimators.information.rows import Variable, WeightedRows, robust_standard
 from nnklcpp._estimators.pooled.corrected import MAX_CLASSES
 from nnklcpp._measures.classes import estimate_information
-from nnklcpp._measures.copies import FEW_VALUES
 from nnklcpp._preprocess import prepare_columns
+from nnklcpp._preprocess.screen import hash_rows
 from nnklcpp._runtime.settings import Settings
-from nnklcpp._runtime.types import Floats
+from nnklcpp._runtime.types import Floats, Indices, Mask
 from nnklcpp._runtime.warnings import collect_warnings
 from nnklcpp._tables.labels import pool_rare_classes
 from nnklcpp._tables.tables import Table, normalised
 
 _ROWS_PER_VALUE = 10  # of a numeric column that counts as discrete
+_ROWS_PER_CODE = 3  # on average, from which a value or a cell is a group of its own
 _SLIGHT = 0.01  # nats, by which two classifiers of the same labels differ anyway
 _MOST_REPEATS = 20_000  # of aggregated rows, beyond one of each
 
@@ -76,7 +79,7 @@ def _predict_narrower_side(
     terms = np.zeros(len(table.rows))
     for column in (j for j in z if is_discrete[j]):
         step = Sides(x, [column], given)
-        terms += _discrete_terms(table, step, bool(is_discrete[given].all()), settings)
+        terms += _discrete_terms(table, step, is_discrete, settings)
         given.append(column)
         advance(1)
     numeric = [j for j in z if not is_discrete[j]]
@@ -86,23 +89,46 @@ def _predict_narrower_side(
     return estimated._replace(terms=terms + estimated.terms)
 
 
-def _discrete_terms(
-    table: Table, sides: Sides, conditions_are_discrete: bool, settings: Settings
-) -> Floats:
+def _discrete_terms(table: Table, sides: Sides, is_discrete: Mask, settings: Settings) -> Floats:
     """Of one discrete column of z: what a classifier gains from x.
 
-    Under numeric conditions that is the difference of two fits, whose noise would hide a slight
-    link and invent one. So the conditional model is asked first, and the higher estimate counts.
+    Under conditions that is the difference of two fits, whose noise would hide a slight link and
+    invent one. So a steadier estimate comes first: from counts where the cells have rows enough, or
+    else from the conditional model. Classifiers are asked only if it finds a link.
     """
     [column] = sides.z
-    estimates = []
-    if not conditions_are_discrete:
-        estimates.append(_numeric_terms(table, sides, settings, lambda _: None).terms)
-        if np.average(estimates[0], weights=table.weights) <= _SLIGHT:
-            return estimates[0]
+    if not sides.given:
+        return _class_terms(table, sides.x, column, settings)
+    masses = RowMasses.of(len(table.rows), table.weights)
+    n_cells = _cells(table, sides.x + sides.given).max() + 1
+    if is_discrete[sides.x + sides.given].all() and n_cells * _ROWS_PER_CODE <= len(table.rows):
+        first = ChainTerms(_terms_within_strata(table, sides))
+    else:
+        first = _numeric_terms(table, sides, settings, lambda _: None)
+    noise = _SLIGHT + 2 * float(masses.standard_errors(first.terms))
+    if first.terms @ masses.shares <= noise:
+        return first.terms
     with_x = _class_terms(table, sides.x + sides.given, column, settings)
-    estimates.append(with_x - _class_terms(table, sides.given, column, settings))
-    return max(estimates, key=lambda terms: terms @ table.row_weights)
+    classified = with_x - _class_terms(table, sides.given, column, settings)
+    # Curves fitted to a few spread-out values can overshoot; lines and counts only miss things.
+    if first.is_linear and (first.terms - classified) @ masses.shares > 0:
+        return first.terms
+    return classified
+
+
+def _cells(table: Table, columns: list[int]) -> Indices:
+    """For each row, a number that it shares with the rows that agree in these columns."""
+    return np.unique(hash_rows(table.rows[:, columns]), return_inverse=True)[1]
+
+
+def _terms_within_strata(table: Table, sides: Sides) -> Floats:
+    """For discrete columns: the cells of x against z, counted in each cell of the conditions."""
+    x, z, strata = (_cells(table, side) for side in sides)
+    terms = np.zeros(len(strata))
+    for rows in np.split(strata.argsort(), np.bincount(strata).cumsum()[:-1]):
+        masses = RowMasses.of(len(rows), None if table.weights is None else table.weights[rows])
+        terms[rows] = counted_terms(x[rows], z[rows], masses)
+    return terms
 
 
 def _class_terms(table: Table, known: list[int], column: int, settings: Settings) -> Floats:
@@ -129,4 +155,9 @@ def _numeric_terms(
     x, z, given = (
         [Variable(values[:, j], distinct[:, j], j in table.levels) for j in side] for side in sides
     )
+    # Numbers that recur may be codes, such as shop numbers, so each value may have its own effect.
+    for variable in list(given):
+        n_values = len(np.unique(variable.values))
+        if not variable.is_category and FEW_VALUES < n_values <= len(values) / _ROWS_PER_CODE:
+            given.append(variable._replace(is_category=True))
     return chain_terms(x, z, given, WeightedRows(table.row_weights), settings, advance)

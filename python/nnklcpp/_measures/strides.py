@@ -11,17 +11,19 @@ import numpy as np
 from scipy import fft
 
 from nnklcpp._preprocess.mixed import shuffle_codes
-from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._runtime.types import Floats, Indices, Mask
 from nnklcpp._tables.dependence import Dependence
 from nnklcpp._tables.ranks import normal_scores
 from nnklcpp._tables.tables import Table
 
-_FEWEST_ROWS = 30  # in a subsample, below which an estimate sees little but straight lines
+_FEWEST_ROWS = 50  # in a subsample, below which an estimate sees little but straight lines
+_FEWEST_GROUPS = 15  # Declared groups are trusted further than a measured memory.
 _ROWS_PER_COLUMN = 10
 _TOLERATED_BIAS = 0.01  # nats
 _TOLERATED_PRODUCT = 0.2  # leaves a bias of a quarter of a nat over a subsample's rows
 _MARGIN = 1.5  # times that stride: in runs of near copies, the last fifth would still show
-_ONE_WAY = 0.9  # excess of a column's rises over its falls, or the reverse, as a share of both
+_ONE_WAY = 0.9  # share of a sort key's moves, which leaves room for several sorted parts
+_MOST_SUBSAMPLES = 16  # Those of neighbouring offsets are much alike, so more would add little.
 _EXAMINED_ROWS = 1 << 16
 
 
@@ -37,6 +39,13 @@ def dependent_order(dependence: Dependence) -> Indices:
     return np.argsort(dependence.times % dependence.blocks.period, kind="stable")
 
 
+def are_sort_keys(rows: Floats) -> Mask:
+    """For each column, whether it moves many times, and nearly always one way."""
+    rises = np.count_nonzero(rows[1:] > rows[:-1], axis=0)
+    falls = np.count_nonzero(rows[1:] < rows[:-1], axis=0)
+    return np.asarray(np.maximum(rises, falls) > _ONE_WAY * np.maximum(rises + falls, _FEWEST_ROWS))
+
+
 def autocorrelations(table: Table, order: Indices, given: list[int]) -> Floats:
     """Of what the `given` columns leave of each column, or of its size, whichever is larger.
 
@@ -44,10 +53,7 @@ def autocorrelations(table: Table, order: Indices, given: list[int]) -> Floats:
     """
     scores = normal_scores(shuffle_codes(table, 0).rows[order[:_EXAMINED_ROWS]])
     scores -= scores.mean(axis=0)
-    # A table is merely sorted by a number that never turns back, and that is no memory.
-    moves = np.sign(np.diff(scores, axis=0))
-    n_moves = np.count_nonzero(moves, axis=0)
-    is_key = (np.abs(moves.sum(axis=0)) > _ONE_WAY * n_moves) & (n_moves > _FEWEST_ROWS)
+    is_key = are_sort_keys(scores)  # Being sorted is no memory.
     if given:
         scores -= scores[:, given] @ np.linalg.lstsq(scores[:, given], scores, rcond=None)[0]
     lags = len(scores) // 4 + 2
@@ -64,7 +70,7 @@ def longest_stride(table: Table, width: int) -> int:
     fewest_rows = max(_FEWEST_ROWS, _ROWS_PER_COLUMN * width)
     if table.dependence is not None and table.dependence.blocks is None:
         n_groups = len(np.unique(table.dependence.units))
-        fewest_rows = min(fewest_rows, max(n_groups, _FEWEST_ROWS // 2))
+        fewest_rows = min(fewest_rows, max(n_groups, _FEWEST_GROUPS))
     return max(len(table.rows) // fewest_rows, 1)
 
 
@@ -86,3 +92,14 @@ def choose_stride(x_memory: Floats, z_memory: Floats, n_rows: int, longest: int)
         steps = min(steps + max(steps // 4, 1), longest)
     steps = min(int(_MARGIN * steps), longest)
     return Stride(steps, is_enough=bool(lasting < 2 * _TOLERATED_PRODUCT))
+
+
+def deal_places(dependence: Dependence, order: Indices, steps: int) -> list[Indices]:
+    """For each subsample, the places in `order` of its rows."""
+    count = min(steps, _MOST_SUBSAMPLES)
+    places = [np.arange(at * steps // count, len(order), steps) for at in range(count)]
+    groups = dependence.units[order]
+    if dependence.blocks is not None or steps * len(np.unique(groups)) < len(order) or steps == 1:
+        return places
+    # The stride is meant to pass a whole group, but a large one would still be met twice.
+    return [taken[np.unique(groups[taken], return_index=True)[1]] for taken in places]

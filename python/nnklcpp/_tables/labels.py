@@ -29,10 +29,14 @@ def are_classes(values: Any, *, prefer_classes: bool = False) -> bool:
     makes measurements recur too, so many fractions or times are labels only with `prefer_classes`.
     """
     try:
-        codes, classes = factorise(labels_to_list(values))
+        labels = labels_to_list(values)
+        fractions = {label for label in labels[:100] if isinstance(label, float) and label % 1 > 0}
+        if len(fractions) > _FEW_CLASSES and not prefer_classes:  # the usual case, kept quick
+            return False
+        codes, classes = factorise(labels)
     except (TypeError, ValueError):  # not one hashable value a row
         return False
-    if not all(isinstance(label, _MEASUREMENTS) for label in classes):
+    if not all(issubclass(kind, _MEASUREMENTS) for kind in set(map(type, classes))):
         return True
     are_integers = all(map(_is_integer, classes))
     if are_integers and len(classes) <= _FEW_CLASSES:

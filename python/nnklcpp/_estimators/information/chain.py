@@ -22,13 +22,13 @@ from nnklcpp._estimators.information.column_density import FormFit, Inputs
 from nnklcpp._estimators.information.rows import Variable, WeightedRows
 from nnklcpp._estimators.information.variates import shared_variates
 from nnklcpp._models.conditional import Predictors, evidence, threshold
-from nnklcpp._models.conditional.predictors import FLAGGED_LEVELS
 from nnklcpp._models.conditional.selection import Selection
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.settings import Settings
-from nnklcpp._runtime.types import Floats
+from nnklcpp._runtime.types import Floats, Indices
 
 _DETERMINED = 1e-3  # residual spread, as a share of the column's; fits in float32 end near it
+_LEVEL_ERRORS = 4.0
 _THIN_SURFACE = 1.5  # nats that earlier columns tell of a column that lies on a surface with them
 _SURFACE_BLUR = 0.15  # the noise that such a column gets, which is above a fit's own errors
 
@@ -76,10 +76,20 @@ def _residuals(variables: list[Variable], conditions: Inputs, rows: WeightedRows
     residuals = []
     for variable in variables:
         if columns and not variable.is_category:
-            fits = density.fit_forms(variable.values, conditions, columns, rows)
-            variable = variable._replace(values=density.sharpest(fits, rows).fit.residuals)
+            forms = density.forms_of(variable.values, conditions, rows)
+            fit = density.fit_best_form(forms, columns, rows).fit
+            variable = variable._replace(values=fit.residuals)
         residuals.append(variable)
     return Inputs.of(residuals, rows).normal
+
+
+def _differ_by_level(pulls: Floats, levels: Indices) -> bool:
+    """Whether rows of one level have like residuals: a test of all the levels' effects at once."""
+    sums, squares, fourths = (np.bincount(levels, pulls**power) for power in (1, 2, 4))
+    # Of the products of distinct rows within a level: their sum, and its variance by chance.
+    agreement = np.sum(sums**2 - squares)
+    variance = 2 * np.sum(squares**2 - fourths)
+    return bool(agreement > _LEVEL_ERRORS * np.sqrt(abs(variance)) + 1e-6 * squares.sum())
 
 
 class _Chain:
@@ -103,11 +113,11 @@ class _Chain:
         self._first_target = len(sources) + len(given)
         self._residual_terms = source_residuals.offered(self._sources)
         self._residual_lines = density.lines_of(source_residuals, self._sources)
-        # The score test sees only the levels that have an indicator.
-        self._has_unflagged_levels = any(
-            source.is_category and len(np.unique(source.values)) > FLAGGED_LEVELS
+        self._source_levels = [
+            np.unique(source.values, return_inverse=True)[1]
             for source in sources
-        )
+            if source.is_category
+        ]
 
     def total(self, advance: Callable[[int], object]) -> ChainTerms:
         steps = []
@@ -126,24 +136,24 @@ class _Chain:
     def _step(self, target: Floats, known: list[int], *, may_blur: bool) -> ChainTerms:
         """log p(target | sources, known) - log p(target | known) at each row."""
         rows = self._rows
-        fits = density.fit_forms(target, self._inputs, known, rows)
-        if min(rows.mean(form.fit.log_scale) for form in fits) < np.log(_DETERMINED):
+        forms = density.forms_of(target, self._inputs, rows)
+        without = density.fit_best_form(forms, known, rows)
+        if rows.mean(without.fit.log_scale) < np.log(_DETERMINED):
             return ChainTerms(np.zeros(len(rows)))  # The column repeats what is known.
-        without = density.sharpest(fits, rows)
         linear_gain = self._linear_gain(without, known)
-        if not (self._has_unflagged_levels or self._is_linked(without, known)):
+        if not self._is_linked(without, known):
             return ChainTerms(linear_gain)
 
         baseline = density.log_density(without, rows)
         baseline += density.leftover(without, known, rows, self._k)
-        normal_form = fits[0].target
+        normal_form = rows.forms(target).normal
         explained = rows.mean(baseline - density.log_normal(normal_form))
         if may_blur and explained > _THIN_SURFACE and not without.fit.is_linear:
             # Both densities would mostly measure how well the surface was fitted.
             return self._step(self._with_noise(normal_form, _SURFACE_BLUR), known, may_blur=False)
 
         columns = self._sources + known
-        with_sources = density.sharpest([form.grown(columns) for form in fits], rows)
+        with_sources = density.fit_best_form(forms, columns, rows, start=without)
         leftover = density.leftover(with_sources, columns, rows, self._k)
         gains = [linear_gain, density.log_density(with_sources, rows) + leftover - baseline]
         if leftover.any():  # The fit may only have sheared a pattern that boxes see better.
@@ -164,9 +174,15 @@ class _Chain:
         fit has missed.
         """
         pulls = density.residual_curves(without.fit.residuals, self._rows)
+        if any(
+            _differ_by_level(pull, levels) for pull in pulls[:2] for levels in self._source_levels
+        ):
+            return True
         scores = [evidence(pulls, self._residual_terms.curves.values)]
         # A source may move the mean or the spread only in a product with another column.
-        factors = np.vstack([self._residual_lines, density.lines_of(without.predictors, known)])
+        factors = np.vstack(
+            [self._residual_lines, density.lines_of(without.form.predictors, known)]
+        )
         scores += [evidence(self._residual_lines * pull, factors) for pull in pulls[:2]]
         tests = sum(score.size for score in scores)
         return bool(max(score.max(initial=0) for score in scores) > threshold(3 * tests))
@@ -175,10 +191,10 @@ class _Chain:
         """The Gaussian information of the target's residuals and those of the sources."""
         rows = self._rows
         residuals = without.fit.residuals
-        known_lines = without.predictors.offered(known).lines
+        known_lines = without.form.predictors.offered(known).lines
         if len(known_lines.terms) + len(self._residual_terms.lines.terms) > rows.size / 2:
             return np.zeros(len(rows))  # So many lines would fit anything.
-        smaller = Selection(without.predictors, []).including(known_lines)
+        smaller = Selection(without.form.predictors, []).including(known_lines)
         larger = smaller.including(self._residual_terms.lines)
 
         def log_likelihood(selection: Selection) -> Floats:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma
 
-from nnklcpp._estimators.information.pair import RankedColumn, RowMasses, pair_terms
+from nnklcpp._estimators.information.pair import pair_terms
+from nnklcpp._estimators.information.ranked import RankedColumn, RowMasses
 from nnklcpp._estimators.information.rows import Variable, WeightedRows
 from nnklcpp._models.conditional import (
     ConditionalFit,
@@ -47,60 +48,66 @@ class Inputs(NamedTuple):
         return cls(in_normal_form, Predictors(raw, categories, rows.weights))
 
 
-class FormFit(NamedTuple):
-    """The conditional model of a target in one form, from inputs in the same form."""
+class Form(NamedTuple):
+    """A target in one of its forms, and the inputs in the same."""
 
     target: Floats
     predictors: Predictors
     log_jacobian: Floats  # turns a log density of this form into one of the normal form
+
+
+class FormFit(NamedTuple):
+    form: Form
     fit: ConditionalFit
 
-    def grown(self, columns: Sequence[int]) -> "FormFit":
-        """The same with more columns, which keeps the terms that it has."""
-        fit = fit_conditional(self.target, self.predictors, columns, start=self.fit)
-        return self._replace(fit=fit)
 
-
-def fit_forms(
-    target: Floats, inputs: Inputs, columns: Sequence[int], rows: WeightedRows
-) -> list[FormFit]:
-    """Fit the normal form, and the raw one where that differs."""
+def forms_of(target: Floats, inputs: Inputs, rows: WeightedRows) -> list[Form]:
+    """The normal form and, where it differs, the raw one; the more promising comes first."""
     forms = rows.forms(target)
-    log_jacobian = np.zeros(len(rows))
-    fit = fit_conditional(forms.normal, inputs.normal, columns)
-    fits = [FormFit(forms.normal, inputs.normal, log_jacobian, fit)]
-    if not forms.is_normal:
-        log_jacobian = log_normal(forms.normal) - column_log_density(forms.raw, rows.uneven_weights)
-    if not forms.is_normal or inputs.raw is not inputs.normal:
-        fit = fit_conditional(forms.raw, inputs.raw, columns)
-        fits.append(FormFit(forms.raw, inputs.raw, log_jacobian, fit))
-    return fits
+    normal = Form(forms.normal, inputs.normal, np.zeros(len(rows)))
+    if forms.is_normal:
+        has_one_form = inputs.raw is inputs.normal
+        return [normal] if has_one_form else [normal, normal._replace(predictors=inputs.raw)]
+    log_jacobian = log_normal(forms.normal) - column_log_density(forms.raw, rows.uneven_weights)
+    raw = Form(forms.raw, inputs.raw, log_jacobian)
+    # Beside normal inputs, a target is more often a curve plus noise than a transformed normal.
+    return [raw, normal] if inputs.raw is inputs.normal else [normal, raw]
 
 
-def sharpest(fits: list[FormFit], rows: WeightedRows) -> FormFit:
-    """The form with the highest likelihood, were its errors normal."""
+def fit_best_form(
+    forms: list[Form], columns: Sequence[int], rows: WeightedRows, start: FormFit | None = None
+) -> FormFit:
+    """The fit with the highest likelihood, were its errors normal. It may grow from `start`."""
+    fits = []
+    for form in forms:
+        smaller = start.fit if start is not None and start.form is form else None
+        fit = fit_conditional(form.target, form.predictors, columns, start=smaller)
+        fits.append(FormFit(form, fit))
+        if fit.spread_terms.parameters == 1 and rows.forms(fit.residuals).is_normal:
+            break  # Normal errors of one spread leave another form nothing to mend.
 
-    def likelihood(form: FormFit) -> float:
-        in_sample = rows.mean(form.log_jacobian - form.fit.log_scale)
-        return in_sample - optimism(form.fit.parameters, rows)
+    def likelihood(fitted: FormFit) -> float:
+        in_sample = rows.mean(fitted.form.log_jacobian - fitted.fit.log_scale)
+        return in_sample - optimism(fitted.fit.parameters, rows)
 
     return max(fits, key=likelihood)
 
 
-def log_density(form: FormFit, rows: WeightedRows) -> Floats:
+def log_density(fitted: FormFit, rows: WeightedRows) -> Floats:
     """Of the target's normal form, if the residuals are independent of the inputs."""
-    residuals = form.fit.residuals
+    form, fit = fitted
+    residuals = fit.residuals
     if rows.forms(residuals).is_normal:
         shape = log_normal(residuals)
     else:
         shape = column_log_density(residuals, rows.uneven_weights)
-    in_sample = shape - form.fit.log_scale + form.log_jacobian
-    return in_sample - optimism(form.fit.parameters - 1, rows)
+    in_sample = shape - fit.log_scale + form.log_jacobian
+    return in_sample - optimism(fit.parameters - 1, rows)
 
 
-def leftover(form: FormFit, columns: Sequence[int], rows: WeightedRows, k: int) -> Floats:
+def leftover(fitted: FormFit, columns: Sequence[int], rows: WeightedRows, k: int) -> Floats:
     """What to add to `log_density` for the one variable that the residuals still follow most."""
-    fit = form.fit
+    form, fit = fitted
     candidates = list(lines_of(form.predictors, columns))
     candidates += [rows.scores(part) for part in (fit.mean, fit.log_scale) if np.ptp(part) > 1e-9]
     pulls = residual_curves(fit.residuals, rows)

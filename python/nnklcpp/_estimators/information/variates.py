@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nnklcpp._estimators.information.rows import WeightedRows
-from nnklcpp._models.conditional import Predictors, curves_of, fit_conditional
+from nnklcpp._models.conditional import Predictors, curves_of
+from nnklcpp._models.conditional.selection import Selection, Solution
 from nnklcpp._runtime.types import Floats
 
 _MAX_VARIATES = 4
@@ -41,12 +42,20 @@ def shared_variates(own: Predictors, other: Predictors, rows: WeightedRows) -> V
         for side in (other, own) * _ALTERNATIONS:
             # Each variate must be new, or all would drift to the strongest and its powers.
             variate = rows.standardised(variate - (variate * rows.weights) @ earlier.T @ earlier)
-            fit = fit_conditional(variate, side, spread=False)
-            variate = fit.mean
+            fit = _regress(variate, side)
+            variate = fit.fitted
         variates.append(variate)
-        parameters += fit.mean_parameters
+        parameters += float(fit.leverage.sum())
         earlier = _orthonormal(np.vstack([earlier, curves_of(rows.standardised(variate), 2)]), rows)
     return Variates(variates, parameters)
+
+
+def _regress(target: Floats, predictors: Predictors) -> Solution:
+    """The conditional model's mean, without its network: the target is still on the move."""
+    columns = range(predictors.inputs.shape[1])
+    offered = predictors.offered(columns)
+    lines = Selection(predictors, columns).including(offered.lines)
+    return lines.grown(offered, target, may_use_network=False).solve(target)
 
 
 def _lines(predictors: Predictors) -> Floats:
