@@ -8,7 +8,6 @@ of both sides' autocorrelations asks, and every offset gives one subsample.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
 from nnklcpp._preprocess.mixed import shuffle_codes
 from nnklcpp._runtime.types import Floats, Indices, Mask
@@ -51,6 +50,8 @@ def autocorrelations(table: Table, order: Indices, given: list[int]) -> Floats:
 
     Shaped (lags from 0, columns). The past of a series, as a condition, thus removes its memory.
     """
+    from scipy import fft
+
     scores = normal_scores(shuffle_codes(table, 0).rows[order[:_EXAMINED_ROWS]])
     scores -= scores.mean(axis=0)
     is_key = are_sort_keys(scores)  # Being sorted is no memory.

@@ -7,7 +7,6 @@ many pairs. The curve need not be the true one: it only has to leave residuals t
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solveh_banded
 
 from nnklcpp._estimators.information.ranked import RankedColumn
 from nnklcpp._runtime.types import Floats, Indices
@@ -69,6 +68,8 @@ def _spline(
     knots: Floats, segment_of: Indices, predictor: RankedColumn, response: RankedColumn
 ) -> Floats:
     """The least squares fit of straight segments between the knots, at each row."""
+    from scipy.linalg import solveh_banded
+
     shares = predictor.masses.shares
     right = (predictor.standard - knots[segment_of]) / np.diff(knots)[segment_of]
     left = 1 - right
