@@ -20,7 +20,7 @@ _FEWEST_GROUPS = 15  # Declared groups are trusted further than a measured memor
 _ROWS_PER_COLUMN = 10
 _TOLERATED_BIAS = 0.01  # nats
 _TOLERATED_PRODUCT = 0.2  # leaves a bias of a quarter of a nat over a subsample's rows
-_MARGIN = 1.5  # times that stride: in runs of near copies, the last fifth would still show
+_MARGIN = 1.5  # times the stride that suffices: in runs of near copies, a few would still show
 _ONE_WAY = 0.9  # share of a sort key's moves, which leaves room for several sorted parts
 _MOST_SUBSAMPLES = 16  # Those of neighbouring offsets are much alike, so more would add little.
 _EXAMINED_ROWS = 1 << 16
@@ -89,7 +89,7 @@ def choose_stride(x_memory: Floats, z_memory: Floats, n_rows: int, longest: int)
         if product[steps] <= lasting + _TOLERATED_PRODUCT:
             break
         if excess[steps::steps].sum() * steps / n_rows <= _TOLERATED_BIAS:
-            return Stride(steps)
+            return Stride(min(int(_MARGIN * steps), longest))
         steps = min(steps + max(steps // 4, 1), longest)
     steps = min(int(_MARGIN * steps), longest)
     return Stride(steps, is_enough=bool(lasting < 2 * _TOLERATED_PRODUCT))
@@ -97,10 +97,16 @@ def choose_stride(x_memory: Floats, z_memory: Floats, n_rows: int, longest: int)
 
 def deal_places(dependence: Dependence, order: Indices, steps: int) -> list[Indices]:
     """For each subsample, the places in `order` of its rows."""
+    groups = dependence.units[order]
+    n_groups = len(np.unique(groups))
+    group_size = -(-len(order) // n_groups)
+    # A few rows of a group would be near copies. One row costs little more, and is independent.
+    takes_one_a_group = (
+        dependence.blocks is None and n_groups >= _FEWEST_GROUPS and steps > max(group_size / 4, 1)
+    )
+    steps = group_size if takes_one_a_group else steps
     count = min(steps, _MOST_SUBSAMPLES)
     places = [np.arange(at * steps // count, len(order), steps) for at in range(count)]
-    groups = dependence.units[order]
-    if dependence.blocks is not None or steps * len(np.unique(groups)) < len(order) or steps == 1:
-        return places
-    # The stride is meant to pass a whole group, but a large one would still be met twice.
-    return [taken[np.unique(groups[taken], return_index=True)[1]] for taken in places]
+    if takes_one_a_group:
+        return [taken[np.unique(groups[taken], return_index=True)[1]] for taken in places]
+    return places
