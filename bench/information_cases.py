@@ -258,6 +258,14 @@ def common_spread(n, rng):
     return x, z, c
 
 
+def common_network(n, rng):
+    """A random network of eight conditions drives both."""
+    c = rng.normal(size=(n, 8))
+    hidden = np.tanh(c @ rng.normal(0, 2 / 8**0.5, (8, 8)) + rng.normal(size=8))
+    x, z = stats.zscore(hidden @ rng.normal(size=(8, 1))) + 0.4 * rng.normal(size=(2, n, 1))
+    return x, z, c
+
+
 NONLINEAR_CMI_TASKS = {
     "square, 1 given": regression(lambda x, c: x[0] ** 2 + c[0], 0.5, 1, 1, lambda c: c[:, 0] / 2),
     "sine, 3 given": regression(
@@ -279,6 +287,7 @@ NO_LINK_TASKS = {
     "common sine of a sum, 10 given": common_cause(lambda c: 2 * np.sin(2 * index(c)), 10),
     "common size of a sum, 10 given": common_cause(lambda c: 3 * np.abs(index(c)), 10),
     "common spread, 3 given": (common_spread, 0.0),
+    "common network, 8 given": (common_network, 0.0),
 }
 
 

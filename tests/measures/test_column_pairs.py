@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.signal import lfilter
+from sklearn.datasets import load_wine
 from sklearn.feature_selection import SelectKBest
 from sklearn.metrics import mutual_info_score
 
@@ -152,6 +153,13 @@ def test_scores_serve_select_k_best(rng):
     for target in (np.abs(x[:, 2]) + x[:, 5] / 2, text(np.abs(x[:, 2]) + x[:, 5] / 2 > 1)):
         chosen = SelectKBest(nk.information_scores, k=2).fit(x, target).get_support(indices=True)
         assert chosen.tolist() == [2, 5]
+
+
+def test_a_table_sorted_by_its_label_keeps_its_scores(rng):
+    wines, grower = load_wine(return_X_y=True)
+    order = rng.permutation(len(wines))
+    shuffled = nk.information_scores(wines[order], grower[order])
+    assert_allclose(nk.information_scores(wines, grower), shuffled, atol=0.08)
 
 
 def test_a_gap_costs_only_its_own_pairs_a_row(frame):

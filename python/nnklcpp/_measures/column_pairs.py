@@ -255,7 +255,7 @@ class _ColumnPairs:
         self._memories = None
         if self._table.dependence is not None:
             order = strides.dependent_order(self._table.dependence)
-            self._memories = strides.autocorrelations(self._table, order, [])
+            self._memories = strides.autocorrelations(self._table, order)
             self._longest_stride = strides.longest_stride(self._table, 2)
 
     @one_blas_thread()

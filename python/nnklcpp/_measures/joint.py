@@ -155,7 +155,8 @@ def _deal_rows(table: Table, sides: Sides, settings: Settings) -> _Subsamples:
 
 
 def _stride(table: Table, order: Indices, sides: Sides) -> int:
-    memories = strides.autocorrelations(table, order, sides.given)
+    classes = strides.sorted_classes(table.rows[order])
+    memories = strides.autocorrelations(table, order, sides.given, classes)
     stride = strides.choose_stride(
         memories[:, sides.x].max(axis=1),
         memories[:, sides.z].max(axis=1),

@@ -5,6 +5,7 @@ either forgets at once, they do not (Bartlett, 1935). So rows are thinned only a
 of both sides' autocorrelations asks, and every offset gives one subsample.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,16 +46,30 @@ def are_sort_keys(rows: Floats) -> Mask:
     return np.asarray(np.maximum(rises, falls) > _ONE_WAY * np.maximum(rises + falls, _FEWEST_ROWS))
 
 
-def autocorrelations(table: Table, order: Indices, given: list[int]) -> Floats:
+def sorted_classes(rows: Floats) -> list[int]:
+    """The columns of a few values that each fill one run, as in a table sorted by its label."""
+    runs = 1 + np.count_nonzero(rows[1:] != rows[:-1], axis=0)
+    few = np.flatnonzero(runs < _FEWEST_GROUPS).tolist()
+    return [column for column in few if runs[column] == len(np.unique(rows[:, column]))]
+
+
+def autocorrelations(
+    table: Table, order: Indices, given: Sequence[int] = (), classes: Sequence[int] = ()
+) -> Floats:
     """Of what the `given` columns leave of each column, or of its size, whichever is larger.
 
     Shaped (lags from 0, columns). The past of a series, as a condition, thus removes its memory.
+    Other columns are taken within the `classes`, whose differences are the matter in question.
     """
     from scipy import fft
 
     scores = normal_scores(shuffle_codes(table, 0).rows[order[:_EXAMINED_ROWS]])
     scores -= scores.mean(axis=0)
     is_key = are_sort_keys(scores)  # Being sorted is no memory.
+    for column in classes:
+        codes = np.unique(scores[:, column], return_inverse=True)[1]
+        for other in set(range(scores.shape[1])) - set(classes):
+            scores[:, other] -= (np.bincount(codes, scores[:, other]) / np.bincount(codes))[codes]
     if given:
         scores -= scores[:, given] @ np.linalg.lstsq(scores[:, given], scores, rcond=None)[0]
     lags = len(scores) // 4 + 2
