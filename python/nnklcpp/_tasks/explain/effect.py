@@ -122,15 +122,8 @@ def estimate_effect(
     correction = y_weights @ residuals
     expected = x_weights @ predicted + correction
 
-    covered = y_weights.sum() or 1.0
-    residuals = inflation * (residuals - correction / covered)
-    # The mean of x has the noise of its own rows' targets too, which the reference's rows show.
-    variance, freedom = _variance_of_sum(y_weights, residuals, labelled)
-    size_ratio = _variance_of_sum(x_weights, np.ones(len(target)), labelled, by_unit=False)[0]
-    size_ratio /= _variance_of_sum(y_weights, np.ones(len(target)), labelled, by_unit=False)[0] or 1
-    variance *= 1 + size_ratio * covered
-    variance += _variance_of_sum(x_weights, predicted - x_weights @ predicted, labelled)[0]
-    margin = stdtrit(freedom, 1 - alpha / 2) * np.sqrt(variance)
+    errors = inflation * (residuals - correction / (y_weights.sum() or 1))
+    margin = _margin(x_weights, y_weights, predicted, errors, labelled, alpha)
     beyond = x_weights * is_beyond
     low = max(expected - margin - beyond @ (predicted - lows), lows.min())
     high = min(expected + margin + beyond @ (highs - predicted), highs.max())
@@ -260,15 +253,32 @@ def _bounds(usual: Floats, distances: Floats) -> tuple[Floats, Floats]:
     return np.maximum(low - reach, 0 if low >= 0 else -np.inf), high + reach
 
 
-def _variance_of_sum(
-    weights: Floats, errors: Floats, stacked: StackedRows, *, by_unit: bool = True
-) -> tuple[float, float]:
-    """The variance of a weighted sum of one sample's errors, and its degrees of freedom."""
-    observations = np.ones(len(weights)) if stacked.counts is None else stacked.counts
-    variance = float(np.square(weights * errors) @ (1 / observations))
-    if stacked.units is None or not by_unit:
-        return variance, max(float(observations @ (weights > 0)) - 1, 1)
-    sizes = np.bincount(stacked.units, weights)
-    freedom = max(sizes.sum() ** 2 / (sizes @ sizes or 1) - 1, 1)
-    sums = np.bincount(stacked.units, weights * errors)
-    return max(float(sums @ sums * (freedom + 1) / freedom), variance), float(freedom)
+def _margin(
+    x_weights: Floats,
+    y_weights: Floats,
+    predicted: Floats,
+    errors: Floats,
+    stacked: StackedRows,
+    alpha: float,
+) -> float:
+    """Half the interval's width, from y's `errors` and from the rows that x happens to have."""
+    observations = np.ones(len(errors)) if stacked.counts is None else stacked.counts
+
+    def if_independent(terms: Floats) -> float:
+        return float(np.square(terms) @ (1 / observations))
+
+    def variance_of_sum(weights: Floats, values: Floats) -> tuple[float, float]:
+        """Of one sample's weighted values, with its degrees of freedom."""
+        variance = if_independent(weights * values)
+        if stacked.units is None:
+            return variance, max(float(observations @ (weights > 0)) - 1, 1)
+        sizes = np.bincount(stacked.units, weights)
+        freedom = max(float(sizes.sum() ** 2 / (sizes @ sizes or 1)) - 1, 1)
+        sums = np.bincount(stacked.units, weights * values)
+        return max(float(sums @ sums) * (freedom + 1) / freedom, variance), freedom
+
+    of_errors, freedom = variance_of_sum(y_weights, errors)
+    of_rows, _ = variance_of_sum(x_weights, predicted - x_weights @ predicted)
+    # The targets of x's rows will err like those of y's, in a sample of another size.
+    of_new_errors = of_errors * if_independent(x_weights) / (if_independent(y_weights) or 1)
+    return float(stdtrit(freedom, 1 - alpha / 2) * np.sqrt(of_errors + of_new_errors + of_rows))
