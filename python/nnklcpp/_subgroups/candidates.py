@@ -35,6 +35,7 @@ _COLUMN_DISCOUNT = 0.9
 # Of a wide table only the outcomes that changed most are searched, which keeps the cost linear.
 _MAX_OUTCOMES = 40
 _STEADY_EFFECT = 4.0  # a column with a larger design effect wanders from unit to unit
+_PLAIN_GROWTH = 4.5  # evidence of three standard errors
 _SIZE_PRIOR = 1 / 3  # the other outcomes share the rest
 _WHOLE_TABLE_PRIOR = 1 / 2**_DEPTH  # what the core's prior leaves over
 
@@ -49,8 +50,16 @@ class Proposal(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    """`score` takes the rows to be independent, and `trust` is the part of it that counts."""
+
     finding: Finding
-    strength: float
+    score: float
+    trust: float
+    charge: float
+
+    @property
+    def strength(self) -> float:
+        return self.score * self.trust - self.charge
 
 
 class Judge:
@@ -97,6 +106,9 @@ class Judge:
             for proposal in self._proposals(outcome, columns, width, count)
         )
         candidates = [candidate for candidate in judged if candidate is not None]
+        # Design effects are too noisy to choose among similar rules, so these share the best trust.
+        trust = max((candidate.trust for candidate in candidates), default=1.0)
+        candidates = [candidate._replace(trust=trust) for candidate in candidates]
         if self._may_be_whole_table(outcome, has_subgroup=bool(candidates)):
             whole_table = Proposal(Rule(), None, -np.log(_WHOLE_TABLE_PRIOR), _CONDITION_DISCOUNT)
             candidates += filter(None, [self._judge(outcome, whole_table)])
@@ -166,8 +178,10 @@ class Judge:
         finding = Finding(outcome, proposal.rule, cut, split_at(table, cut), effects, cost)
         if finding.pvalue > self._alpha:
             return None
-        if self._is_change_of_gaps(finding) if is_size else self._is_change_of_size(finding):
+        if is_size and self._is_change_of_gaps(finding):
             return None
+        if not is_size and self._is_change_of_size(finding):
+            return self._as_size(outcome, proposal)
 
         strength = max(if_independent, excess_log_ratio(table))
         if proposal.score is not None and is_size:
@@ -180,13 +194,24 @@ class Judge:
             # values.
             values = remainder.tally(self._values_of[outcome.column], proposal.rule)
             strength += max(excess_log_ratio(values), 0)
-        strength *= finding.evidence / if_independent * proposal.discount
+        strength *= proposal.discount
         if not is_size:
             strength *= _COLUMN_DISCOUNT
         # The whole table is charged like one bound, since its best cut was chosen like one.
-        return Candidate(
-            finding, strength - max(proposal.cost, np.log(RANGE_BINS * len(self._bins)))
-        )
+        charge = max(proposal.cost, np.log(RANGE_BINS * len(self._bins)))
+        # The bound on a design effect is cautious, which suits a test better than a ranking.
+        return Candidate(finding, strength, np.sqrt(finding.evidence / if_independent), charge)
+
+    def _as_size(self, outcome: Outcome, proposal: Proposal) -> Candidate | None:
+        """The rule with the outcome's level as one more condition, which a beam may have missed."""
+        level = outcome.event
+        if level is None or level.levels is None or len(proposal.rule.conditions) == _DEPTH:
+            return None
+        rule = Rule(tuple(sorted([*proposal.rule.conditions, level], key=lambda c: c.column)))
+        # At least what the core charges for one more level: half, its column, half, and itself.
+        cost = proposal.cost + np.log(4 * len(self._bins) * len(self._bins[level.column]))
+        discount = proposal.discount * _CONDITION_DISCOUNT
+        return self._judge(Outcome(Aspect.SIZE), Proposal(rule, None, cost, discount))
 
     def _is_change_of_gaps(self, finding: Finding) -> bool:
         """Whether the rows that seem to have left a rule only lost one of its columns."""
@@ -216,7 +241,9 @@ class Judge:
             log_ratio(np.column_stack([part, outside.clip(0)]))
             for part in (table[:, 0], table[:, 1], table.sum(axis=1))
         )
-        return min(below, above) < together
+        # A level that is all but gone has vanished, unless the other levels plainly grew.
+        is_gone = finding.outcome.aspect is Aspect.LEVEL and table[0, 1] < 1
+        return bool(min(below, above) < together + _PLAIN_GROWTH * is_gone)
 
 
 def _column_sets(binned: BinnedRows) -> list[list[int]]:

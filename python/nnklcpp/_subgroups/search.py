@@ -53,7 +53,8 @@ def find_subgroups(
         rivals = []
         if not findings and finding.rule.conditions and finding.outcome.aspect is not Aspect.SIZE:
             candidates = judge.candidates(finding.outcome, _WIDE_BEAM, _RIVAL_PROPOSALS)
-            candidates = sorted([best, *candidates], key=lambda candidate: -candidate.strength)
+            candidates = [c for c in [best, *candidates] if c.finding.rule.conditions]
+            candidates.sort(key=lambda candidate: candidate.charge - candidate.score * best.trust)
             parents = judge.parents(candidates[0].finding)
             # A condition is idle if it only leaves out rows that were missing before as well.
             complete = [parent for parent in parents if _is_all_missing(parent.finding)]
