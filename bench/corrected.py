@@ -139,7 +139,7 @@ def main() -> None:
         if not args.quick:
             chosen = {
                 name: chosen[name]
-                for name in ("synthetic", "real", "narrow", "curved")
+                for name in ("synthetic", "real", "narrow", "shapes")
                 if name in chosen
             }
             chosen["large, 2,000 rows"] = large(args.data, 2000)

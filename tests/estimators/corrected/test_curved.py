@@ -72,10 +72,10 @@ def test_weights_that_narrow_ridges():
     assert result.value == pytest.approx(3 * narrower_kl(0.7), abs=0.08)
 
 
-def test_any_order_and_a_batch_give_one_value():
+def test_few_rows_in_any_order_and_in_a_batch_give_one_value():
     rng = np.random.default_rng(5)
-    x = ridges(rng, 0.1)
-    y = ridges(rng, 0.2)
+    x = ridges(rng, 0.1, rows=600)
+    y = ridges(rng, 0.2, rows=600)
     value = nk.kl_divergence(x, y).value
     assert value == pytest.approx(3 * narrower_kl(0.5), abs=0.2)
     assert nk.kl_divergence(x[::-1, ::-1], y[::-1, ::-1]).value == pytest.approx(value, abs=1e-3)
