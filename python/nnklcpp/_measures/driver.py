@@ -16,7 +16,7 @@ from nnklcpp._preprocess.pair_stack import PairStack, StackTerms
 from nnklcpp._preprocess.units import warn_of_few_units
 from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.settings import ClassEstimate, Settings
-from nnklcpp._runtime.types import Floats, Pairs
+from nnklcpp._runtime.types import Floats
 from nnklcpp._tables.loading import sampling_diagnostics
 from nnklcpp._tables.tables import Table
 
@@ -109,12 +109,12 @@ def _sum(measure: Measure, coefficients: Floats, tables: list[Table], settings: 
 
 
 def _sums(
-    measure: Measure, coefficients: Floats, pairs: Pairs, settings: Settings
+    measure: Measure, coefficients: Floats, stack: PairStack, settings: Settings
 ) -> Floats | None:
     """The same for small prepared pairs, if there is a loop that gives it."""
     if measure.many is None or measure.finish is not None:
         return None
-    return measure.many(PairStack(pairs), coefficients, settings)
+    return measure.many(stack, coefficients, settings)
 
 
 def _sum_of_means(

@@ -28,6 +28,7 @@ from nnklcpp._measures.counts import has_counts, split_counts
 from nnklcpp._measures.results import DivergenceResult
 from nnklcpp._models.design_effects import independent_sizes
 from nnklcpp._preprocess import prepare
+from nnklcpp._preprocess.pair_stack import PairStack
 from nnklcpp._preprocess.units import (
     FEWEST_UNITS_TO_LEAVE_OUT,
     count_distinct,
@@ -37,7 +38,7 @@ from nnklcpp._preprocess.units import (
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.parallel import progress_bar
 from nnklcpp._runtime.settings import ClassEstimate, Settings
-from nnklcpp._runtime.types import Floats, Indices, Mask, Pairs
+from nnklcpp._runtime.types import Floats, Indices, Mask
 from nnklcpp._runtime.warnings import collect_warnings, warn
 from nnklcpp._tables.tables import Table
 
@@ -46,7 +47,7 @@ class Refit(NamedTuple):
     """The ways to estimate anew: from any tables, and from small prepared pairs of one shape."""
 
     of_tables: Callable[[list[Table], Settings], float]
-    of_pairs: Callable[[Pairs, Settings], Floats | None]
+    of_pairs: Callable[[PairStack, Settings], Floats | None]
 
 
 SPLITS = 10  # and the degrees of freedom
@@ -194,8 +195,10 @@ def _estimate_halves(
             x = points[0][in_x]
             y = points[1][in_y]
             by_shape[len(x), len(y)][at] = (x, y)
+        is_continuous = all(map(np.array_equal, points, (table.rows for table in tables)))
         for pairs in by_shape.values():
-            looped = refit.of_pairs(list(pairs.values()), settings)
+            stack = PairStack(list(pairs.values()), is_continuous=is_continuous)
+            looped = refit.of_pairs(stack, settings)
             values[list(pairs)] = np.nan if looped is None else looped
     remaining = np.flatnonzero(np.isnan(values)).tolist()
     with progress_bar(len(remaining), "half", shown=settings.progress) as advance:

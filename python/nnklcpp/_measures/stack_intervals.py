@@ -32,10 +32,13 @@ def stack_intervals(
     records = np.split(np.arange(sizes.sum()), sizes[:1])
     halves = interval.draw_halves(records, interval.SMOOTH_SPLITS, make_generator(settings.rng))
     done = np.flatnonzero(~np.isnan(values))
+    is_continuous = np.broadcast_to(stack.is_continuous, len(values))[done]
     of_halves = np.full((len(halves), len(values)), np.nan)
     for at, (in_x, in_y) in enumerate(halves if len(done) else []):
         pairs = [(stack.pairs[pair][0][in_x], stack.pairs[pair][1][in_y]) for pair in done]
-        of_half = measure.many(PairStack(pairs), coefficients, settings)
+        of_half = measure.many(
+            PairStack(pairs, is_continuous=is_continuous), coefficients, settings
+        )
         assert of_half is not None  # a loop that gives terms gives values
         of_halves[at, done] = of_half
 

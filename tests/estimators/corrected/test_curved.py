@@ -128,3 +128,9 @@ def test_chains_that_wander_along_ridges():
 
     result = nk.kl_divergence(chain(0.1), chain(0.2))
     assert result.value == pytest.approx(3 * narrower_kl(0.5), abs=0.15)
+
+
+def test_the_interval_on_ridges_is_narrow_and_covers():
+    rng = np.random.default_rng(12)
+    low, high = nk.kl_divergence(ridges(rng, 0.1), ridges(rng, 0.2), confidence_level=0.99).interval
+    assert low < 3 * narrower_kl(0.5) < high < low + 0.5
