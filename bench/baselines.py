@@ -14,7 +14,8 @@ from nnklcpp._estimators.baselines.ratio import ratio_terms
 from nnklcpp._estimators.baselines.wkv import wkv_terms
 from nnklcpp._preprocess import prepare
 from nnklcpp._runtime.types import Floats
-from nnklcpp._tables.reading import read_tables
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.reading import read_samples
 
 Terms = Callable[[Floats, Floats], Floats]
 Suite = list[tuple[float, list[list[Floats]]]]  # each case's truth and its pairs of samples
@@ -38,7 +39,7 @@ def variants(rng: np.random.Generator) -> dict[tuple[str, str], Terms]:
 
 def draw(cases: Iterable[Case], draws: int, rng: np.random.Generator) -> Suite:
     def pair(case: Case) -> list[Floats]:
-        tables = read_tables(dict(zip("xy", case.draw(rng), strict=True)), "raise")
+        tables = read_samples(dict(zip("xy", case.draw(rng), strict=True)), TableOptions())
         return prepare(tables, check_support=False).arrays
 
     return [(case.truth, [pair(case) for _ in range(draws)]) for case in cases]

@@ -9,7 +9,8 @@ from scipy.spatial import cKDTree
 from nnklcpp._estimators.methods import prepare_for, read_settings
 from nnklcpp._estimators.sample_models import metric_models
 from nnklcpp._runtime.types import Floats
-from nnklcpp._tables.reading import read_tables
+from nnklcpp._tables.options import TableOptions
+from nnklcpp._tables.reading import read_samples
 from nnklcpp.reference._paper import neighbour_terms
 
 
@@ -57,7 +58,9 @@ def lightgbm_kl(x: Floats, y: Floats) -> float:
 
 def reference_on(x: Floats, y: Floats, queries: int) -> Callable[[], object]:
     """The NumPy reference's loop for "nng" over x's first rows, without its preparation and fit."""
-    prepared = prepare_for(read_tables({"x": x, "y": y}), read_settings(method="nng"))
+    prepared = prepare_for(
+        read_samples({"x": x, "y": y}, TableOptions()), read_settings(method="nng")
+    )
     models, duplicates = (
         metric_models(prepared, read_settings(method="nng")),
         prepared.samples[0].duplicates(prepared.samples[1]),

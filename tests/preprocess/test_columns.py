@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from tests.reading import read_tables
 
 from nnklcpp._preprocess import prepare
 from nnklcpp._runtime.warnings import DroppedColumnsWarning, SupportWarning
-from nnklcpp._tables.reading import read_tables
 
 PAIR = np.random.default_rng(0).normal(size=(2, 300, 3))
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from tests.reading import read_tables
 
 import nnklcpp as nk
 from nnklcpp._preprocess.screen import merge_noise
-from nnklcpp._tables.reading import read_tables
 
 
 def merged(x, y):

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from bench.table_cases import embeddings, frame
 from sklearn.decomposition import PCA
+from tests.reading import read_tables
 
 import nnklcpp as nk
 from nnklcpp._preprocess.projection import fit_projection, project
-from nnklcpp._tables.reading import read_tables
 
 
 @pytest.fixture

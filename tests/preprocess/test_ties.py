@@ -5,11 +5,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.datasets import load_iris
+from tests.reading import read_tables
 
 import nnklcpp as nk
 from nnklcpp._preprocess import prepare, prepare_columns
 from nnklcpp._runtime.warnings import SupportWarning
-from nnklcpp._tables.reading import read_table, read_tables
+from nnklcpp._tables.reading import read_table
 
 N, K = 2000, 3
 

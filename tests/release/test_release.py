@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from tests.release import programs
+from tests.release.test_c1a17dd import CHANGED_DEFAULTS
 
 import nnklcpp as nk
 
@@ -33,7 +34,11 @@ def test_every_released_parameter_keeps_its_name_place_and_default():
         for place, (parameter, kind, default) in enumerate(released):
             if kind == "POSITIONAL_OR_KEYWORD" and parameter != "labels":
                 assert present[name][place][0] == parameter, name
-            if kind != "VAR_KEYWORD" and "_empty" not in default:
+            if (
+                kind != "VAR_KEYWORD"
+                and "_empty" not in default
+                and parameter not in CHANGED_DEFAULTS
+            ):
                 assert now[parameter] == [kind, default], (name, parameter)
 
 

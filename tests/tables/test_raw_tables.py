@@ -10,11 +10,12 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from tests.reading import read_tables
 
 import nnklcpp as nk
 from nnklcpp._tables.convert import to_matrix
 from nnklcpp._tables.groupby import split_groups
-from nnklcpp._tables.reading import read_table, read_tables
+from nnklcpp._tables.reading import read_table
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from tests.reading import read_tables
 
-from nnklcpp._tables.reading import read_table, read_tables
+from nnklcpp._tables.reading import read_table
 
 CLEAN = np.array([[30000.0, 2], [-30000, 4], [5, 6]])
 NAMED = {"a": [30000, -30000, 5], "b": [2, 4, 6]}

@@ -11,7 +11,6 @@ from nnklcpp._estimators.density import corrected_log_density, plain_log_density
 from nnklcpp._estimators.pooled.corrected import corrected_estimate as corrected_class_estimate
 from nnklcpp._models.densities import DEFAULT_K
 from nnklcpp._preprocess import TIE_POLICIES, Prepared, prepare
-from nnklcpp._preprocess.dependence import check_block
 from nnklcpp._preprocess.pair_stack import PairStack
 from nnklcpp._preprocess.projection import check_components, fit_projection, warn_if_wide
 from nnklcpp._preprocess.screen import merge_noise
@@ -20,7 +19,6 @@ from nnklcpp._runtime.options import check_choice, check_flag, check_integer, ch
 from nnklcpp._runtime.parallel import thread_count
 from nnklcpp._runtime.settings import ClassEstimate, Estimate, ModelFamily, Settings
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._tables.options import NAN_POLICIES
 from nnklcpp._tables.tables import Table
 
 # One point's eigenproblem takes about a third of a second at this size.
@@ -72,6 +70,7 @@ class Method:
     max_columns: int = 4096
     takes_distances: bool = True  # if not, ties do no harm
     ignores_units: bool = False
+    fewest_class_rows: int | None = None  # for a method that pools its classes' neighbours
     max_x_rows: int | None = None  # for a method that is quadratic in them
 
 
@@ -91,6 +90,7 @@ METHODS = {
         has_smooth_terms=True,
         relates_any_columns=True,
         default_k=DEFAULT_K,
+        fewest_class_rows=2,
         max_columns=MAX_METRIC_COLUMNS,
         ignores_units=True,
     ),
@@ -131,11 +131,6 @@ def methods_with(field: str) -> list[str]:
     return [name for name, method in METHODS.items() if getattr(method, field)]
 
 
-def shared_options(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Those of a public function's ``locals()`` that `read_settings` checks."""
-    return {name: arguments[name] for name in read_settings.__annotations__ if name in arguments}
-
-
 def read_settings(
     *,
     method: Any,
@@ -145,13 +140,11 @@ def read_settings(
     confidence_level: Any = None,
     n_components: Any = None,
     ties: Any = "auto",
-    nan_policy: Any = "raise",
     n_jobs: Any = None,
     rng: Any = 0,
     progress: Any = False,
     client: Any = None,
     weights: Any = None,
-    block: Any = None,
     needs: str = "log_ratio",
     allowed: Collection[str] = (),
 ) -> Settings:
@@ -180,17 +173,16 @@ def read_settings(
         regularization=regularization or 0.0,
         df=None if df is None else check_real(df, "df", 0.01, 1e9, ends="[]"),
         ties=check_choice(ties, "ties", TIE_POLICIES),
-        nan_policy=check_choice(nan_policy, "nan_policy", NAN_POLICIES),
         rng=check_seed(rng),
         threads=thread_count(n_jobs) if client is None else task_threads(n_jobs),
         client=check_client(client),
         metric_model=METHODS[name].metric_model,
         progress=check_flag(progress, "progress"),
-        block=check_block(block),
         confidence_level=confidence_level,
         n_components=check_components(n_components),
-        # Its neighbours are pooled, so a rare class is fine.
-        fewest_rows=2 if (name, needs, k) == ("corrected", "class_terms", None) else None,
+        fewest_rows=METHODS[name].fewest_class_rows
+        if needs == "class_terms" and k is None
+        else None,
     )
 
 

@@ -24,11 +24,9 @@ class Settings:
     regularization: float
     df: float | None
     ties: str
-    nan_policy: str
     rng: Seed
     threads: int
     progress: bool
-    block: int | str | None = None
     confidence_level: float | None = None
     n_components: int | str | None = None
     fewest_rows: int | None = None  # for an estimator whose need does not follow from k

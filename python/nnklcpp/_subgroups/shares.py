@@ -28,7 +28,7 @@ _SCORE_CELLS = 64
 _STANDS_IN = 0.25  # a term whose gain falls to this part says what the chosen one said
 
 
-class ColumnShares(NamedTuple):
+class DivergenceShares(NamedTuple):
     """What the chain rule gives.
 
     Attributes
@@ -55,7 +55,7 @@ class ColumnShares(NamedTuple):
     scores: Singles
 
 
-def column_shares(binned: BinnedRows, findings: list[Finding]) -> ColumnShares:
+def column_shares(binned: BinnedRows, findings: list[Finding]) -> DivergenceShares:
     stacked = binned.stacked
     size = pooled_size(stacked)
     marginal = column_terms(binned)
@@ -83,7 +83,7 @@ def column_shares(binned: BinnedRows, findings: list[Finding]) -> ColumnShares:
                 ties.append(step.owners)
     fractions = shares / shares.sum() if shares.any() else np.full(len(shares), 1 / len(shares))
     ranking = np.lexsort((-own_evidence, -fractions)).tolist()
-    return ColumnShares(
+    return DivergenceShares(
         fractions,
         ranking,
         [j for j in ranking if j in leading],

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from nnklcpp._runtime.types import Floats, is_instance
-from nnklcpp._tables.factors import factorise, factorise_column, is_missing, to_list  # noqa: F401
+from nnklcpp._tables.factors import factorise_column
 from nnklcpp._tables.text import DATE, find_measurement
 
 Names: TypeAlias = tuple[Hashable, ...]

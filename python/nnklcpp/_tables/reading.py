@@ -22,7 +22,7 @@ from nnklcpp._tables.dependence import Block, Dependence, serial_dependence
 from nnklcpp._tables.factors import factorise, to_list
 from nnklcpp._tables.indexes import check_same_order, check_times_ascend
 from nnklcpp._tables.loading import load_paired, load_sample
-from nnklcpp._tables.matching import align_columns, match_columns, match_values
+from nnklcpp._tables.matching import align_columns, match_values
 from nnklcpp._tables.missing import handle_missing
 from nnklcpp._tables.options import NAN_POLICIES, TableOptions
 from nnklcpp._tables.raw import (
@@ -104,11 +104,6 @@ def read_table(
     """Rows that are no sample, such as those at which a fit is read: nothing is decided."""
     check_choice(nan_policy, "nan_policy", NAN_POLICIES)
     return handle_missing(read_raw(data, argument, ignored).table, nan_policy)
-
-
-def read_tables(samples: Mapping[str, Any], nan_policy: str = "raise") -> list[Table]:
-    """Validate samples that are to be compared; the keys are their names in messages."""
-    return match_columns([read_table(data, name, nan_policy) for name, data in samples.items()])
 
 
 def columns_to_leave_out(tables: Sequence[Table]) -> dict[int, Role]:

@@ -1,6 +1,5 @@
 """The user's weights and counts: how much each row counts, and how often it was observed."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,27 +26,6 @@ def resample(weights: Floats, count: int) -> Indices:
     order = np.random.default_rng(0).permutation(len(weights))
     total = np.cumsum(weights[order])
     return order[np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)]
-
-
-def with_weights(tables: list[Table], weights: Any) -> list[Table]:
-    """Attach the option `weights`: an array for one table, and a pair for two."""
-    if len(tables) == 1:
-        return [weighted(tables[0], weights, "weights")]
-    parts = zip(tables, pair_of_weights(weights), ("weights[0]", "weights[1]"), strict=True)
-    return [weighted(*part) for part in parts]
-
-
-def pair_of_weights(weights: Any) -> Any:
-    if weights is None:
-        return None, None
-    is_sequence = isinstance(weights, Sequence) or np.ndim(weights) == 2
-    if not (is_sequence and len(weights) == 2):
-        size = f"length {len(weights)}" if is_sequence else f"shape {np.shape(weights)}"
-        raise ValueError(
-            "weights must be a pair (weights of x, weights of y), in which either may be None; "
-            f"got {type(weights).__name__} of {size}"
-        )
-    return weights
 
 
 def weighted(table: Table, data: Any, argument: str) -> Table:

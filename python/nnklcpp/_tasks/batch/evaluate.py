@@ -28,7 +28,7 @@ class Job(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ChunkOutcome:
     """Rows of (value, low, high), and the exceptions and warnings by position in the chunk."""
 
     numbers: Floats
@@ -36,9 +36,9 @@ class Outcome:
     warnings: dict[int, list[NNKLWarning]] = field(default_factory=dict)
 
 
-def evaluate(pairs: list[Pair], job: Job, is_stopped: Callable[[], bool] = bool) -> Outcome:
+def evaluate(pairs: list[Pair], job: Job, is_stopped: Callable[[], bool] = bool) -> ChunkOutcome:
     """Give each pair the value of its single call."""
-    outcome = Outcome(bulk_numbers(pairs, job.measure, job.settings, job.options))
+    outcome = ChunkOutcome(bulk_numbers(pairs, job.measure, job.settings, job.options))
     for at in np.flatnonzero(np.isnan(outcome.numbers[:, 0])).tolist():
         if is_stopped() or (job.stop_at_error and outcome.errors):
             break
@@ -46,7 +46,7 @@ def evaluate(pairs: list[Pair], job: Job, is_stopped: Callable[[], bool] = bool)
     return outcome
 
 
-def _evaluate_pair(pair: Pair, at: int, job: Job, outcome: Outcome) -> None:
+def _evaluate_pair(pair: Pair, at: int, job: Job, outcome: ChunkOutcome) -> None:
     if isinstance(pair, Exception):
         outcome.errors[at] = _without_frames(pair)
         return

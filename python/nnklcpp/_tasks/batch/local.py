@@ -6,20 +6,20 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from threading import Event
 
-from nnklcpp._tasks.batch.evaluate import Job, Outcome, evaluate
+from nnklcpp._tasks.batch.evaluate import ChunkOutcome, Job, evaluate
 from nnklcpp._tasks.batch.reading import CHUNK_VALUES, Pair, count_values
 
 
 def evaluate_locally(
     chunks: Iterable[list[Pair]], job: Job, count: int | None
-) -> Generator[Outcome, None, None]:
+) -> Generator[ChunkOutcome, None, None]:
     """Each chunk's outcome, in order. Threads take a chunk each while this one reads the next.
 
     Large pairs, and a few that would leave threads idle, take all threads in turn instead.
     """
     threads, stopped = job.settings.threads, Event()
     alone = job._replace(settings=replace(job.settings, threads=1))
-    pool, pending = ThreadPoolExecutor(threads), deque[Future[Outcome]]()
+    pool, pending = ThreadPoolExecutor(threads), deque[Future[ChunkOutcome]]()
     may_share = threads > 1 and (count is None or count >= threads)
     try:
         for pairs in chunks:

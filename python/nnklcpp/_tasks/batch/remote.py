@@ -6,7 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from nnklcpp._runtime.cluster import share, submit, task_slots
-from nnklcpp._tasks.batch.evaluate import Job, Outcome, evaluate
+from nnklcpp._tasks.batch.evaluate import ChunkOutcome, Job, evaluate
 from nnklcpp._tasks.batch.reading import KnownSample, Pair
 
 # A sample this large is a task of its own even before it recurs, so that it never travels twice.
@@ -36,7 +36,7 @@ class _Parcel:
 
 def evaluate_remotely(
     chunks: Iterable[list[Pair]], job: Job, client: Any
-) -> Generator[Outcome, None, None]:
+) -> Generator[ChunkOutcome, None, None]:
     """Each chunk's outcome, in order. Only a few chunks a worker are under way at any time."""
     futures: WeakKeyDictionary[KnownSample, Any] = WeakKeyDictionary()
     pending: deque[Any] = deque()
@@ -61,5 +61,5 @@ def evaluate_remotely(
         client.cancel([*pending, *futures.values()])
 
 
-def _evaluate_parcel(parcel: _Parcel, job: Job, *shared: KnownSample) -> Outcome:
+def _evaluate_parcel(parcel: _Parcel, job: Job, *shared: KnownSample) -> ChunkOutcome:
     return evaluate(parcel.unpack(shared), job)

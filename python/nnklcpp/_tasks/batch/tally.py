@@ -12,7 +12,7 @@ from nnklcpp._runtime.process import one_blas_thread
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import NNKLWarning, warn
-from nnklcpp._tasks.batch.evaluate import Job, Outcome
+from nnklcpp._tasks.batch.evaluate import ChunkOutcome, Job
 from nnklcpp._tasks.batch.local import evaluate_locally
 from nnklcpp._tasks.batch.reading import Pair, in_chunks
 from nnklcpp._tasks.batch.remote import evaluate_remotely
@@ -102,7 +102,7 @@ class _Gathered:
         self.warned: dict[type[NNKLWarning], array[int]] = {}
         self.examples: dict[type[NNKLWarning], NNKLWarning] = {}
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: ChunkOutcome) -> None:
         first = len(self.values)
         self.values.frombytes(outcome.numbers[:, 0].tobytes())
         if self.ends is not None:

@@ -124,7 +124,6 @@ def compare_columns(
         regularization=regularization,
         df=df,
         weights=weights,
-        block=block,
         n_components=n_components,
         ties=ties,
         n_jobs=n_jobs,

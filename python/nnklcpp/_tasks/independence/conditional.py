@@ -19,7 +19,7 @@ from nnklcpp._tables.dependence import Block, serial_dependence
 from nnklcpp._tables.ranks import mid_ranks
 from nnklcpp._tables.tables import Table
 from nnklcpp._tasks.independence.pairings import shared_dependence
-from nnklcpp._tasks.independence.residuals import Features, Residuals, fit_residuals
+from nnklcpp._tasks.independence.residuals import ResidualFeatures, Residuals, fit_residuals
 
 # Each component's head start in the soft maximum. Most links are monotone.
 HEAD_STARTS = {"monotone": 0.5, "smooth": 0.0, "one_pair": 0.0, "varying": 0.0}
@@ -33,8 +33,8 @@ _MOST_LEVERAGE = 0.75
 class _Products(NamedTuple):
     """Each x feature times each z feature; then the monotone products times each modifier."""
 
-    x: Features
-    z: Features
+    x: ResidualFeatures
+    z: ResidualFeatures
     modifiers: Floats
 
     @property

@@ -23,7 +23,7 @@ _DETERMINED = 1e-6  # a residual this small, against its target, is rounding err
 _OBSERVATIONS_IN_STRATUM = 8  # on average; each stratum costs the test one of them
 
 
-class Features(NamedTuple):
+class ResidualFeatures(NamedTuple):
     """Functions of one variable's residuals, as (rows, features). Order 1 is the monotone one."""
 
     values: Floats
@@ -45,8 +45,8 @@ class Residuals(NamedTuple):
         Of the second regression.
     """
 
-    x: Features
-    z: Features
+    x: ResidualFeatures
+    z: ResidualFeatures
     means: Floats
     leverage: Floats
     basis: Floats
@@ -82,7 +82,7 @@ def fit_residuals(x: Table, z: Table, given: Table, generator: np.random.Generat
     else:
         basis = shared_basis(means, np.column_stack([fit.target for fit in regressions]), given)
 
-    def centred(features: Features) -> Features:
+    def centred(features: ResidualFeatures) -> ResidualFeatures:
         values = features.values
         if is_stratified:
             rest = np.column_stack([regress(column, False).residuals for column in values.T])
@@ -90,7 +90,9 @@ def fit_residuals(x: Table, z: Table, given: Table, generator: np.random.Generat
             roots = np.sqrt(weights)[:, None]
             rest = values - basis @ (basis.T @ (values * roots)) / roots
         spreads = np.sqrt(np.average(rest**2, axis=0, weights=weights))
-        return Features(rest / np.where(spreads > _DETERMINED, spreads, np.inf), features.orders)
+        return ResidualFeatures(
+            rest / np.where(spreads > _DETERMINED, spreads, np.inf), features.orders
+        )
 
     leverage = np.max([fit.leverage for fit in regressions], axis=0)
     return Residuals(centred(x_features), centred(z_features), means, leverage, basis)
@@ -98,7 +100,7 @@ def fit_residuals(x: Table, z: Table, given: Table, generator: np.random.Generat
 
 def _features(
     table: Table, regress: _Regress, generator: np.random.Generator
-) -> tuple[Features, list[_Regression]]:
+) -> tuple[ResidualFeatures, list[_Regression]]:
     features = []
     orders = []
     regressions = []
@@ -117,7 +119,7 @@ def _features(
                 orders += range(2, _ORDERS + 1)
             else:
                 features.append(fit.target - fit.mean)
-    return Features(np.column_stack(features), np.array(orders)), regressions
+    return ResidualFeatures(np.column_stack(features), np.array(orders)), regressions
 
 
 def _within_strata(
