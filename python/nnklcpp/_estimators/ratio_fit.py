@@ -95,7 +95,8 @@ def fit_log_ratio(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
             orders = _independent_orders(smooth, [x, y], effects)
             limit = min(MAX_IMBALANCE * min(map(len, orders)), _MOST_ROWS)
             checked = training_rows(smooth, limit, orders)
-        check = _check_residuals(smooth, smooth.logits - smooth.ratio.offset, checked, threads)
+        fitted = smooth.logits[checked.rows] - smooth.ratio.offset
+        check = _check_residuals(smooth, fitted, checked, threads)
         advance(1)
 
     stack = None
@@ -116,7 +117,8 @@ def fit_log_ratio(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
         blend, ratios, classified_share = factorised
     unexplained_score = check.agreement
     if stack is not None or blend is not None:
-        unexplained_score = _check_residuals(smooth, ratios.out_of_fold, checked, threads).agreement
+        fitted = ratios.out_of_fold[checked.rows]
+        unexplained_score = _check_residuals(smooth, fitted, checked, threads).agreement
 
     log_ratio = LogRatio(smooth.ratio, stack, blend)
     diagnostics = smooth.densities.diagnostics | {
@@ -170,8 +172,9 @@ def _independent_orders(
 def _check_residuals(
     smooth: SmoothFit, log_ratios: Floats, training: TrainingRows, threads: int
 ) -> ResidualCheck:
+    """`log_ratios` are those at the `training` rows."""
     rows = training.rows
-    logits = log_ratios[rows] + training.log_odds
+    logits = log_ratios + training.log_odds
     scores = smooth.scores.take(rows, axis=0)
     return ResidualCheck(
         *_core.check_residuals(scores, smooth.labels[rows], training.weights, logits, threads)

@@ -115,12 +115,14 @@ class SmoothFit:
 
         With `refit_mixtures`, the in-sample value is by mixtures that were fitted to the row too.
         """
-        in_sample = self.logits - self.ratio.offset
-        out_of_fold = in_sample - influence_on_regression(
+        # In this order the fewest arrays are alive at once, which sets the call's peak memory.
+        gains = self.mixtures_influence(threads) if refit_mixtures else 0.0
+        losses = influence_on_regression(
             self.logits, self.logit_variances, self.labels, self.weights, self.records
         )
-        if refit_mixtures:
-            in_sample += self.mixtures_influence(threads)
+        in_sample = self.logits - self.ratio.offset
+        out_of_fold = np.subtract(in_sample, losses, out=losses)
+        in_sample += gains
         return CrossFitted(out_of_fold, in_sample)
 
     def mixtures_influence(self, threads: int) -> Floats:
