@@ -31,6 +31,14 @@ def test_rare_grouped_and_dependent_rows_keep_the_level(name):
     assert_level_holds([nk.independence_test(**case, n_resamples=19).pvalue for case in cases])
 
 
+def test_a_cause_too_tangled_to_fit_is_seldom_a_link():
+    """The residuals correlate by about 0.5 here: nine standard errors, were that believed."""
+    rng = np.random.default_rng(0)
+    cases = (TASKS["network"](rng, 300, 8, 0) for _ in range(9))
+    results = [nk.independence_test(x, z, given=w, n_resamples=99) for x, z, w in cases]
+    assert np.median([result.components["monotone"] for result in results]) < 3.5
+
+
 def test_a_linear_model_gives_the_p_value_of_the_partial_correlation():
     w, e, f = np.random.default_rng(0).normal(size=(3, 2000))
     x, z = w + e, w + f + 0.08 * e

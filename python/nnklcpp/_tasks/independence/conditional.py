@@ -18,6 +18,7 @@ from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.dependence import Block, serial_dependence
 from nnklcpp._tables.ranks import mid_ranks
 from nnklcpp._tables.tables import Table
+from nnklcpp._tasks.independence.leftover import without_leftover
 from nnklcpp._tasks.independence.pairings import shared_dependence
 from nnklcpp._tasks.independence.residuals import ResidualFeatures, Residuals, fit_residuals
 
@@ -79,8 +80,10 @@ def conditional_evidence(
     to the residuals: conditions may well explain all of a series' memory.
     """
     residuals = fit_residuals(x, z, given, generator)
+    units = _units_of_products(residuals, x, block)
+    if not units.lags.any():  # Neighbours among dependent rows are alike anyway.
+        residuals = without_leftover(residuals, given, generator, threads)
     products = _Products(residuals.x, residuals.z, _modifiers(residuals.means, given))
-    units = _units_of_products(products, x, block)
     leverage = _unit_leverage(residuals, units.unit_of, x)
     observed, amplitudes, signs = _sum_by_unit(products, units, leverage, x, generator)
     orders = products.orders
@@ -114,11 +117,11 @@ def _modifiers(means: Floats, given: Table) -> Floats:
     return np.asarray(ranks[:, spreads > 0.01] / spreads[spreads > 0.01])
 
 
-def _units_of_products(products: _Products, table: Table, block: Block) -> SignUnits:
+def _units_of_products(residuals: Residuals, table: Table, block: Block) -> SignUnits:
     dependence = table.dependence
     if dependence is None and block is not None and table.counts is None:
-        x_monotone = products.x.values[:, products.x.orders == 1]
-        z_monotone = products.z.values[:, products.z.orders == 1]
+        x_monotone = residuals.x.values[:, residuals.x.orders == 1]
+        z_monotone = residuals.z.values[:, residuals.z.orders == 1]
         dependence = serial_dependence(np.ascontiguousarray(x_monotone), None, [], block)
         if dependence is not None:
             z_dependence = serial_dependence(np.ascontiguousarray(z_monotone), None, [], block)
