@@ -27,10 +27,9 @@ from nnklcpp._runtime.types import Floats, Indices, Mask
 
 NO_BATCH = -1
 NEVER_CAPPED = 2.0**53
-# Batches that stray this much beyond sampling in a quarter of the checks get the whole slack.
+# Batches that stray this much beyond sampling in a tenth of the checks get the whole slack.
 _UNSTEADY = 0.025
 _TRIMMED = 0.1  # the share of batches, each check's farthest, that have no say in that
-_TRIMMED_NOISE = 0.75  # what sampling alone then leaves in three quarters of the checks
 _HEAVY_TAILS = 8  # degrees of freedom at most: real days have more outliers than normal ones
 _MARGIN = 1.1  # by which a limit lies beyond a batch that it must let pass
 _POOLED_MARGIN = 1.5  # wider, since it goes by common batches and not by the farthest
@@ -194,17 +193,17 @@ def batch_limits(
 def unsteadiness_of(counts: ShareCounts, traits: CheckTraits) -> float:
     """From 0 if the batches differ by sampling alone, to 1 if they plainly differ by more."""
     limits = sampling_limits(counts, traits, alpha=0.05)
-    excess = np.sort(_excess_variances(counts, limits, _TRIMMED_NOISE), axis=0)
+    excess = np.sort(_excess_variances(counts, limits), axis=0)
     variances = excess[: len(excess) - int(np.ceil(_TRIMMED * len(excess)))].mean(axis=0)
     of_columns = variances[traits.two_sided].clip(min=0)  # their distributions, not their faults
-    return min(float(np.sqrt(np.quantile(of_columns, 0.75))) / _UNSTEADY, 1.0)
+    return min(float(np.sqrt(np.quantile(of_columns, 0.9))) / _UNSTEADY, 1.0)
 
 
-def _excess_variances(counts: ShareCounts, limits: CheckLimits, noise: float = 1) -> Floats:
-    """Each batch's squared deviation, less `noise` times what sampling gives."""
+def _excess_variances(counts: ShareCounts, limits: CheckLimits) -> Floats:
+    """Each batch's squared deviation, less what sampling gives."""
     squares = _departures(counts, limits.usual, limits.two_sided) ** 2
     squares *= np.where(limits.two_sided, 1, 2)  # a one-sided check shows half of its spread
-    return (squares - noise / counts.totals.clip(min=1)) * (counts.totals > 0)
+    return (squares - 1 / counts.totals.clip(min=1)) * (counts.totals > 0)
 
 
 def _departures(counts: ShareCounts, usual: Floats, two_sided: Mask) -> Floats:
