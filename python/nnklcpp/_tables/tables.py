@@ -116,7 +116,7 @@ class Table:
         vars(table).update(vars(self), **changes)
         return table
 
-    def subset(self, chosen: Mask, argument: str | None = None) -> "Table":
+    def subset(self, chosen: Mask | Indices, argument: str | None = None) -> "Table":
         """The chosen rows, such as one class, which remember their place in the user's input."""
         return replace(
             self,

@@ -39,7 +39,7 @@ class TimeColumns(NamedTuple):
 def find_time_columns(table: Table, index: Any) -> TimeColumns:
     """At least one column is left to be searched."""
     clocks = []
-    parts = []
+    parts: list[int] = []
     counters = []
     steady = []
     for column, name in enumerate(table.column_names):
@@ -108,7 +108,7 @@ def _moves_like_a_time(values: Floats) -> bool:
     """Mostly one way, or through evenly spaced values in any order. A duration does neither."""
     intervals = np.diff(values)
     rising = np.count_nonzero(intervals > 0) / np.count_nonzero(intervals)
-    return max(rising, 1 - rising) >= _ONE_WAY or _is_even(np.diff(np.sort(values)))
+    return bool(max(rising, 1 - rising) >= _ONE_WAY) or _is_even(np.diff(np.sort(values)))
 
 
 def _changes_pace(intervals: Floats) -> bool:

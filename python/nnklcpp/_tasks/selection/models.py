@@ -180,7 +180,7 @@ class CurveModel:
         solution = terms.solve(self._target)
         self._residuals = self._target - solution.fitted
         for block in row_blocks(self._columns):
-            explained = np.square(terms.project(self._columns[block])).mean(axis=1)
+            explained = np.square(terms.project(self._columns[block].astype(float))).mean(axis=1)
             self._unexplained[block] = 1 - explained
 
         freedom = len(self._target) - solution.leverage.sum()
