@@ -90,9 +90,8 @@ def has_time_name(name: Hashable) -> bool:
 def may_only_name_rows(rows: Floats) -> list[int]:
     """A quick screen of numeric columns: those whose first rows are whole, huge or in order."""
     first = rows[:_FEWEST_ROWS]
-    steps = first[1:] - first[:-1]
     is_measured = (first != first.round()).any(axis=0) & (first[0] < _EPOCH_RANGES[0, 0])
-    turns = (steps > 0).any(axis=0) & (steps < 0).any(axis=0)
+    turns = (first[1:] > first[:-1]).any(axis=0) & (first[1:] < first[:-1]).any(axis=0)
     return np.flatnonzero(~(is_measured & turns)).tolist()
 
 
