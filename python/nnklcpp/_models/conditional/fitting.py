@@ -79,10 +79,6 @@ class ConditionalFit:
         """Whether the mean is a sum of straight lines and levels, and the spread is constant."""
         return self.mean_terms.is_linear and self.spread_terms.parameters == 1
 
-    def project(self, values: Floats) -> Floats:
-        """The least squares fit of the mean's terms to other values."""
-        return self.mean_terms.solve(values).fitted
-
 
 class _Spread(NamedTuple):
     terms: Selection
