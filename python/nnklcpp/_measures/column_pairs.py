@@ -12,7 +12,6 @@ from nnklcpp._estimators.information.pair import pair_terms
 from nnklcpp._estimators.information.ranked import RankedColumn
 from nnklcpp._estimators.methods import read_settings
 from nnklcpp._measures import strides
-from nnklcpp._measures.copies import find_copies
 from nnklcpp._measures.information import ordered_if_numbers, read_variables
 from nnklcpp._measures.joint import (
     FEWEST_ROWS,
@@ -293,35 +292,40 @@ class _ColumnPairs:
         x, z = (self._columns[column] for column in pair)
         if min(x.n_levels, z.n_levels) == 1:
             return _PairEstimate(0.0, [])
+        n_rows = len(self._table.rows)
+        is_whole = n_rows <= ROWS_AT_ONCE and not any(column in self._gaps for column in pair)
+        has_memory = self._has_memory(pair)
         with collect_warnings() as caught:
-            if self._is_plain(pair, x, z):
+            if is_whole and not has_memory and not self._may_have_copies(x, z):
                 value = float(pair_terms(x, z, self._quiet.neighbours) @ x.masses.shares)
             else:
-                caught.clear()  # The longer way warns again.
-                value = self._as_single_call(pair)
+                value = self._as_single_call(pair, has_memory or not is_whole)
         return _PairEstimate(value, [w for w in caught if not isinstance(w, DroppedColumnsWarning)])
 
-    def _is_plain(self, pair: tuple[int, int], x: RankedColumn, z: RankedColumn) -> bool:
-        n_rows = len(self._table.rows)
-        if n_rows > ROWS_AT_ONCE or any(column in self._gaps for column in pair):
+    def _has_memory(self, pair: tuple[int, int]) -> bool:
+        if self._memories is None:
             return False
-        if self._memories is not None:
-            x_memory, z_memory = self._memories[:, pair].T
-            if strides.choose_stride(x_memory, z_memory, n_rows, self._longest_stride) != (1, True):
-                return False
-        cells = np.sort(x.ranks * n_rows + z.ranks)
-        if self._quiet.ties != "raise" and (cells[1:] != cells[:-1]).all():
-            return True
-        return find_copies(self._table.select(pair), self._quiet) is None
+        x_memory, z_memory = self._memories[:, pair].T
+        n_rows = len(self._table.rows)
+        stride = strides.choose_stride(x_memory, z_memory, n_rows, self._longest_stride)
+        return stride.steps > 1 or not stride.is_enough
 
-    def _as_single_call(self, pair: tuple[int, int]) -> float:
+    def _may_have_copies(self, x: RankedColumn, z: RankedColumn) -> bool:
+        if self._quiet.ties == "raise":
+            return True
+        cells = np.sort(x.ranks * len(x.ranks) + z.ranks)
+        return bool((cells[1:] == cells[:-1]).any())
+
+    def _as_single_call(self, pair: tuple[int, int], may_depend: bool) -> float:
         table = self._table.select(pair)
         if gaps := [self._gaps[column] for column in pair if column in self._gaps]:
             table = table.subset(~np.any(gaps, axis=0))
             if len(table.rows) < FEWEST_ROWS and (table.counts is None or table.size < FEWEST_ROWS):
                 warn(f"only {len(table.rows)} rows are complete, so the value is 0; pass more rows")
                 return 0.0
-        if table.dependence is not None and table.dependence.blocks is not None:
+        if not may_depend:
+            table = replace(table, dependence=None)
+        elif table.dependence is not None and table.dependence.blocks is not None:
             table = with_joint_dependence(replace(table, dependence=None), self._block)
         [terms] = joint_terms(table, Sides([0], [1], []), self._quiet).terms
         return float(np.average(terms, weights=table.weights))

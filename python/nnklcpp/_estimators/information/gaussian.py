@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnklcpp._estimators.information.ranked import RankedColumn
+from nnklcpp._estimators.information.ranked import TEST_CURVES, RankedColumn
 from nnklcpp._models.conditional import curves_of, evidence, threshold
 from nnklcpp._runtime.types import Floats
 
@@ -19,7 +19,6 @@ _ROWS_PER_LEVEL = 10
 _MOST_EXCESS = 0.05
 _MOST_EXCESS_ERRORS = 4.0
 _LEAST_ERRORS = 2.5  # from 0, below which all that the boxes find may be noise
-_TEST_CURVES = 4
 
 
 class GaussianFit(NamedTuple):
@@ -41,8 +40,8 @@ def gaussian_terms(x: RankedColumn, z: RankedColumn, by_boxes: Floats) -> Floats
 
     excess = float((by_boxes - fit.terms) @ masses.shares)
     error = float(masses.standard_errors(by_boxes - fit.terms))
-    is_dependent = by_boxes @ masses.shares > _LEAST_ERRORS * masses.standard_errors(by_boxes)
-    if is_dependent and excess > min(_MOST_EXCESS, _MOST_EXCESS_ERRORS * error):
+    is_large = excess > min(_MOST_EXCESS, _MOST_EXCESS_ERRORS * error)
+    if is_large and by_boxes @ masses.shares > _LEAST_ERRORS * masses.standard_errors(by_boxes):
         return None
     if excess < -error and not has_few_levels and x.distinct_share < 0.5:
         return None  # Scores with many ties can correlate by more than their information allows.
@@ -52,8 +51,8 @@ def gaussian_terms(x: RankedColumn, z: RankedColumn, by_boxes: Floats) -> Floats
     if has_few_levels:
         departs = _follow(fit.residuals, 1.0 * (z.ranks == np.arange(z.n_levels)[:, None]), x)
     else:
-        departs = _follow(fit.residuals, curves_of(z.scores, _TEST_CURVES), x) or _follow(
-            _fit_line(z, x).residuals, curves_of(x.scores, _TEST_CURVES), z
+        departs = _follow(fit.residuals, z.curves, x) or _follow(
+            _fit_line(z, x).residuals, x.curves, z
         )
     return None if departs else fit.terms
 
@@ -84,7 +83,7 @@ def _fit_levels(response: RankedColumn, predictor: RankedColumn) -> GaussianFit:
 def _follow(residuals: Floats, features: np.ndarray, response: RankedColumn) -> bool:
     """Whether some curve of the residuals correlates with one of the features, beyond chance."""
     shares = response.masses.shares
-    curves = curves_of(residuals, _TEST_CURVES)
+    curves = curves_of(residuals, TEST_CURVES)
     pulls = (curves - (curves @ shares)[:, None]) * shares * len(shares)
     scores = evidence(pulls, features)
     return bool(scores.max() > threshold(scores.size))

@@ -1,18 +1,21 @@
 """A column's ranks, scores and density, and the weights of its rows."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from nnklcpp._estimators.information.rows import robust_standard
+from nnklcpp._models.conditional import curves_of
 from nnklcpp._models.maps import column_log_density
 from nnklcpp._runtime.lazy import lazy
-from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._runtime.types import Floats, Indices, Singles
 from nnklcpp._tables.ranks import normal_scores
 
+TEST_CURVES = 4
 
-class RowMasses(NamedTuple):
+
+@dataclass(frozen=True, eq=False)
+class RowMasses:
     """How many observations each row stands for, and its share of the distribution."""
 
     counts: Floats
@@ -29,10 +32,15 @@ class RowMasses(NamedTuple):
             return cls(np.ones(n_rows), weights / weights.sum(), is_weighted=True)
         return cls(np.ones(n_rows), np.full(n_rows, 1 / n_rows), is_weighted=False)
 
-    @property
+    @lazy
+    def variances(self) -> Floats:
+        """What each row adds to the variance of a mean, for each unit of its own."""
+        return self.shares**2 / self.counts
+
+    @lazy
     def size(self) -> float:
         """The effective number of observations."""
-        return float(1 / (self.shares**2 / self.counts).sum())
+        return float(1 / self.variances.sum())
 
     def log_density(self, values: Floats) -> Floats:
         """Of a variable without ties, from its spacings."""
@@ -41,7 +49,7 @@ class RowMasses(NamedTuple):
     def standard_errors(self, terms: Floats) -> Floats:
         """Of the mean along the last axis. Two neighbours enter both their terms, hence the 2."""
         deviations = terms - (terms @ self.shares)[..., None]
-        return np.asarray(np.sqrt(2 * deviations**2 @ (self.shares**2 / self.counts)))
+        return np.asarray(np.sqrt(2 * deviations**2 @ self.variances))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +80,11 @@ class RankedColumn:
         scores = normal_scores(self.values, self.masses.shares)
         scores = scores - scores @ self.masses.shares
         return np.asarray(scores / np.sqrt(scores**2 @ self.masses.shares))
+
+    @lazy
+    def curves(self) -> Singles:
+        """A few smooth functions of the scores, for score tests."""
+        return curves_of(self.scores, TEST_CURVES)
 
     @lazy
     def standard(self) -> Floats:
