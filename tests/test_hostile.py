@@ -244,10 +244,24 @@ def selector(x, y):
     return nk.JSFeatureSelector(1).fit(rows, labels).get_support()
 
 
+def explanation(x, y):
+    found = nk.explain(x, y)
+    json.dumps(found.to_dict(), allow_nan=False)
+    return [found.divergence.value, *found.columns.values()]
+
+
 CALLS = {
+    "explain": explanation,
+    "information_scores": lambda x, y: nk.information_scores(
+        paired(x, y)[0], paired(x, y)[1][:, 0]
+    ),
+    "pairwise_information": lambda x, y: np.triu(nk.pairwise_information(x[:, :4]), 1),
+    "transfer_entropy_test": lambda x, y: (
+        nk.transfer_entropy_test(*paired(x, y), n_resamples=19).pvalue
+    ),
     "weights": lambda x, y: nk.kl_divergence(x, y, weights=weights_of(x, y)).value,
     "weights in JS": lambda x, y: nk.js_divergence(x, y, weights=weights_of(x, y)).value,
-    "block": lambda x, y: nk.kl_divergence(x, y, block="auto").value,
+    "block": lambda x, y: nk.kl_divergence(x, y, block=3).value,
     "ties counted": lambda x, y: nk.kl_divergence(x, y, ties="count").value,
     "ties merged": lambda x, y: nk.kl_divergence(x, y, ties="merge").value,
     "default interval": lambda x, y: nk.kl_divergence(x, y, confidence_level=0.9).interval,

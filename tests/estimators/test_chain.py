@@ -137,7 +137,9 @@ def test_the_test_keeps_its_level_and_sees_missingness(rng):
         return frame(numbers, id=rng.integers(300, size=100))
 
     def pvalue(y):
-        return nk.two_sample_test(draw(), y, nan_policy="category", n_resamples=99).pvalue
+        return nk.two_sample_test(
+            draw(), y, nan_policy="category", ignore=False, n_resamples=99
+        ).pvalue
 
     assert np.mean([pvalue(draw()) <= 0.1 for _ in range(60)]) < 0.22
     assert pvalue(draw(0.4)) == 0.01

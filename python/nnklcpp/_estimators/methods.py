@@ -69,7 +69,7 @@ class Method:
     options: tuple[str, ...] = ("weights",)  # besides k
     max_columns: int = 4096
     takes_distances: bool = True  # if not, ties do no harm
-    ignores_units: bool = False
+    is_scale_invariant: bool = False
     fewest_class_rows: int | None = None  # for a method that pools its classes' neighbours
     max_x_rows: int | None = None  # for a method that is quadratic in them
 
@@ -92,7 +92,7 @@ METHODS = {
         default_k=DEFAULT_K,
         fewest_class_rows=2,
         max_columns=MAX_METRIC_COLUMNS,
-        ignores_units=True,
+        is_scale_invariant=True,
     ),
     "nn": replace(
         _PLAIN,
@@ -115,13 +115,13 @@ METHODS = {
         kl_of_moments=gaussian.kl_of_moments,
         max_columns=1024,
         takes_distances=False,
-        ignores_units=True,
+        is_scale_invariant=True,
     ),
     "wkv": _BASELINE,
     "frisk": _BASELINE,
     # At its limit, the kernel matrix takes 200 MB.
-    "ratio": replace(_BASELINE, ignores_units=True, max_x_rows=5_000),
-    "kliep": replace(_BASELINE, ignores_units=True),
+    "ratio": replace(_BASELINE, is_scale_invariant=True, max_x_rows=5_000),
+    "kliep": replace(_BASELINE, is_scale_invariant=True),
 }
 AUTO = "corrected"
 
@@ -234,7 +234,7 @@ def prepare_for(
         rng=settings.rng,
         min_rows=settings.min_rows,
         keep_ties=not method.takes_distances,
-        per_column=method.ignores_units,
+        per_column=method.is_scale_invariant,
         check_support=check_support,
         blind=blind,
         projection=projection,

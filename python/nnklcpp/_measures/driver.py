@@ -45,7 +45,7 @@ class Measure:
         Whether the order of the samples is of no account.
     classes_of
         The table whose classes the samples are, if any. The coefficients are then their shares.
-    models_memory
+    handles_dependent_rows
         Whether it allows for dependent rows itself, so that they are not thinned.
     influence
         How far a row moves the sum, for a unit of its term. Intervals need it.
@@ -62,7 +62,7 @@ class Measure:
     many: Callable[[PairStack, Floats, Settings], Floats | None] | None = None
     is_symmetric: bool = False
     classes_of: Table | None = None
-    models_memory: bool = False
+    handles_dependent_rows: bool = False
     influence: float = 1.0
     unit: str = "nats"
     many_terms: Callable[[PairStack, Floats, Settings], StackTerms | None] | None = None
@@ -73,7 +73,7 @@ def estimate(measure: Measure, tables: list[Table], settings: Settings) -> Diver
     """Estimate a measure, allowing for dependent rows and with an interval, as `settings` ask."""
     whole = measure.classes_of
     coefficients = measure.coefficients(tables)
-    if not measure.models_memory:
+    if not measure.handles_dependent_rows:
         warn_of_few_units(tables if whole is None else [whole])
     terms, used = _terms(measure, tables, coefficients, settings)
     result = _sum_of_means(terms, coefficients, used, whole, settings)
@@ -94,7 +94,9 @@ def _terms(
     def terms(tables: list[Table], settings: Settings) -> ClassEstimate:
         return terms_of_observations(measure.terms, tables, coefficients, settings)
 
-    if not (measure.models_memory or measure.needs in METHODS[settings.method].without_thinning):
+    if not (
+        measure.handles_dependent_rows or measure.needs in METHODS[settings.method].without_thinning
+    ):
         subsamples = thinned_subsamples(tables, settings.min_rows)
         if subsamples:
             return thinned_terms(terms, tables, subsamples, settings)

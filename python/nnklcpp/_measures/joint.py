@@ -52,7 +52,7 @@ def estimate_joint(
     columns = np.arange(table.rows.shape[1])
     ends = np.cumsum([x.rows.shape[1], z.rows.shape[1]])
     sides = Sides(*(side.tolist() for side in np.split(columns, ends)))
-    measure = Measure(partial(_measure_terms, sides), JS.needs, models_memory=True)
+    measure = Measure(partial(_measure_terms, sides), JS.needs, handles_dependent_rows=True)
     return estimate(measure, [table], settings)
 
 

@@ -14,6 +14,7 @@ from nnklcpp._runtime.types import Floats
 from nnklcpp._tables.columns import DURATIONS, Column
 
 _FEWEST_ROWS = 30  # fewer are all distinct too often by chance
+_LARGEST_COUNTER = 2.0**64
 # A category with this many levels in each sample, next to none of them shared, names groups.
 _FEWEST_GROUPS = 10
 _MOST_SHARED_ROWS = 0.05
@@ -72,11 +73,13 @@ def role_among(samples: Sequence[Column], name: Hashable = None) -> Role:
 
 def is_counter_like(values: Floats) -> bool:
     """Whether values move one way down the rows, in whole numbers or in equal steps."""
+    if len(values) < _FEWEST_ROWS or not np.abs(values).max() < _LARGEST_COUNTER:
+        return False
     steps = np.diff(values)
-    if len(values) < _FEWEST_ROWS or not steps.any() or steps.min() < 0 < steps.max():
+    if not steps.any() or steps.min() < 0 < steps.max():
         return False
     sizes = np.abs(steps[steps != 0])
-    multiples = sizes / sizes.min()
+    multiples = sizes / max(sizes.min(), sizes.max() / _LARGEST_COUNTER)
     is_regular = np.abs(multiples - multiples.round()).max() < 1e-3 and np.median(multiples) < 1.5
     return bool(is_regular or not (values % 1).any())
 
@@ -147,7 +150,8 @@ def _follow_each_other(samples: list[Floats]) -> bool:
 
 def _is_epoch(values: Floats) -> bool:
     """Whether numbers lie where timestamps do, and far closer together than measurements there."""
-    low, high = values.min(), values.max()
+    low = float(values.min())
+    high = float(values.max())
     in_range = (_EPOCH_RANGES[:, 0] < low) & (high < _EPOCH_RANGES[:, 1])
     return bool(in_range.any() and 0 < high - low < low / 10 and len(values) >= _FEWEST_ROWS)
 

@@ -27,10 +27,12 @@ def test_too_few_rows(rng, n, dim):
 
 
 @pytest.mark.parametrize("dim", [1, 5])
-def test_autocorrelated_rows(rng, dim):
+def test_autocorrelated_rows_count_for_less(rng, dim):
     x, y = rng.normal(size=(500, dim)), lfilter([0.44], [1, -0.9], rng.normal(size=(500, dim)), 0)
-    with pytest.warns(nk.UnreliableEstimateWarning, match="rows of y are autocorrelated"):
-        nk.kl_divergence(x, y)
+    result = nk.kl_divergence(x, y)
+    of_x, of_y = result.diagnostics["independent_rows"]
+    assert of_x == 500 and of_y < 100  # The mean of y is worth 26 rows.
+    assert abs(result.value) < 0.2
 
 
 def test_sorted_or_grouped_rows_are_not_autocorrelated(rng, recwarn):

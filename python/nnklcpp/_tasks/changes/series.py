@@ -85,7 +85,7 @@ def prepare_series(data: Any, reading: TableOptions, options: ChangeOptions) -> 
     window = options.window or max(default_window(n_rows), settings.min_rows)
     _check_length(n_rows, window, options)
 
-    per_column = options.standardize or METHODS[settings.method].ignores_units
+    per_column = options.standardize or METHODS[settings.method].is_scale_invariant
     table = table.select(reduce_columns([table], per_column).columns.tolist())
     values = table.rows
     if values.size:
