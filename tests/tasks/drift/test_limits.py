@@ -89,6 +89,14 @@ def test_fit_names_a_check_that_can_hardly_alarm(rng):
     assert monitor.limits().query("column == 'b' and check == 'missing'")["limit"].item() > 0.99
 
 
+def test_a_column_that_is_filled_only_at_weekends_is_watched_then(rng):
+    with pytest.warns(nk.NNKLWarning, match="missing in 'b'"):
+        monitor = fitted(lambda day: plain(rng) | ({"b": np.nan} if day % 7 < 5 else {}))
+    weekend = pd.DataFrame(plain(rng))
+    assert not monitor.compare(weekend).drifted
+    assert "median b +" in monitor.compare(weekend.assign(b=weekend["b"] + 1.5)).reasons[0]
+
+
 def test_the_limits_are_where_alarms_begin(rng):
     monitor = fitted(lambda day: plain(rng))
     limit = monitor.limits().query("column == 'b' and check == 'missing'")["limit"].item()

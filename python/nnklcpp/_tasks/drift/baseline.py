@@ -121,8 +121,10 @@ def count_batches(baseline: Baseline, table: BatchedTable, threads: int) -> Batc
     sizes = []
     counts = []
     subgroup_counts = []
-    with_gaps = baseline.watches_size
-    for batch in table.summarise(baseline.schema, baseline.profile, with_gaps=with_gaps):
+    with_empty_periods = baseline.watches_size
+    for batch in table.summarise(
+        baseline.schema, baseline.profile, with_empty_periods=with_empty_periods
+    ):
         refuse_defects(batch.summary, baseline.schema, table.argument)
         checks = baseline.checks(batch.summary, threads)
         keys.append(batch.key)

@@ -73,16 +73,16 @@ class BatchedTable(ABC):
 
     @abstractmethod
     def summarise(
-        self, schema: Schema, profile: ReferenceProfile, *, with_gaps: bool
+        self, schema: Schema, profile: ReferenceProfile, *, with_empty_periods: bool
     ) -> Iterator[CountedBatch]:
-        """Count every row. The batches come in order, `with_gaps` also the periods without rows."""
+        """Count every row. The batches come in order, `with_empty_periods` also the periods without rows."""
 
     def _match(self, schema: Schema) -> Matching:
         return schema.match(self.names, self.width, self.argument, self.key_names)
 
     def _in_order(self, members: dict[Any, Indices]) -> dict[Hashable, Indices]:
         """A sample's batches, under the keys that the user sees."""
-        ordered = in_order(members, self.period, with_gaps=False)
+        ordered = in_order(members, self.period, with_empty_periods=False)
         return {shown: members[key] for key, shown in ordered.items() if len(members[key])}
 
 
@@ -115,9 +115,9 @@ class TableInMemory(BatchedTable):
         return TableSample(columns, self._in_order(members), self._n_rows / len(chosen))
 
     def summarise(
-        self, schema: Schema, profile: ReferenceProfile, *, with_gaps: bool
+        self, schema: Schema, profile: ReferenceProfile, *, with_empty_periods: bool
     ) -> Iterator[CountedBatch]:
-        if not with_gaps:
+        if not with_empty_periods:
             self._require_rows()
         matching = self._match(schema)
         columns = {j: self._columns[at] for j, at in matching.positions.items()}
@@ -125,7 +125,7 @@ class TableInMemory(BatchedTable):
         for defect in _excused(whole.defects):
             del whole.defects[defect]
         with progress_bar(self._n_rows, "row", shown=self.progress) as advance:
-            for key, shown in in_order(self._members, self.period, with_gaps).items():
+            for key, shown in in_order(self._members, self.period, with_empty_periods).items():
                 members = self._members.get(key, np.empty(0, np.int64))
                 rows = whole.take(members) if self.has_batches else whole
                 summary = profile.summarise(rows)
@@ -181,13 +181,13 @@ class TableInChunks(BatchedTable):
         return TableSample(columns, self._in_order(members), drawn.n_source / len(drawn.positions))
 
     def summarise(
-        self, schema: Schema, profile: ReferenceProfile, *, with_gaps: bool
+        self, schema: Schema, profile: ReferenceProfile, *, with_empty_periods: bool
     ) -> Iterator[CountedBatch]:
         matching = self._match(schema)
         names = {j: self._source.names[at] for j, at in matching.positions.items()}
         counter = _ChunkCounter(self._splitter, schema, names, profile)
         empty = profile.summarise(schema.read({}, 0))
-        if with_gaps and not self.has_batches and self._source.known_length() == 0:
+        if with_empty_periods and not self.has_batches and self._source.known_length() == 0:
             summaries = {None: empty}
         else:
             summaries = self._source.reduce(
@@ -195,7 +195,7 @@ class TableInChunks(BatchedTable):
             )
         _check_batches([summary.n_rows for summary in summaries.values()], self.argument)
         excused = _excused(defect for summary in summaries.values() for defect in summary.defects)
-        for key, shown in in_order(summaries, self.period, with_gaps).items():
+        for key, shown in in_order(summaries, self.period, with_empty_periods).items():
             summary = summaries.pop(key, empty)
             for defect in excused:
                 del summary.defects[defect]

@@ -75,5 +75,5 @@ def _borrow(
         limits,
         tolerance=np.maximum(limits.tolerance, error_of_usual * borrowed(lent.tolerance)),
         spread=borrowed(lent.spread),
-        batch_size=np.median(counts.totals, axis=0).clip(min=1),
+        batch_size=counts.typical_totals,
     ).admitting(counts, 0)

@@ -68,17 +68,19 @@ def split_rows(parts: list[Any], period: Period | None) -> dict[Hashable, Indice
     return dict(zip(keys, members, strict=True))
 
 
-def in_order(keys: Iterable[Any], period: Period | None, with_gaps: bool) -> dict[Any, Hashable]:
+def in_order(
+    keys: Iterable[Any], period: Period | None, with_empty_periods: bool
+) -> dict[Any, Hashable]:
     """The keys in order of time as far as they show it, each with what the user is to see.
 
-    `with_gaps` adds the periods in between that have no rows.
+    `with_empty_periods` adds the periods in between that have no rows.
     """
     ordered = list(keys)
     with suppress(TypeError):  # keys of several types stay in order of appearance
         ordered = sorted(ordered, key=_natural)
     if period is None:
         return {key: key for key in ordered}
-    if with_gaps:
+    if with_empty_periods:
         gaps = (range(a.number + 1, b.number)[:_LONGEST_GAP] for a, b in pairwise(ordered))
         zone = ordered[0].zone
         ordered = sorted(ordered + [PeriodKey(number, zone) for gap in gaps for number in gap])

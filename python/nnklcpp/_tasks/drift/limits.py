@@ -3,7 +3,7 @@
 A share s departs from its usual value u by the deviation d = sqrt(2 KL(s || u)), whose sampling
 variance in n rows is 1 / n whatever u is. The check's score is
 
-    d / sqrt(tolerance^2 + z^2 / n),
+    d / sqrt(tolerance^2 + z^2 (1 / min(n, rows of a typical batch) + 1 / rows of the reference)),
 
 and a score above 1 is an alarm. The second term governs small batches: z is the normal quantile
 that holds sampling noise to alpha over all checks. The first governs large ones, and is learnt from
@@ -52,6 +52,11 @@ class ShareCounts(NamedTuple):
     def pooled_shares(self) -> Floats:
         """Those of all batches together, as if each check had one more hit and one more miss."""
         return (self.hits.sum(axis=0) + 1) / (self.totals.sum(axis=0) + 2)
+
+    @property
+    def typical_totals(self) -> Floats:
+        """The median over the batches in which each check could be made, and at least 1."""
+        return np.ma.median(np.ma.masked_equal(self.totals, 0), axis=0).filled(1).clip(min=1)
 
     def deviations(self, usual: Floats) -> Floats:
         """Signed. A share between the usual and the expected one has none."""
@@ -133,7 +138,7 @@ class CheckLimits:
         return (_MARGIN * departures) ** 2 - self.critical**2 * self.noise(counts.totals)
 
     def extended(self, counts: ShareCounts, n_batches: int) -> Self:
-        """With more ordinary batches after the `n_batches` that are known. No limit narrows."""
+        """With more ordinary batches after the `n_batches` that are known. No tolerance narrows."""
         size = self.reference_size + counts.totals.sum(axis=0)
         usual = (self.usual * self.reference_size + counts.hits.sum(axis=0)) / size
         return replace(self, usual=usual, reference_size=size).admitting(counts, n_batches)
@@ -177,13 +182,14 @@ def batch_limits(
     independent ways in which a batch can differ, and not for every check.
     """
     limits = sampling_limits(counts, traits, alpha)
-    limits = replace(limits, batch_size=np.median(counts.totals, axis=0).clip(min=1))
+    limits = replace(limits, batch_size=counts.typical_totals)
     excess = _excess_variances(counts, limits)
     n_judged = np.count_nonzero(counts.totals, axis=0)
     spread = np.sqrt((excess.sum(axis=0) / (n_judged - 1).clip(min=1)).clip(min=0))
     n_batches = len(counts.hits)
-    degrees_of_freedom = min(n_batches - 1, _HEAVY_TAILS)
-    t = -stdtrit(degrees_of_freedom, _sidak(alpha, 2 * n_effects)) * np.sqrt(1 + 1 / n_batches)
+    quantiles = -stdtrit(np.arange(1, _HEAVY_TAILS + 1), _sidak(alpha, 2 * n_effects))
+    degrees_of_freedom = (n_judged - 1).clip(1, _HEAVY_TAILS)
+    t = quantiles[degrees_of_freedom - 1] * np.sqrt(1 + 1 / n_judged.clip(min=1))
     slack = np.maximum(unsteadiness * traits.slack, traits.least_slack)
     limits = replace(limits, spread=spread, tolerance=np.hypot(t * spread, slack))
     # With very many batches, each check may leave its share of alpha of them outside.

@@ -199,7 +199,8 @@ class DriftMonitor:
         - `column`, `check` and `event`: what is true of the rows whose share is watched.
         - `usual`: that share in the reference. For the batch's size, all figures are rows.
         - `lower_limit` and `limit`: the shares between which a batch of typical size is ordinary.
-        - `batch`: the ordinary batch that lay farthest out, and so set the limit.
+        - `batch`: the ordinary batch that lay farthest out. The limit lets it pass, and is wider
+          where the spread of all batches or the floor for seasons asks for more.
         - `outages`: the batches that were set aside for this column.
         - `baseline`: 0, or higher for each change that `update` has accepted.
         """

@@ -27,7 +27,7 @@ _NEARLY_AS_STRONG = 0.6  # the median or the spread then describes a shift, thou
 _LOW, _MEDIAN, _HIGH = (QUANTILE_LEVELS.index(level) for level in (0.1, 0.5, 0.9))
 
 
-class Cause(NamedTuple):
+class ScoredCheck(NamedTuple):
     """A check of one batch beside its limit."""
 
     check: Check
@@ -43,7 +43,7 @@ class Reasons(NamedTuple):
     summary: BatchSummary
     usual_size: float
 
-    def of_column(self, findings: list[Cause]) -> str:
+    def of_column(self, findings: list[ScoredCheck]) -> str:
         """The reason for a column's alarm, from all findings for which it is blamed."""
         leading = most_telling(findings)
         check = leading.check
@@ -62,7 +62,7 @@ class Reasons(NamedTuple):
             words = self._numbers(leading, findings, margin)
         return f"{check.kind.reason}: {words}"
 
-    def of_rows(self, finding: Cause) -> str:
+    def of_rows(self, finding: ScoredCheck) -> str:
         """The reason for an alarm about whole rows."""
         kind = finding.check.kind
         if kind is kinds.SIZE:
@@ -90,7 +90,7 @@ class Reasons(NamedTuple):
         usually = f"(usually {bound}{_percent(usual)})"
         return f"{_percent(share)} of rows have one and the same value{example} {usually}"
 
-    def _levels(self, finding: Cause, margin: LevelMargin) -> str:
+    def _levels(self, finding: ScoredCheck, margin: LevelMargin) -> str:
         check = finding.check
         counts = self.summary.columns[margin.column]
         if check.kind is kinds.NEW_LEVEL:
@@ -104,7 +104,9 @@ class Reasons(NamedTuple):
             f"(usually {usual:,.0f})"
         )
 
-    def _numbers(self, leading: Cause, findings: list[Cause], margin: NumberMargin) -> str:
+    def _numbers(
+        self, leading: ScoredCheck, findings: list[ScoredCheck], margin: NumberMargin
+    ) -> str:
         kind = leading.check.kind
         if kind in (kinds.ABOVE_CUT, kinds.MIDDLE, kinds.MEAN_RANK):
             return self._shift(findings, margin)
@@ -115,7 +117,7 @@ class Reasons(NamedTuple):
         has_moved = any(f.check.kind is kinds.MEAN_RANK and f.score > 1 for f in findings)
         return f"{words}; {self._shift(findings, margin)}" if has_moved else words
 
-    def _shift(self, findings: list[Cause], margin: NumberMargin) -> str:
+    def _shift(self, findings: list[ScoredCheck], margin: NumberMargin) -> str:
         """In the column's own unit: by the median if that moved, else by the spread or a tail."""
         at_cuts = [finding for finding in findings if finding.check.kind is kinds.ABOVE_CUT]
         strongest = max(at_cuts, key=lambda finding: finding.score)
@@ -157,7 +159,7 @@ class Reasons(NamedTuple):
         edges = np.r_[-np.inf, margin.edges, np.inf]
         return quantiles.clip(edges[bins], edges[bins + 1])
 
-    def _relation(self, finding: Cause) -> str:
+    def _relation(self, finding: ScoredCheck) -> str:
         if finding.check.kind is kinds.COMBINATION:
             return _share(finding)
         relations = self.profile.relations
@@ -187,17 +189,17 @@ class Reasons(NamedTuple):
         return f", such as {level!r:.60}"
 
 
-def most_telling(findings: list[Cause]) -> Cause:
+def most_telling(findings: list[ScoredCheck]) -> ScoredCheck:
     """Of those that alarm. One about a pair is the last resort."""
 
-    def weight(finding: Cause) -> tuple[bool, float]:
+    def weight(finding: ScoredCheck) -> tuple[bool, float]:
         factor = _TELLING.get(finding.check.kind, 1)
         return len(finding.check.columns) < 2, factor * finding.score
 
     return max((finding for finding in findings if finding.score > 1), key=weight)
 
 
-def _share(finding: Cause, example: str = "") -> str:
+def _share(finding: ScoredCheck, example: str = "") -> str:
     check = finding.check
     usually = f"(usually {_percent(finding.usual)})"
     return f"{_percent(check.share)} of rows {check.event}{example} {usually}"

@@ -13,7 +13,7 @@ from nnklcpp._tasks.drift.batches import BatchedTable, CountedBatch
 from nnklcpp._tasks.drift.checks import share_counts, upper_end
 from nnklcpp._tasks.drift.lasting import has_lasted, steps_of
 from nnklcpp._tasks.drift.margins import NumberMargin
-from nnklcpp._tasks.drift.reasons import Cause, Reasons, most_telling
+from nnklcpp._tasks.drift.reasons import Reasons, ScoredCheck, most_telling
 from nnklcpp._tasks.drift.results import WHOLE_ROWS_NAME, ColumnShares, DriftHistory, DriftReport
 from nnklcpp._tasks.drift.row_scores import RowScorer
 from nnklcpp._tasks.drift.subgroup_alarms import SubgroupAlarm, SubgroupJudge
@@ -31,11 +31,13 @@ def judge_table(baseline: Baseline, table: BatchedTable, threads: int) -> DriftH
     reports = []
     steps = []
     schema = baseline.schema
-    for batch in table.summarise(schema, baseline.profile, with_gaps=baseline.watches_size):
+    for batch in table.summarise(
+        schema, baseline.profile, with_empty_periods=baseline.watches_size
+    ):
         checks = baseline.checks(batch.summary, threads)
         counts = share_counts(checks)
         scores = baseline.limits.scores(counts)
-        findings = list(map(Cause, checks, baseline.limits.usual.tolist(), scores.tolist()))
+        findings = list(map(ScoredCheck, checks, baseline.limits.usual.tolist(), scores.tolist()))
         keys.append(batch.key)
         reports.append(_report(baseline, batch, findings, threads))
         steps.append(steps_of(counts, baseline.limits, len(baseline.batch_names)))
@@ -50,7 +52,7 @@ def judge_table(baseline: Baseline, table: BatchedTable, threads: int) -> DriftH
 
 
 def _report(
-    baseline: Baseline, batch: CountedBatch, findings: list[Cause], threads: int
+    baseline: Baseline, batch: CountedBatch, findings: list[ScoredCheck], threads: int
 ) -> DriftReport:
     schema = baseline.schema
     summary = batch.summary
@@ -106,14 +108,14 @@ def _usual_size(baseline: Baseline) -> float:
     return float(baseline.size_at(baseline.limits.usual[-1]))
 
 
-def _blame(findings: list[Cause]) -> dict[Any, list[Cause]]:
+def _blame(findings: list[ScoredCheck]) -> dict[Any, list[ScoredCheck]]:
     """Each column's findings. That of a pair goes to the one with more against it in all."""
     evidence: dict[int, float] = defaultdict(float)
     for finding in findings:
         if len(finding.check.columns) == 2 or finding.score > 1:
             for j in finding.check.columns:
                 evidence[j] += finding.score**2
-    blamed: dict[Any, list[Cause]] = defaultdict(list)
+    blamed: dict[Any, list[ScoredCheck]] = defaultdict(list)
     for finding in findings:
         columns = finding.check.columns
         most = max((evidence[j] for j in columns), default=0)
@@ -127,7 +129,7 @@ def _blame(findings: list[Cause]) -> dict[Any, list[Cause]]:
 
 def _reasons(
     words: Reasons,
-    blamed: dict[Any, list[Cause]],
+    blamed: dict[Any, list[ScoredCheck]],
     columns: list[int],
     subgroups: list[SubgroupAlarm],
 ) -> list[str]:
@@ -163,11 +165,11 @@ def _faults(baseline: Baseline, batch: CountedBatch) -> dict[Any, str]:
     return faults
 
 
-def _chart(baseline: Baseline, column: int, findings: list[Cause]) -> ColumnShares | None:
+def _chart(baseline: Baseline, column: int, findings: list[ScoredCheck]) -> ColumnShares | None:
     """A column's distribution in the batch beside the usual one, read off its checks."""
     margin = baseline.profile.margins.get(column)
 
-    def of_kind(*wanted: kinds.CheckKind) -> list[Cause]:
+    def of_kind(*wanted: kinds.CheckKind) -> list[ScoredCheck]:
         return [finding for finding in findings if finding.check.kind in wanted]
 
     if margin is None:

@@ -11,7 +11,7 @@ from nnklcpp._tasks.drift.baseline import Baseline
 from nnklcpp._tasks.drift.batches import CountedBatch
 from nnklcpp._tasks.drift.checks import piled_values
 from nnklcpp._tasks.drift.margins import NumberMargin
-from nnklcpp._tasks.drift.reasons import Cause
+from nnklcpp._tasks.drift.reasons import ScoredCheck
 from nnklcpp._tasks.drift.schema import BatchRows
 from nnklcpp._tasks.drift.subgroup_alarms import SubgroupAlarm
 
@@ -27,7 +27,7 @@ class RowScorer:
     read_rows: Callable[[], Iterable[BatchRows]]
     n_rows: int
     sample: Floats
-    findings: list[Cause]  # alarms of which most rows are at fault
+    findings: list[ScoredCheck]  # alarms of which most rows are at fault
     piles: dict[int, Floats]
     subgroups: list[SubgroupAlarm]
     threads: int
@@ -37,7 +37,7 @@ class RowScorer:
         cls,
         baseline: Baseline,
         batch: CountedBatch,
-        leading: list[Cause],
+        leading: list[ScoredCheck],
         subgroups: list[SubgroupAlarm],
         threads: int,
     ) -> "RowScorer":
@@ -76,7 +76,7 @@ class RowScorer:
             raise ValueError("the batch's source has changed since its report; compare it again")
         return np.concatenate(scores)
 
-    def _rows_in(self, finding: Cause, values: Floats) -> Mask:
+    def _rows_in(self, finding: ScoredCheck, values: Floats) -> Mask:
         """No rows for a shift, which the distances show better."""
         profile = self.baseline.profile
         kind = finding.check.kind
