@@ -75,7 +75,7 @@ class BatchedTable(ABC):
     def summarise(
         self, schema: Schema, profile: ReferenceProfile, *, with_empty_periods: bool
     ) -> Iterator[CountedBatch]:
-        """Count every row. The batches come in order, `with_empty_periods` also the periods without rows."""
+        """Count every row. The batches come in order, if asked with the periods without rows."""
 
     def _match(self, schema: Schema) -> Matching:
         return schema.match(self.names, self.width, self.argument, self.key_names)
