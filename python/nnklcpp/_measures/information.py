@@ -9,7 +9,7 @@ import numpy as np
 
 from nnklcpp._estimators.methods import METHODS, read_settings
 from nnklcpp._measures.classes import class_information
-from nnklcpp._measures.joint import estimate_joint, side_by_side, with_joint_dependence
+from nnklcpp._measures.joint import FEWEST_ROWS, estimate_joint, side_by_side, with_joint_dependence
 from nnklcpp._measures.lags import lagged_tables
 from nnklcpp._measures.measures import JS
 from nnklcpp._measures.results import DivergenceResult
@@ -151,7 +151,9 @@ def mutual_information(
 
     diagnostics = {"classes": list(z.levels[0])} if has_classes else {}
     if has_classes and not conditions:
-        if not METHODS[settings.method].relates_any_columns or _has_wide_classes(x, z):
+        needs_classes = not METHODS[settings.method].relates_any_columns
+        is_tiny = z.counts is None and len(z.rows) < FEWEST_ROWS
+        if needs_classes or is_tiny or _has_wide_classes(x, z):
             dependence = with_joint_dependence(side_by_side([x, z]), block).dependence
             return class_information(replace(x, dependence=dependence), z, settings)
         check_classes(z)

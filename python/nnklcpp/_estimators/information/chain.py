@@ -38,6 +38,7 @@ class ChainTerms(NamedTuple):
 
     terms: Floats
     is_linear: bool = True  # whether straight lines explain all of it
+    has_plain_errors: bool = True  # whether curves and normal noise do
     is_determined: bool = False  # whether some column is all but a function of the other side
 
 
@@ -53,7 +54,9 @@ def chain_terms(
     conditions = Inputs.of(given, rows)
     x_residuals = _residuals(x, conditions, rows)
     forwards = _Chain(z, x, x_residuals, given, rows, settings).total(advance)
-    if forwards.is_linear or any(variable.is_category for variable in x):
+    # One column that is a curve plus noise would only be fitted by the same curve again.
+    is_simple = forwards.is_linear or (len(z) == 1 and forwards.has_plain_errors)
+    if is_simple or any(variable.is_category for variable in x):
         return forwards
 
     # Seen from the other side, and in the coordinates that share most, the link may be simpler.
@@ -130,6 +133,7 @@ class _Chain:
         return ChainTerms(
             np.sum([step.terms for step in steps], axis=0),
             is_linear=all(step.is_linear for step in steps),
+            has_plain_errors=all(step.has_plain_errors for step in steps),
             is_determined=any(step.is_determined for step in steps),
         )
 
@@ -163,6 +167,8 @@ class _Chain:
         return ChainTerms(
             gain,
             is_linear=with_sources.fit.is_linear and not leftover.any(),
+            has_plain_errors=density.has_plain_errors(with_sources.fit, rows)
+            and not leftover.any(),
             # Normal scores are no more precise than this, so an exact function may show no more.
             is_determined=rows.mean(gain) > (np.log(rows.size) + 1) / 2,
         )

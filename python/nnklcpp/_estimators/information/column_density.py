@@ -83,14 +83,19 @@ def fit_best_form(
         smaller = start.fit if start is not None and start.form is form else None
         fit = fit_conditional(form.target, form.predictors, columns, start=smaller)
         fits.append(FormFit(form, fit))
-        if fit.spread_terms.parameters == 1 and rows.forms(fit.residuals).is_normal:
-            break  # Normal errors of one spread leave another form nothing to mend.
+        if has_plain_errors(fit, rows):
+            break  # They leave another form nothing to mend.
 
     def likelihood(fitted: FormFit) -> float:
         in_sample = rows.mean(fitted.form.log_jacobian - fitted.fit.log_scale)
         return in_sample - optimism(fitted.fit.parameters, rows)
 
     return max(fits, key=likelihood)
+
+
+def has_plain_errors(fit: ConditionalFit, rows: WeightedRows) -> bool:
+    """Whether the residuals are normal, and of one spread."""
+    return fit.spread_terms.parameters == 1 and rows.forms(fit.residuals).is_normal
 
 
 def log_density(fitted: FormFit, rows: WeightedRows) -> Floats:

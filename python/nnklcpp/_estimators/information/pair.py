@@ -15,7 +15,7 @@ import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._estimators.information.curve import best_curve
-from nnklcpp._estimators.information.gaussian import gaussian_terms
+from nnklcpp._estimators.information.gaussian import FEW_VALUES, gaussian_terms
 from nnklcpp._estimators.information.ranked import RankedColumn, RowMasses
 from nnklcpp._runtime.types import Floats, Indices
 
@@ -44,7 +44,10 @@ def pair_terms(x: RankedColumn, z: RankedColumn, k: int) -> Floats:
         if (along_curve - terms) @ masses.shares > 0:
             terms = along_curve
     gaussian = gaussian_terms(x, z, terms)
-    return terms if gaussian is None else gaussian
+    terms = terms if gaussian is None else gaussian
+    if z.is_category or z.n_levels <= FEW_VALUES:  # No row tells more than its own level does.
+        terms = np.minimum(terms, -np.log(np.bincount(z.ranks, masses.shares))[z.ranks])
+    return terms
 
 
 def counted_terms(x: Indices, z: Indices, masses: RowMasses) -> Floats:
