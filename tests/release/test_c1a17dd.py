@@ -17,10 +17,14 @@ matplotlib.use("Agg")
 FACTS = json.loads((programs.STORED / "facts.json").read_text())
 SHARED = {"ties": "auto", "nan_policy": "omit", "n_jobs": 1, "rng": 3, "progress": False}
 # The changelog has the upgrade step for each.
-CHANGED_DEFAULTS = {"block", "history"}
+CHANGED_DEFAULTS = {"block", "history", "compare_columns.nan_policy"}
 
 # scikit-learn warns of every pickle that another version of it wrote.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+def has_new_default(function, parameter):
+    return not CHANGED_DEFAULTS.isdisjoint([parameter, f"{function}.{parameter}"])
 
 
 def unpickle(name):
@@ -61,7 +65,7 @@ def test_every_released_parameter_keeps_its_name_place_and_default():
             if kind == "POSITIONAL_OR_KEYWORD":
                 assert present[name][place][0] == parameter, name
             assert parameter in now, (name, parameter)
-            if "_empty" not in default and parameter not in CHANGED_DEFAULTS:
+            if "_empty" not in default and not has_new_default(name, parameter):
                 assert now[parameter] == [kind, default], (name, parameter)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from tests.release import programs
-from tests.release.test_c1a17dd import CHANGED_DEFAULTS
+from tests.release.test_c1a17dd import has_new_default
 
 import nnklcpp as nk
 
@@ -37,7 +37,7 @@ def test_every_released_parameter_keeps_its_name_place_and_default():
             if (
                 kind != "VAR_KEYWORD"
                 and "_empty" not in default
-                and parameter not in CHANGED_DEFAULTS
+                and not has_new_default(name, parameter)
             ):
                 assert now[parameter] == [kind, default], (name, parameter)
 

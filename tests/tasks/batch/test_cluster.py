@@ -74,9 +74,15 @@ def test_a_task_takes_one_thread(client):
     assert read_settings(method="nn", client=client).threads == 1
     assert read_settings(method="nn", client=client, n_jobs=-1).threads == 1
     assert read_settings(method="nn", client=client, n_jobs=3).threads == 3
+
+
+def test_a_task_leaves_a_worker_s_blas_as_it_was(client):
+    """Dask starts its workers with one BLAS thread, so any other limit is the user's."""
     client.run(lambda: __import__("threadpoolctl").threadpool_limits(2) and None)
+    nk.kl_divergence_batch(segments_and_reference(4), client=client)
     pools = _cluster.submit(client, threadpool_info).result()
-    assert {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"} == {1}
+    client.run(lambda: __import__("threadpoolctl").threadpool_limits(1) and None)
+    assert {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"} == {2}
 
 
 def test_a_batch_survives_a_killed_worker(client, monkeypatch):
