@@ -86,7 +86,7 @@ def test_levels_that_occur_once_tell_nothing(rng):
     assert value(text(range(300)), rng.normal(size=300)) == 0
 
 
-@pytest.mark.parametrize("fill", [9.97e36, -1e300, 99999])
+@pytest.mark.parametrize("fill", [9.97e36, -1.7e308, 99999])
 def test_a_fill_value_is_one_row(rng, fill):
     x, noise, given = rng.normal(size=(3, 1000))
     z = np.append(x[:-1] + noise[:-1], fill)

@@ -28,6 +28,8 @@ def robust_standard(values: Floats) -> Floats:
     The map rises strictly, so it changes no information. It keeps one fill value, such as 1e36,
     from rounding all other values to one.
     """
+    if np.abs(values).max() > 1e300:  # Their differences, times `_FAR`, must not overflow.
+        values = np.ldexp(values, -16)
     centre, spread = robust_standardiser(values[:, None])
     deviations = values - centre
     sizes = np.maximum(np.abs(deviations), _FAR * spread)
