@@ -287,4 +287,4 @@ def test_jitter_is_independent_of_data_drawn_with_the_same_seed():
 def test_float32_rows_are_duplicates_of_their_originals_only():
     x, y = np.random.default_rng(0).normal(size=(2, 300, 2))
     assert_allclose(pointwise(x, x.astype(np.float32)), 0, atol=1e-12)
-    assert prepared(x, y.astype(np.float32)).arrays[0] is x
+    assert np.shares_memory(prepared(x, y.astype(np.float32)).arrays[0], x)

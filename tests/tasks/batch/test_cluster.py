@@ -78,6 +78,7 @@ def test_a_task_takes_one_thread(client):
 
 def test_a_task_leaves_a_worker_s_blas_as_it_was(client):
     """Dask starts its workers with one BLAS thread, so any other limit is the user's."""
+    client.run(lambda: __import__("nnklcpp") and None)  # which loads SciPy's BLAS too
     client.run(lambda: __import__("threadpoolctl").threadpool_limits(2) and None)
     nk.kl_divergence_batch(segments_and_reference(4), client=client)
     pools = _cluster.submit(client, threadpool_info).result()
