@@ -25,7 +25,7 @@ NULLS = {
     "copies": (lambda r: (copied(r), copied(r)), None),
     "resampled": (lambda r: (r.choice(normal(r), 60), normal(r)), None),
     "default row": (lambda r: [normal(r) * (r.random((60, 1)) > 0.4) for _ in "xy"], None),
-    "AR(0.8)": (lambda r: signal.lfilter([1], [1, -0.8], r.normal(size=(2, 150, 2)), axis=1), 25),
+    "AR(0.8)": (lambda r: signal.lfilter([1], [1, -0.8], r.normal(size=(2, 150, 2)), axis=1), 12),
 }
 
 
