@@ -185,7 +185,7 @@ def _labels_of_dependent_rows(pool: Pool, tables: list[Table]) -> Labels:
             unit_of=y_units.unit_of + x_units.unit_of.max() + 1,
             times=y_units.times + x_units.times.max() + max(x_units.lags[0], y_units.lags[0]) + 1,
         )
-    row_units = SignUnits(*map(np.concatenate, zip(x_units, y_units, strict=True)))
+    row_units = SignUnits._make(map(np.append, x_units, y_units))
     units = row_units.take(pool.first_row)
     dependent = " and ".join(table.argument for table in tables if table.dependence)
     warn_of_few_units(len(np.unique(row_units.unit_of[row_units.lags > 0])), dependent)

@@ -114,7 +114,7 @@ def pool_rows(tables: list[Table], ties: str, rng: Seed) -> Pool:
 
 
 def _rank(table: Table, column: int, values: Floats, generator: np.random.Generator) -> Ranks:
-    levels = table.levels.get(column, [])
+    levels = list(table.levels.get(column, ()))
     has_missing = column in table.stand_ins or None in levels
     if levels:
         # Codes follow the order of appearance, which would give the sample away.

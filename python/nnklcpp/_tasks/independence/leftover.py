@@ -53,6 +53,6 @@ def without_leftover(
     probes = np.cos(scores @ frequencies + generator.uniform(0, 2 * np.pi, _PROBES))
     roots = np.sqrt(given.row_weights)[:, None]
     probes -= basis @ (basis.T @ (probes * roots)) / roots
-    likeness = max(np.vdot(probes, around(probes)) / np.vdot(probes, probes), _LEAST_LIKENESS)
+    likeness = max(float(np.sum(probes * around(probes)) / np.sum(probes**2)), _LEAST_LIKENESS)
     corrected = residuals.z.values - around(residuals.z.values) / likeness
     return residuals._replace(z=residuals.z._replace(values=corrected))

@@ -102,7 +102,7 @@ def marginal_evidence(
         pairings = pairs.draw(numbers, pool.generator)
         columns = _feature_statistics(x, z, pairings, pairs.masses, threads)
         weights = pairings.weights
-        if tabulated and weights is None:
+        if weights is None:
             weights = np.ones(pairings.partners.shape, np.float32)
         for i, j in tabulated:
             table = (*categories[i], *categories[j], pairings.partners, weights)

@@ -149,7 +149,9 @@ def make_pairs(pool: Pool, joint: Table, x_width: int, merges_copies: bool) -> P
     """Choose how the pairs of a table of x's columns, and then z's, are drawn."""
     dependence = joint.dependence
     if dependence is None and joint.counts is not None:
-        return _pairs_of_counts(pool, np.bincount(pool.node_of, joint.counts), x_width)
+        return _pairs_of_counts(
+            pool, np.bincount(pool.node_of, joint.counts).astype(float), x_width
+        )
     if dependence is None:
         nodes = np.arange(len(pool.first_row)) if merges_copies else pool.node_of
         if joint.weights is None:

@@ -6,6 +6,7 @@ standardised over the resamples, and the test takes their soft maximum, as MMD-F
 ranks', which skew and outliers do not disturb, and the values', which keeps clusters apart.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,11 @@ def gather_evidence(
     """Score the observed labels and `n_resamples` random ones."""
     scores = pool.scores(labels.masses, pool.columns)
     geometry = _Geometry(pool, labels, scores, k, threads)
-    looks = [geometry, _Moments(labels, scores, threads), _Counts(pool, labels)]
+    looks: list[Callable[[Singles], dict[str, Floats]]] = [
+        geometry,
+        _Moments(labels, scores, threads),
+        _Counts(pool, labels),
+    ]
     del scores
     widths: dict[str, int] = {}  # how many variants each component has, such as sizes of kernel
 
