@@ -72,7 +72,7 @@ py::tuple associations_of(const std::vector<Ints>& factor_arrays, const Doubles&
   require(numbers.ndim() == 2 && numbers.shape(0) > 0, "numbers has the wrong shape");
   const Rows rows{numbers.data(), numbers.shape(0), numbers.shape(1)};
   constexpr Int kMostCodes = 1024;  // which bounds a table of two factors
-  std::vector<Codes> factors;
+  std::vector<LevelCodes> factors;
   for (const Ints& array : factor_arrays) {
     require_shape(array, {rows.count}, "a factor");
     const auto codes = as_row_numbers(array, -1, kMostCodes);

@@ -13,13 +13,13 @@ constexpr Int kBins = 4;
 
 // A value that is an edge goes with those below it, unless it is also the largest: a column of
 // mostly ones would then have one bin.
-Codes quartile_bins(Rows numbers, Int column, Sorter& sorter) {
+LevelCodes quartile_bins(Rows numbers, Int column, Sorter& sorter) {
   std::vector<double> known;
   known.reserve(numbers.count);
   for (Int row = 0; row < numbers.count; ++row) {
     if (!std::isnan(numbers[row][column])) known.push_back(numbers[row][column]);
   }
-  Codes bins(numbers.count, -1);
+  LevelCodes bins(numbers.count, -1);
   if (known.empty()) return bins;
   const std::span<const Int> order = sorter.argsort(known);
   double edges[kBins - 1];
@@ -36,8 +36,8 @@ Codes quartile_bins(Rows numbers, Int column, Sorter& sorter) {
   return bins;
 }
 
-Codes same_side(const Codes& first, const Codes& second) {
-  Codes agree(first.size());
+LevelCodes same_side(const LevelCodes& first, const LevelCodes& second) {
+  LevelCodes agree(first.size());
   for (std::size_t row = 0; row < agree.size(); ++row) {
     const bool is_missing = (first[row] | second[row]) < 0;
     agree[row] = is_missing ? -1 : (first[row] < kBins / 2) == (second[row] < kBins / 2);
@@ -46,7 +46,7 @@ Codes same_side(const Codes& first, const Codes& second) {
 }
 
 // Each code's share of the rows that have one.
-std::vector<double> shares_of(const Codes& codes) {
+std::vector<double> shares_of(const LevelCodes& codes) {
   std::vector<Int> counts(std::ranges::max(codes) + 2);
   for (const Int code : codes) ++counts[code + 1];
   const auto known = static_cast<double>(std::ssize(codes) - counts[0]);
@@ -56,9 +56,9 @@ std::vector<double> shares_of(const Codes& codes) {
 }
 
 struct Variable {
-  explicit Variable(Codes given) : codes(std::move(given)), shares(shares_of(codes)) {}
+  explicit Variable(LevelCodes given) : codes(std::move(given)), shares(shares_of(codes)) {}
 
-  Codes codes;
+  LevelCodes codes;
   std::vector<double> shares;
 };
 
@@ -98,10 +98,10 @@ double chi_square(const Variable& down, const Variable& across) {
 
 }  // namespace
 
-Associations find_associations(std::vector<Codes> factors, Rows numbers, bool with_pairs) {
+Associations find_associations(std::vector<LevelCodes> factors, Rows numbers, bool with_pairs) {
   const Int factor_count = std::ssize(factors);
   std::vector<Variable> variables;
-  for (Codes& codes : factors) variables.emplace_back(std::move(codes));
+  for (LevelCodes& codes : factors) variables.emplace_back(std::move(codes));
   Sorter sorter;
   for (Int column = 0; column < numbers.dim; ++column) {
     variables.emplace_back(quartile_bins(numbers, column, sorter));

@@ -11,7 +11,7 @@
 namespace nnkl {
 
 // A code for each row, from 0, or -1 where the value is missing.
-using Codes = std::vector<Int>;
+using LevelCodes = std::vector<Int>;
 
 // The variables are the factors, the numeric columns, and then any pairs of those.
 struct Associations {
@@ -21,6 +21,6 @@ struct Associations {
 
 // `numbers` has a row for each code of a factor, and may hold NaN. With `with_pairs`, its columns
 // are also taken two at a time.
-Associations find_associations(std::vector<Codes> factors, Rows numbers, bool with_pairs);
+Associations find_associations(std::vector<LevelCodes> factors, Rows numbers, bool with_pairs);
 
 }  // namespace nnkl
