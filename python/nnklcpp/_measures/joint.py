@@ -25,6 +25,7 @@ from nnklcpp._runtime.parallel import progress_bar
 from nnklcpp._runtime.settings import ClassEstimate, Settings
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._runtime.warnings import DroppedColumnsWarning, warn
+from nnklcpp._tables.convert import Levels
 from nnklcpp._tables.dependence import Block
 from nnklcpp._tables.reading import with_dependence
 from nnklcpp._tables.tables import Table, normalised
@@ -59,8 +60,8 @@ def estimate_joint(
 def side_by_side(tables: Sequence[Table]) -> Table:
     """One table of the columns of tables with the same rows, whose weights and groups it has."""
     names: list[str] = []
-    levels = {}
-    stand_ins = {}
+    levels: Levels = {}
+    stand_ins: dict[int, float] = {}
     for table in tables:
         levels |= {len(names) + j: labels for j, labels in table.levels.items()}
         stand_ins |= {len(names) + j: value for j, value in table.stand_ins.items()}

@@ -139,7 +139,7 @@ def _noise(scores: Scores | Floats, weights: Floats | None, units: Indices, n_un
             if_independent.append(errors @ errors)
     # A unit draws the mean towards itself, so it is held against the others' mean: a jackknife.
     jackknife = np.sqrt(1 - 1 / np.count_nonzero(shares)) / np.maximum(1 - shares, 1e-9)
-    freedom = max(1 / (shares @ shares) - 1, 1)
+    freedom = max(1 / float(shares @ shares) - 1, 1.0)
     return _Noise(jackknife * by_unit, np.array(if_independent), freedom)
 
 

@@ -11,6 +11,7 @@ from scipy.special import digamma, gammaincinv, ndtri
 
 from nnklcpp._models.folds import kish_weights
 from nnklcpp._models.warp import fit_whitening
+from nnklcpp._preprocess.whitening import Whitener
 from nnklcpp._runtime.types import Floats, Indices
 
 _WINDOW = 4  # values on each side: more would blur gaps and edges, fewer would add noise
@@ -101,9 +102,9 @@ def normalise_radii(mapped: Mapped, generator: np.random.Generator) -> Mapped:
     for _ in range(_TYLER_STEPS):  # Tyler's scatter matrix, which no tail can sway
         inverse = 1 / np.maximum(np.square(z).sum(axis=1), 1e-3 * dim)
         z = z - np.average(z, axis=0, weights=shares * np.sqrt(inverse))
-        matrix, log_determinant = _whitener((z.T * (shares * inverse)) @ z * dim / count)
-        z = z @ matrix
-        log_jacobian = log_jacobian + log_determinant
+        whitener = Whitener.of((z.T * (shares * inverse)) @ z * dim / count)
+        z = z @ whitener.symmetric_matrix
+        log_jacobian = log_jacobian + whitener.log_determinant
     radii = np.linalg.norm(z, axis=1)
     new = np.sqrt(2 * gammaincinv(dim / 2, _uniform_scores(radii, weights, generator)))
     # The slope is the old radii's density over the new ones', and a shell's area grows as r^(D-1).
@@ -174,9 +175,3 @@ def resample_evenly(order: Indices, limit: int, weights: Floats | None) -> Indic
 def optimism(parameters: float, count: float) -> float:
     """What fitting adds to the mean log likelihood of the same rows."""
     return parameters / (2 * count) if count <= _FITTED_ROWS else 0.0
-
-
-def _whitener(scatter: Floats) -> tuple[Floats, float]:
-    variances, axes = np.linalg.eigh(scatter)
-    variances = np.maximum(variances, 1e-12 * variances[-1])
-    return axes / np.sqrt(variances) @ axes.T, float(-np.log(variances).sum() / 2)

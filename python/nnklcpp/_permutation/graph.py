@@ -9,6 +9,7 @@ import numpy as np
 from nnklcpp import _core
 from nnklcpp._permutation.resampling import in_groups, parts
 from nnklcpp._permutation.signs import SignUnits
+from nnklcpp._preprocess.whitening import Whitener
 from nnklcpp._runtime.search import nearest
 from nnklcpp._runtime.types import Floats, Indices, Singles
 
@@ -150,8 +151,7 @@ def _whiten(scores: Floats, masses: Floats) -> Floats:
     n_nodes, width = scores.shape
     if width > min(n_nodes // _WHITENED_ROWS_PER_COLUMN, _MOST_WHITENED_COLUMNS):
         return scores
-    variances, axes = np.linalg.eigh((scores.T * masses) @ scores)
-    return scores @ (axes / np.sqrt(variances + _RIDGE))
+    return scores @ Whitener.of((scores.T * masses) @ scores, _RIDGE).matrix
 
 
 def _hashes(rows: Floats) -> np.ndarray:

@@ -7,9 +7,10 @@ rows, puts filled rows among the complete ones, where they do not blur the colum
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from nnklcpp._runtime.types import Floats, Indices, Mask
+from nnklcpp._tables.ranks import normal_scores
 
 _SWEEPS = 15
 _MIN_KNOWN = 10  # fewer values do not outline a law
@@ -19,7 +20,7 @@ def fill_missing(rows: Floats, missing: Mask, unit: float, generator: np.random.
     """Overwrite the missing entries. `unit` is the spread for a column that is nearly empty."""
     scores = generator.standard_normal(rows.shape)
     for column, known in enumerate(~missing.T):
-        scores[known, column] = _normal_scores(rows[known, column])
+        scores[known, column] = normal_scores(rows[known, column])
     gaps = _gaps(missing)
     for _ in range(_SWEEPS):  # stochastic EM
         _redraw(scores, gaps, _precision(scores), generator)
@@ -39,11 +40,12 @@ class Copula(NamedTuple):
 
     @classmethod
     def fit(cls, rows: Floats) -> "Copula":
-        return cls(np.sort(rows, axis=0), _precision(_normal_scores(rows)))
+        return cls(np.sort(rows, axis=0), _precision(normal_scores(rows)))
 
     def fill(self, rows: Floats) -> None:
         """Overwrite each NaN with its conditional median."""
-        gaps, grid = _gaps(np.isnan(rows)), _normal_scores(self.ordered[:, 0])
+        gaps = _gaps(np.isnan(rows))
+        grid = normal_scores(np.arange(len(self.ordered), dtype=np.float64))
         columns = zip(rows.T, self.ordered.T, strict=True)
         scores = np.nan_to_num([np.interp(own, known, grid) for own, known in columns]).T
         for _ in range(_SWEEPS):
@@ -54,10 +56,6 @@ class Copula(NamedTuple):
 
 def _gaps(missing: Mask) -> dict[int, Indices]:
     return {j: np.flatnonzero(missing[:, j]) for j in np.flatnonzero(missing.any(axis=0)).tolist()}
-
-
-def _normal_scores(values: Floats) -> Floats:
-    return ndtri((values.argsort(axis=0).argsort(axis=0) + 0.5) / len(values))
 
 
 def _quantiles(ordered: Floats, scores: Floats) -> Floats:

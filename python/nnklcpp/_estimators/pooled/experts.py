@@ -18,6 +18,7 @@ from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import FOLDS, CrossFitted, next_folds
 from nnklcpp._models.learners import LEARNERS, fit_learners
 from nnklcpp._preprocess import Sample
+from nnklcpp._preprocess.whitening import Whitener
 from nnklcpp._runtime.settings import Settings
 from nnklcpp._runtime.types import Floats, Indices
 
@@ -114,7 +115,7 @@ class Means:
         within = ((z.T * weights) @ z - (means * data.sizes).T @ means) / weights.sum()
         shrinkage = min(dim / count, 1)
         within = (1 - shrinkage) * within + np.diag(shrinkage * np.diag(within) + 1e-6)
-        whitener = np.linalg.inv(np.linalg.cholesky(within)).T
+        whitener = Whitener.of(within).matrix
         self._points = z @ whitener
         self._means = means @ whitener
         self._noise = dim / data.sizes  # what a mean's own error adds to a squared distance

@@ -97,7 +97,10 @@ def _with_runs(table: Table, target: Table, block: Block) -> Table:
 
 
 def _binned(values: list[Any], codes: Indices) -> tuple[Floats, Indices, list[Any]]:
-    """A continuous target's ranks, bins of about equal counts, and the lowest value in each."""
+    """A continuous target's ranks, bins of about equal counts, and their numbers.
+
+    A bin is not named by a value of the target, which a pickled selector would then hold.
+    """
     if any(value is None for value in values):
         raise ValueError(
             "labels has missing values, which cannot be a level of a continuous target; drop such "
@@ -111,5 +114,5 @@ def _binned(values: list[Any], codes: Indices) -> tuple[Floats, Indices, list[An
         raise ValueError(f"labels has only the value {values[0]!r}; pass a target that varies")
     n_bins = np.clip(round(len(target) ** (1 / 3) / 1.5), 2, _MAX_BINS)
     places = (counts.cumsum() - counts / 2) * n_bins // len(target)
-    _, first, bins = np.unique(places, return_index=True, return_inverse=True)
-    return ranks.astype(float), bins[ranks], distinct[first].tolist()
+    numbers, bins = np.unique(places, return_inverse=True)
+    return ranks.astype(float), bins[ranks], list(range(len(numbers)))
