@@ -29,7 +29,7 @@ Doubles terms_of_boxes(const Ints& x, const Ints& z, bool x_is_category, bool z_
 
   const RankedPair pair{rows, as_ranked(x, rows, x_is_category), as_ranked(z, rows, z_is_category),
                         counts.data(), masses ? masses->data() : nullptr};
-  Doubles terms({std::ssize(orders), rows});
+  Doubles terms({static_cast<Int>(orders.size()), rows});
   double* out = terms.mutable_data();
   {
     const ReleasedGil released;

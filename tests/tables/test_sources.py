@@ -54,7 +54,7 @@ SOURCES = {
     "glob": lambda frame, folder: f"{write_parts(frame, folder)}/part-*.parquet",
     "dataset": lambda frame, folder: ds.dataset(write_parts(frame, folder, 7)),
     "stream": lambda frame, folder: stream(frame),
-    "duckdb": lambda frame, folder: duckdb.connect().from_df(frame),
+    "duckdb": lambda frame, folder: duckdb.from_df(frame),
     "lazy": lambda frame, folder: pl.from_pandas(frame).lazy(),
     "dask": lambda frame, folder: dd.from_pandas(frame, 11),
 }

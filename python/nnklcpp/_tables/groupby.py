@@ -29,7 +29,8 @@ def _split_polars(grouped: Any) -> dict[Any, Any]:
     order = list(groups)
     if not getattr(grouped, "maintain_order", True):  # It would be another in every call.
         keys = grouped.agg()
-        order = [_unambiguous(key) for key in keys.sort(keys.columns, nulls_last=True).rows()]
+        nulls_last = [part for key in keys.get_columns() for part in (key.is_null(), key)]
+        order = [_unambiguous(key) for key in keys.sort(*nulls_last).rows()]
     dropped = [name for name in grouped.df.columns if _holds_a_key(groups, name)]
     if isinstance(window := getattr(grouped, "time_column", None), str):
         dropped.append(window)
