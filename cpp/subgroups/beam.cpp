@@ -89,7 +89,7 @@ class Beam {
     }
 
     std::ranges::stable_sort(proposals, std::greater{}, &ScoredCondition::merit);
-    proposals.resize(std::min(std::ssize(proposals), options_.width));
+    proposals.resize(std::min<Int>(std::ssize(proposals), options_.width));
     Rules rules;
     for (const auto& [condition, score, merit] : proposals) {
       rules.push_back(
