@@ -57,7 +57,7 @@ NULLS: dict[str, Null] = {
         zip("xz", runs_of_users(r, 500, 2, 50).T, strict=True), groups=np.arange(500) // 10
     ),
     "two categories of 50 levels, 300 rows": unweighted(
-        lambda r: r.integers(50, size=(2, 300)).astype("U2").astype(object) + "a"
+        lambda r: "level " + r.integers(50, size=(2, 300)).astype("U2").astype(object)
     ),
     "weights that undo a link, 300 rows": tilted,
     "the same, 3 columns a side": partial(tilted, dim=3),
