@@ -185,3 +185,13 @@ def test_an_ignored_column_is_not_read():
     frame = pl.LazyFrame({"u": np.random.default_rng(0).normal(size=100), "bad": "text"})
     frame = frame.with_columns(pl.col("bad").cast(pl.Int64))
     assert nk.kl_divergence(frame, frame, ignore="bad").value == pytest.approx(0, abs=0.01)
+
+
+def test_every_row_of_a_sampled_source_gets_its_weight():
+    source, target = orders(0, 4000), orders(1, 4000, 0.5)
+    options = {"nan_policy": "omit", "ignore": "grade", "max_rows": 2000}
+    weights = nk.importance_weights(stream(source), stream(target), **options).weights
+    is_used = source["age"].notna()
+    assert_array_equal(np.isfinite(weights), is_used)
+    mean = np.average(source["size"][is_used], weights=weights[is_used])
+    assert mean == pytest.approx(0.5, abs=0.12)

@@ -1,5 +1,6 @@
 """Weights that make one sample stand for another's distribution."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +10,11 @@ from nnklcpp._estimators.methods import read_settings
 from nnklcpp._runtime.options import check_real
 from nnklcpp._runtime.public import public
 from nnklcpp._runtime.types import Floats, Seed
-from nnklcpp._runtime.warnings import SupportWarning, warn
-from nnklcpp._tables.options import TableOptions
+from nnklcpp._runtime.warnings import SupportWarning, collect_warnings, warn
+from nnklcpp._tables.options import MAX_ROWS, TableOptions
 from nnklcpp._tables.reading import read_samples
+from nnklcpp._tables.sources import is_source, open_source
+from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import effective_size
 from nnklcpp._tasks.density_ratio.model import fit_table_ratio
 
@@ -56,6 +59,7 @@ def importance_weights(
     ignore: Any = None,
     groups: Any = None,
     block: int | str | None = "auto",
+    max_rows: int | None = MAX_ROWS,
     n_jobs: int | None = None,
     rng: Seed = 0,
     progress: bool = False,
@@ -68,6 +72,9 @@ def importance_weights(
         The rows to weigh, and a sample of the distribution that they should follow.
     clip : float, optional
         The largest weight allowed, at least 1; the mean stays 1. It trades noise for bias.
+    max_rows : int or None
+        Of a table that is not in memory, the ratio is fitted to a sample of so many rows. Every row
+        of the source still gets its weight.
     n_components, ties, nan_policy, ignore, groups, block, n_jobs, rng, progress
         As in `kl_divergence`.
 
@@ -110,18 +117,29 @@ def importance_weights(
         rng=rng,
         progress=progress,
     )
-    # Every row of the source needs its weight, so none is sampled away.
     options = TableOptions(
         nan_policy=nan_policy,
         ignore=ignore,
         groups=groups,
         block=block,
-        max_rows=None,
+        max_rows=max_rows,
+        rng=rng,
         progress=progress,
     )
+    if is_source(source):
+        source = open_source(source, "source", repeatable=True)
     tables = read_samples({"source": source, "target": target}, options)
     ratio, uncovered = fit_table_ratio(tables, settings)
-    log_weights = -ratio.log_ratio(ratio.columns.coded(tables[0]), settings.threads)
+    if tables[0].source_rows is None:
+        parts: Iterable[Table] = [ratio.columns.coded(tables[0])]
+    else:
+        chunks = source.chunks(tables[0].names, progress=progress)
+        parts = (ratio.columns.read(chunk, nan_policy) for chunk in chunks)
+    with collect_warnings():  # of rare levels that the sample missed
+        by_part = [part.expand(-ratio.log_ratio(part, settings.threads)) for part in parts]
+    all_weights = np.concatenate(by_part)
+    is_used = ~np.isnan(all_weights)
+    log_weights = all_weights[is_used]
     log_weights = (log_weights - log_weights.max()).clip(min=_LEAST_LOG_WEIGHT)
     weights, n_clipped = _clipped(np.exp(log_weights), limit)
     size = effective_size(weights)
@@ -137,7 +155,8 @@ def importance_weights(
             f"the weights leave source an effective size of only {size:.3g} of its "
             f"{len(weights):,} rows, so weighted results are noisy; pass more rows, or clip="
         )
-    return ImportanceWeights(tables[0].expand(weights), size, uncovered, n_clipped)
+    all_weights[is_used] = weights
+    return ImportanceWeights(all_weights, size, uncovered, n_clipped)
 
 
 def _clipped(weights: Floats, limit: float) -> tuple[Floats, int]:
