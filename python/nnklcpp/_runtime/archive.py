@@ -31,6 +31,7 @@ from typing import (
 )
 
 import numpy as np
+from numpy.typing import NDArray
 
 Fit = TypeVar("Fit")
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -177,8 +178,9 @@ def _decode(node: Any, hint: Any, arrays: Arrays, finite: bool = True) -> Any:
             return None
         options = [option for option in parameters if option is not NoneType]
         return _decode(node, type(node) if type(node) in options else options[0], arrays, finite)
-    if origin is np.ndarray:
-        return _decode_array(arrays[node], get_args(parameters[1])[0], node, finite)
+    if origin is np.ndarray or origin is NDArray:  # The newest NumPy does not expand its alias.
+        dtype = get_args(parameters[1])[0] if origin is np.ndarray else parameters[0]
+        return _decode_array(arrays[node], dtype, node, finite)
     if origin is not None:
         require(isinstance(node, list), f"{node!r} is no list")
         return _decode_collection(node, origin, parameters, arrays, finite)
