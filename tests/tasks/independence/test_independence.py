@@ -52,6 +52,16 @@ def test_series_are_permuted_unless_both_have_memory():
     assert nk.independence_test(x, noise, n_resamples=19).statistic == declared.statistic
 
 
+def test_a_trend_is_not_permuted_against_a_series():
+    rng = np.random.default_rng(0)
+
+    def pvalue():
+        trend = np.linspace(0, 4, 400) + rng.normal(size=400)
+        return nk.independence_test(autoregressive(rng, 400, 1), trend, n_resamples=19).pvalue
+
+    assert np.mean([pvalue() <= 0.05 for _ in range(60)]) < 0.2
+
+
 @pytest.mark.parametrize("n", [300, 3000], ids=["shifted", "signed"])
 def test_links_between_series_are_found(n):
     x, z = autoregressive(np.random.default_rng(0), n, 2).T

@@ -21,7 +21,7 @@ from nnklcpp._tables.options import MAX_ROWS, TableOptions
 from nnklcpp._tables.reading import read_paired
 from nnklcpp._tables.tables import Table, normalised
 from nnklcpp._tasks.independence import conditional, marginal
-from nnklcpp._tasks.independence.pairings import make_pairs, shared_dependence
+from nnklcpp._tasks.independence.pairings import dependence_of_pairs, make_pairs
 
 _FEWEST_ROWS = 4
 _FEWEST_ROWS_GIVEN = 20
@@ -194,7 +194,7 @@ def run_test(
             f"pass at least {fewest}"
         )
     (conditional if conditions else marginal).check_width(x, z)
-    joint = replace(side_by_side(tables), dependence=shared_dependence(x.dependence, z.dependence))
+    joint = replace(side_by_side(tables), dependence=dependence_of_pairs(x, z))
     with collect_warnings(DroppedColumnsWarning):  # z may repeat a column of x
         pool = pool_rows([joint], ties, resampling.rng)
     varies = np.array([ranks.n_values > 1 for ranks in pool.ranks])

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnklcpp import _core
 from nnklcpp._permutation.pool import Pool
 from nnklcpp._permutation.signs import (
     Signs,
@@ -22,6 +23,7 @@ from nnklcpp._permutation.signs import (
     has_enough_runs,
     warn_of_few_units,
 )
+from nnklcpp._preprocess.mixed import shuffle_codes
 from nnklcpp._runtime.types import Floats, Indices, Singles
 from nnklcpp._tables.dependence import Dependence
 from nnklcpp._tables.tables import Table
@@ -134,6 +136,16 @@ class SignedPairs(Pairs):
             amplitudes /= np.sqrt(self.counts)
         weights = self.signs.draw(len(in_place), generator) * amplitudes.astype(np.float32)
         return Pairings(in_place, weights)
+
+
+def dependence_of_pairs(x: Table, z: Table) -> Dependence | None:
+    """`shared_dependence`, unless one variable has a memory and the other at least an order."""
+    if (x.dependence is None) == (z.dependence is None):
+        return shared_dependence(x.dependence, z.dependence)
+    # A trend or a few runs is no memory by itself, but cannot be permuted against one.
+    undecided = x if x.dependence is None else z
+    is_ordered = _core.may_depend(shuffle_codes(undecided, 0).rows)
+    return (x.dependence or z.dependence) if is_ordered else None
 
 
 def shared_dependence(x: Dependence | None, z: Dependence | None) -> Dependence | None:
