@@ -72,9 +72,11 @@ pybind11_add_module(_core
   cpp/preprocess/association.cpp
   cpp/preprocess/cells.cpp
   cpp/preprocess/noise.cpp
+  cpp/preprocess/ranks.cpp
   cpp/preprocess/regular.cpp
   cpp/preprocess/scan.cpp
   cpp/preprocess/sorting.cpp
+  cpp/preprocess/unit_errors.cpp
   cpp/models/trees.cpp
   cpp/search/filter.cpp
   cpp/search/index.cpp

@@ -2,8 +2,10 @@
 #include "parallel.hpp"
 #include "preprocess/association.hpp"
 #include "preprocess/cells.hpp"
+#include "preprocess/ranks.hpp"
 #include "preprocess/scan.hpp"
 #include "preprocess/sorting.hpp"
+#include "preprocess/unit_errors.hpp"
 
 namespace nnkl {
 namespace {
@@ -89,6 +91,38 @@ py::tuple associations_of(const std::vector<Ints>& factor_arrays, const Doubles&
       Ints(variables, found.levels.data()));
 }
 
+py::tuple rank_masses_of(const Doubles& values, const std::optional<Doubles>& weights) {
+  const Int count = values.size();
+  require_shape(values, {count}, "values");
+  require_finite({values.data(), count, 1});
+  if (weights) require_shape(*weights, {count}, "weights");
+  Doubles below(count), equal(count);
+  {
+    const ReleasedGil released;
+    rank_masses(std::span(values.data(), count), weights ? weights->data() : nullptr,
+                below.mutable_data(), equal.mutable_data());
+  }
+  return py::make_tuple(below, equal);
+}
+
+py::tuple unit_errors_of(const Singles& scores, const Doubles& masses, const Ints& units,
+                         Int n_units) {
+  require(scores.ndim() == 2 && n_units > 0, "scores must be a matrix, and there must be units");
+  require_shape(masses, {scores.shape(0)}, "masses");
+  require_shape(units, {scores.shape(0)}, "units");
+  const auto unit_of = as_row_numbers(units, 0, n_units);
+  const Int dim = scores.shape(1);
+  Doubles by_unit({n_units, 2 * dim}), squares(2 * dim);
+  std::fill_n(by_unit.mutable_data(), by_unit.size(), 0.0);
+  std::fill_n(squares.mutable_data(), squares.size(), 0.0);
+  {
+    const ReleasedGil released;
+    add_unit_errors(scores.data(), dim, masses.data(), unit_of, by_unit.mutable_data(),
+                    squares.mutable_data());
+  }
+  return py::make_tuple(by_unit, squares);
+}
+
 }  // namespace
 
 void bind_preprocess(py::module_& module) {
@@ -107,6 +141,8 @@ void bind_preprocess(py::module_& module) {
       [](const Doubles& rows, std::uint64_t seed) { return seed_from_order(as_rows(rows), seed); },
       "rows"_a, "seed"_a);
   module.def("find_associations", &associations_of, "factors"_a, "numbers"_a, "with_pairs"_a);
+  module.def("rank_masses", &rank_masses_of, "values"_a, "weights"_a = py::none());
+  module.def("unit_errors", &unit_errors_of, "scores"_a, "masses"_a, "units"_a, "n_units"_a);
   module.def("hash_rows", &hash_rows, "rows"_a);
   module.def(
       "spread_ties",

@@ -34,6 +34,13 @@ def test_design_effects_are_those_of_theory():
     assert design_effects([x, x + 1e-3], [None] * 2, [units] * 2).samples.tolist() == [1, 1]
 
 
+@pytest.mark.parametrize("count", [70, 100, 130])
+def test_a_constant_column_shows_no_dependence(count):
+    """Its mean's rounding error is the same in every row, as a unit's own offset would be."""
+    scores = np.full((count, 2), [0.1, 1.7])
+    assert design_effects([scores], [None], [np.arange(count) // 10]).samples.tolist() == [1]
+
+
 @pytest.mark.parametrize("block", ["auto", 40])
 def test_a_chain_s_estimate_uses_every_row(block, series):
     result = nk.kl_divergence(*series, block=block)

@@ -17,8 +17,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import digamma, polygamma
+from scipy.special import digamma, zeta
 
+from nnklcpp import _core
 from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import kish_weights
 from nnklcpp._preprocess.units import shared_units
@@ -129,18 +130,11 @@ def _noise(scores: Scores | Floats, weights: Floats | None, units: Indices, n_un
     """The features are each column's score, and then each one's square, which sees its spread."""
     masses = np.full(len(units), 1 / len(units)) if weights is None else weights / weights.sum()
     shares = np.bincount(units, masses, n_units)
-    by_unit = []
-    if_independent = []
-    for power in (1, 2):
-        for column in scores.T:
-            feature = column.astype(np.float64) ** power
-            errors = masses * (feature - masses @ feature)
-            by_unit.append(np.bincount(units, errors, n_units))
-            if_independent.append(errors @ errors)
+    by_unit, if_independent = _core.unit_errors(scores, masses, units, n_units)
     # A unit draws the mean towards itself, so it is held against the others' mean: a jackknife.
     jackknife = np.sqrt(1 - 1 / np.count_nonzero(shares)) / np.maximum(1 - shares, 1e-9)
     freedom = max(1 / float(shares @ shares) - 1, 1.0)
-    return _Noise(jackknife * by_unit, np.array(if_independent), freedom)
+    return _Noise(jackknife * by_unit.T, if_independent, freedom)
 
 
 def _unshared_share(noises: list[_Noise]) -> Floats:
@@ -159,18 +153,19 @@ def _unshared_share(noises: list[_Noise]) -> Floats:
 def _column_effects(noise: _Noise, unshared: Floats) -> Floats:
     """The larger of the design effects of each column's level and of its spread."""
     ratios = unshared * noise.variance / np.maximum(noise.if_independent, 1e-300)
-    levels, spreads = (_drawn_together(part, noise.freedom) for part in np.split(ratios, 2))
-    return np.maximum(np.maximum(levels, spreads), 1)
+    return _drawn_together(ratios.reshape(2, -1), noise.freedom).max(axis=0, initial=1.0)
 
 
 def _drawn_together(ratios: Floats, freedom: float) -> Floats:
-    """Variance ratios, shrunk towards each other as far as their chi-square noise explains.
+    """Variance ratios, shrunk within each row as far as their chi-square noise explains.
 
     From ten units a ratio is known to a half, and a column that got too low a one by chance would
     be overfitted.
     """
     logs = np.log(np.maximum(ratios, 0.1)) - (digamma(freedom / 2) - np.log(freedom / 2))
-    spread = logs.var(ddof=1) if len(logs) > 1 else 0.0
-    chance = polygamma(1, freedom / 2)
-    kept = 1 - chance / max(spread, chance)
-    return np.asarray(np.exp(logs.mean() + kept * (logs - logs.mean())))
+    n_columns = logs.shape[1]
+    centres = logs.sum(axis=1, keepdims=True) / n_columns
+    spreads = np.square(logs - centres).sum(axis=1, keepdims=True) / max(n_columns - 1, 1)
+    chance = zeta(2, freedom / 2)  # the trigamma function
+    kept = 1 - chance / np.maximum(spreads, chance)
+    return np.asarray(np.exp(centres + kept * (logs - centres)))

@@ -3,14 +3,20 @@
 import numpy as np
 from scipy.special import ndtri
 
+from nnklcpp import _core
 from nnklcpp._runtime.types import Floats
 
 
 def mid_ranks(values: Floats, weights: Floats | None = None) -> Floats:
     """For each value of a column, the share of the rows below it, plus half of those equal."""
-    level_of = np.unique(values, return_inverse=True)[1]
-    masses = np.bincount(level_of, weights)
-    return np.asarray((masses.cumsum() - masses / 2)[level_of] / masses.sum())
+    below, equal = _core.rank_masses(values, weights)
+    return np.asarray((below + equal / 2) / (len(values) if weights is None else weights.sum()))
+
+
+def median(values: np.ndarray) -> float:
+    """Of a few finite values, in a tenth of the time that NumPy's own takes for its checks."""
+    ordered = np.sort(values)
+    return float(ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2)
 
 
 def normal_scores(values: Floats, weights: Floats | None = None) -> Floats:
