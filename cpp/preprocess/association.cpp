@@ -45,33 +45,57 @@ LevelCodes same_side(const LevelCodes& first, const LevelCodes& second) {
   return agree;
 }
 
-// Each code's share of the rows that have one.
-std::vector<double> shares_of(const LevelCodes& codes) {
-  std::vector<Int> counts(std::ranges::max(codes) + 2);
-  for (const Int code : codes) ++counts[code + 1];
-  const auto known = static_cast<double>(std::ssize(codes) - counts[0]);
-  std::vector<double> shares;
-  for (std::size_t at = 1; at < counts.size(); ++at) shares.push_back(counts[at] / known);
-  return shares;
-}
-
 struct Variable {
-  explicit Variable(LevelCodes given) : codes(std::move(given)), shares(shares_of(codes)) {}
+  explicit Variable(LevelCodes given)
+      : codes(std::move(given)), counts(std::ranges::max(codes) + 2) {
+    for (const Int code : codes) ++counts[code + 1];
+    const auto known = static_cast<double>(std::ssize(codes) - counts[0]);
+    for (std::size_t at = 1; at < counts.size(); ++at) shares.push_back(counts[at] / known);
+  }
 
   LevelCodes codes;
-  std::vector<double> shares;
+  std::vector<Int> counts;     // of the missing values, and then of each code
+  std::vector<double> shares;  // each code's, of the rows that have one
+};
+
+// Counts one variable against others. The rows of its commonest code are never visited, since the
+// other variable's totals tell their counts. For a flag of missing values that is nearly all rows.
+class CrossTabulator {
+ public:
+  explicit CrossTabulator(const Variable& down)
+      : down_(down), commonest_(std::ranges::max_element(down.counts) - down.counts.begin()) {
+    for (Int row = 0; row < std::ssize(down.codes); ++row) {
+      if (down.codes[row] + 1 != commonest_) other_rows_.push_back(row);
+    }
+  }
+
+  // Row-major, with a first row and column for missing values.
+  std::vector<Int> table_with(const Variable& across) const {
+    const Int height = std::ssize(down_.counts);
+    const Int width = std::ssize(across.counts);
+    std::vector<Int> table(height * width);
+    for (const Int row : other_rows_) {
+      ++table[(down_.codes[row] + 1) * width + across.codes[row] + 1];
+    }
+    for (Int j = 0; j < width; ++j) {
+      Int rest = across.counts[j];
+      for (Int i = 0; i < height; ++i) rest -= table[i * width + j];
+      table[commonest_ * width + j] = rest;
+    }
+    return table;
+  }
+
+ private:
+  const Variable& down_;
+  Int commonest_;
+  std::vector<Int> other_rows_;
 };
 
 // The squared covariances of the two variables' standardised indicators, over the rows that have
 // both, times the number of all rows. Without missing values, that is Pearson's statistic.
-double chi_square(const Variable& down, const Variable& across) {
+double chi_square(const Variable& down, const Variable& across, const std::vector<Int>& table) {
   const Int height = std::ssize(down.shares);
   const Int width = std::ssize(across.shares);
-  std::vector<Int> table((height + 1) *
-                         (width + 1));  // its first row and column are for missing values
-  for (std::size_t row = 0; row < down.codes.size(); ++row) {
-    ++table[(down.codes[row] + 1) * (width + 1) + across.codes[row] + 1];
-  }
   const auto count = [&](Int i, Int j) {
     return static_cast<double>(table[(i + 1) * (width + 1) + j + 1]);
   };
@@ -120,8 +144,11 @@ Associations find_associations(std::vector<LevelCodes> factors, Rows numbers, bo
   }
   for (Int factor = 0; factor < factor_count; ++factor) {
     check_interrupt();
-    for (const Variable& other : variables)
-      found.chi_squares.push_back(chi_square(variables[factor], other));
+    const CrossTabulator tabulator(variables[factor]);
+    for (const Variable& other : variables) {
+      found.chi_squares.push_back(
+          chi_square(variables[factor], other, tabulator.table_with(other)));
+    }
   }
   return found;
 }

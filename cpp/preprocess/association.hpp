@@ -4,6 +4,7 @@
 // each pair of numbers gives one more variable: whether both lie on the same side of their medians.
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "rows.hpp"
@@ -11,7 +12,7 @@
 namespace nnkl {
 
 // A code for each row, from 0, or -1 where the value is missing.
-using LevelCodes = std::vector<Int>;
+using LevelCodes = std::vector<std::int16_t>;
 
 // The variables are the factors, the numeric columns, and then any pairs of those.
 struct Associations {

@@ -20,16 +20,22 @@ def fill_missing(rows: Floats, missing: Mask, unit: float, generator: np.random.
     """Overwrite the missing entries. `unit` is the spread for a column that is nearly empty."""
     scores = generator.standard_normal(rows.shape)
     for column, known in enumerate(~missing.T):
-        scores[known, column] = normal_scores(rows[known, column])
-    gaps = _gaps(missing)
+        scores[:, column][known] = normal_scores(rows[:, column][known])
+    is_complete = ~missing.any(axis=1)
+    complete = scores[is_complete]
+    fixed_scatter = complete.T @ complete
+    scores = scores[~is_complete]
+    gaps = _gaps(missing[~is_complete])
     for _ in range(_SWEEPS):  # stochastic EM
-        _redraw(scores, gaps, _precision(scores), generator)
+        _redraw(scores, gaps, _precision(fixed_scatter + scores.T @ scores, len(rows)), generator)
     for column, at in gaps.items():
-        values, drawn = np.sort(rows[~missing[:, column], column]), scores[at, column]
+        is_gap = missing[:, column]
+        values = np.sort(rows[:, column][~is_gap])
+        drawn = scores[at, column]
         if len(values) < _MIN_KNOWN:
-            rows[at, column] = np.median(values) + (np.ptp(values) or unit) * drawn
+            rows[is_gap, column] = np.median(values) + (np.ptp(values) or unit) * drawn
         else:
-            rows[at, column] = _quantiles(values, drawn)
+            rows[is_gap, column] = _quantiles(values, drawn)
 
 
 class Copula(NamedTuple):
@@ -40,7 +46,8 @@ class Copula(NamedTuple):
 
     @classmethod
     def fit(cls, rows: Floats) -> "Copula":
-        return cls(np.sort(rows, axis=0), _precision(normal_scores(rows)))
+        scores = normal_scores(rows)
+        return cls(np.sort(rows, axis=0), _precision(scores.T @ scores, len(rows)))
 
     def fill(self, rows: Floats) -> None:
         """Overwrite each NaN with its conditional median."""
@@ -62,9 +69,10 @@ def _quantiles(ordered: Floats, scores: Floats) -> Floats:
     return np.interp(ndtr(scores), np.linspace(0, 1, len(ordered)), ordered)
 
 
-def _precision(scores: Floats) -> Floats:
-    n_rows, dim = scores.shape
-    return np.linalg.inv(scores.T @ scores / n_rows + ((dim / n_rows) ** 2 + 1e-6) * np.eye(dim))
+def _precision(scatter: Floats, n_rows: int) -> Floats:
+    dim = len(scatter)
+    ridge = (dim / n_rows) ** 2 + 1e-6
+    return np.asarray(np.linalg.inv(scatter / n_rows + ridge * np.eye(dim)), np.float64)
 
 
 def _redraw(
@@ -76,5 +84,5 @@ def _redraw(
     """Draw each gap from its conditional law, or set it to that law's mean."""
     for column, at in gaps.items():
         own = precision[column, column]
-        noise = 0.0 if generator is None else generator.standard_normal(len(at)) / np.sqrt(own)
-        scores[at, column] += noise - scores[at] @ precision[column] / own
+        noise = 0.0 if generator is None else generator.standard_normal(len(at)) / own**0.5
+        scores[at, column] += noise - scores.take(at, axis=0) @ precision[column] / own

@@ -18,6 +18,7 @@ from nnklcpp._preprocess.scaling import robust_standardiser
 from nnklcpp._preprocess.screen import hash_rows
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.types import Floats, Indices, Mask, Seed
+from nnklcpp._tables.ranks import median
 from nnklcpp._tables.tables import Table
 
 _NORMAL_MAD = 0.6745
@@ -45,8 +46,9 @@ class Slices(NamedTuple):
 
 def missing_patterns(missing: Mask) -> tuple[list[int], Indices]:
     """A label for each combination of missing columns that occurs, and each row's."""
-    labels, pattern_of = np.unique(hash_rows(missing.astype(np.float64)), return_inverse=True)
-    return labels.tolist(), pattern_of
+    keys = hash_rows(missing.astype(np.float64))
+    labels = np.unique(keys)
+    return labels.tolist(), labels.searchsorted(keys)
 
 
 def spread_mixed(
@@ -61,10 +63,10 @@ def spread_mixed(
     by column, and the columns whose pattern of missing values a last column records.
     """
     missing, width = np.isnan(records), records.shape[1]
-    numbers = [records[~missing[:, j], j, None] for j in range(width) if j not in levels]
-    spreads = [robust_standardiser(known)[1][0] for known in numbers if len(known) > 1]
+    n_missing = missing.sum(axis=0).tolist()
+    numeric = [j for j in range(width) if j not in levels and len(records) - n_missing[j] > 1]
     # Methods that heed units should see a category as they see a typical numeric column.
-    unit = float(np.median(spreads)) / _NORMAL_MAD if spreads else 1.0
+    unit = median(robust_standardiser(records[:, numeric])[1]) / _NORMAL_MAD if numeric else 1.0
     slices = {}
 
     def spread(column: int, labels: Sequence[Hashable], level_of: Indices) -> Floats:
@@ -73,7 +75,7 @@ def spread_mixed(
 
     for column, labels in levels.items():
         records[:, column] = spread(column, labels, records[:, column].astype(np.int64))
-    if in_pattern := np.flatnonzero(missing.any(axis=0)).tolist():
+    if in_pattern := [j for j in range(width) if n_missing[j]]:
         fill_missing(records, missing, unit, generator)
         pattern = spread(width, *missing_patterns(missing[:, in_pattern]))
         records = np.column_stack([records, pattern])
@@ -121,11 +123,15 @@ def _leaning(counts: Indices) -> Floats:
     """
     totals = np.maximum(counts.sum(axis=0), 1)
     expected = np.outer(counts.sum(axis=1) / counts.sum(), totals)
-    _, strengths, axes = np.linalg.svd((counts - expected) / np.sqrt(expected), full_matrices=False)
+    residuals = (counts - expected) / np.sqrt(expected)
     # Sorting also lines up the noise, which adds `chance` to Pearson's statistic. It pays where
     # the signal is clearly the larger part.
     chance = sum(size - 1 for size in counts.shape)
-    if strengths[0] ** 2 <= 2 * chance + 3 * np.sqrt(chance):
+    least = 2 * chance + 3 * chance**0.5
+    if np.square(residuals).sum() <= least:  # No axis has more than the whole statistic.
+        return np.zeros(len(totals))
+    _, strengths, axes = np.linalg.svd(residuals, full_matrices=False)
+    if strengths[0] ** 2 <= least:
         return np.zeros(len(totals))
     axis = axes[0] * np.copysign(1, axes[0] @ (counts[0] - expected[0]))
     return (axis / np.sqrt(totals)).round(12)

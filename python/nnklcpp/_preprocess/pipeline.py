@@ -12,7 +12,7 @@ from nnklcpp._preprocess.encoder import Encoder
 from nnklcpp._preprocess.mixed import Slices, shuffle_codes, spread_mixed
 from nnklcpp._preprocess.prepared import Prepared
 from nnklcpp._preprocess.projection import Projection
-from nnklcpp._preprocess.records import Records, find_records
+from nnklcpp._preprocess.records import Records, find_records, first_places
 from nnklcpp._preprocess.sample import Sample
 from nnklcpp._preprocess.scaling import check_range, rescale
 from nnklcpp._preprocess.screen import scan_tables, split_like, tied_columns
@@ -164,7 +164,7 @@ def _spread(
     record_of = np.arange(len(pooled)) if records is None else records.record_of
     has_chance_ties = records is not None and len(records.source) > len(records.is_crowded)
     if records is not None and len(records.source) < len(pooled):
-        pooled = pooled[records.source]
+        pooled = pooled.take(records.source, axis=0)
     columns = encoder.columns.tolist()
     levels = {at: given[0].levels[j] for at, j in enumerate(columns) if j in given[0].levels}
     numeric = [at for at in reduced.scan.repeating if at not in levels]
@@ -172,7 +172,8 @@ def _spread(
     slices: dict[int, Slices] = {}
     in_pattern: list[int] = []
     if given[0].is_mixed:
-        members = [] if blind else [np.unique(own) for own in split_like(record_of, given)]
+        by_sample = [] if blind else split_like(record_of, given)
+        members = [np.flatnonzero(np.bincount(own)) for own in by_sample]
         generator = np.random.default_rng(seed)
         pooled, slices, in_pattern = spread_mixed(pooled, levels, members, generator)
     return pooled, replace(encoder, cells=cells, slices=slices, in_pattern=in_pattern)
@@ -202,11 +203,12 @@ def _assemble(
     samples, atoms = [], np.flatnonzero(records.is_atom)
     for at, record_of in enumerate(split_like(records.record_of, tables)):
         is_point = ~records.is_atom[record_of]
-        first = np.unique(record_of[is_point], return_index=True)[1]
-        units = record_of[is_point][np.sort(first)]
+        is_first = first_places(record_of)[record_of] == np.arange(len(record_of))
+        units = record_of[is_point & is_first]
         point_of = np.empty(len(spread), dtype=np.int64)
-        point_of[np.append(units, atoms)] = np.arange(len(units) + len(atoms))
-        inverse, points = point_of[record_of], spread[units]
+        point_of[np.concatenate([units, atoms])] = np.arange(len(units) + len(atoms))
+        inverse = point_of[record_of]
+        points = spread.take(units, axis=0)
         weights = np.bincount(inverse, tables[at].weights)[: len(units)].astype(np.float64)
         samples.append(Sample(points, normalised(weights), units, inverse, Summary(points)))
         facts["merged_copies"][at] = int(np.count_nonzero(is_point)) - len(units)

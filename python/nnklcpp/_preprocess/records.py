@@ -17,8 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnklcpp import _core
 from nnklcpp._preprocess.screen import split_like
 from nnklcpp._runtime.types import Floats, Indices, Mask
+from nnklcpp._tables.ranks import median
 from nnklcpp._tables.tables import Table
 
 # A cell is crowded when this many other rows are expected in it. Near the limit both readings give
@@ -62,11 +64,11 @@ def find_records(
 ) -> Records:
     """Read identical rows as the option `ties` asks, leaving each sample `min_rows` points."""
     first, group_of = _numbered(first_identical)
-    pooled = np.concatenate([table.rows for table in tables])
+    distinct = np.concatenate([table.rows for table in tables]).take(first, axis=0)
     counts = group_counts(group_of, tables)
     total = counts.sum(axis=0)
-    expected = _expected_by_chance(pooled[first], total)
-    is_crowded = _find_crowded(pooled[first], total, expected)
+    expected = _expected_by_chance(distinct, total)
+    is_crowded = _find_crowded(distinct, total, expected)
     if ties == "merge":
         is_atom = np.zeros_like(is_crowded)
     elif ties == "count":
@@ -81,10 +83,10 @@ def find_records(
         is_atom, is_chance = np.zeros_like(is_atom), total > 1
 
     nested = len(tables) == 2 and _is_nested(*counts)
-    leader = np.where(is_chance[group_of], np.arange(len(pooled)), first_identical)
+    leader = np.where(is_chance[group_of], np.arange(len(group_of)), first_identical)
     if nested:  # the nth rows of a chance group in either sample are one record
         turns = np.concatenate([turns_within(own) for own in split_like(group_of, tables)])
-        keys = group_of * len(pooled) + turns * is_chance[group_of]
+        keys = group_of * len(group_of) + turns * is_chance[group_of]
         _, leaders, key_of = np.unique(keys, return_index=True, return_inverse=True)
         leader = leaders[key_of]
     source, record_of = _numbered(leader)
@@ -96,6 +98,13 @@ def group_counts(group_of: Indices, tables: list[Table]) -> Indices:
     """How many rows each table has in each group."""
     size = group_of.max() + 1
     return np.array([np.bincount(own, minlength=size) for own in split_like(group_of, tables)])
+
+
+def first_places(groups: Indices) -> Indices:
+    """For each group, its first row; or the number of rows, if it has none."""
+    first = np.full(groups.max() + 1, len(groups))
+    np.minimum.at(first, groups, np.arange(len(groups)))
+    return first
 
 
 def turns_within(groups: Indices) -> Indices:
@@ -129,12 +138,12 @@ def _expected_by_chance(distinct: Floats, total: Indices) -> Floats:
         order, expected = distinct[:, 0].argsort(), np.empty(len(total))
         expected[order] = np.where(is_crowded_grid(distinct[order, 0]), np.inf, 0.0)
         return expected
-    others = np.maximum(total.sum() - total, 1)
-    expected = others.astype(np.float64)
+    sizes = total.astype(np.float64)
+    others = np.maximum(sizes.sum() - sizes, 1)
+    expected = others.copy()
     for column in distinct.T:
-        value_of = np.unique(column, return_inverse=True)[1]
-        expected *= (np.bincount(value_of, total)[value_of] - total) / others
-        if not expected.any():
+        expected *= (_core.rank_masses(column, sizes)[1] - sizes) / others
+        if not np.count_nonzero(expected):
             break
     return expected
 
@@ -183,8 +192,8 @@ def _find_discrete(groups: Indices, count: Indices) -> Mask:
     """A sample's repeated groups, if they look like draws from a law of few values."""
     repeated = count[count > 1]
     if len(repeated) <= _FEW_GROUPS:
-        return (count > 1) & (len(repeated) > 0 and np.median(repeated) >= OFTEN)
-    return (count > 1) & (np.median(repeated) >= _ATOM_MIN_COUNT and not come_in_runs(groups))
+        return (count > 1) & (len(repeated) > 0 and median(repeated) >= OFTEN)
+    return (count > 1) & (median(repeated) >= _ATOM_MIN_COUNT and not come_in_runs(groups))
 
 
 def _is_nested(x_counts: Indices, y_counts: Indices) -> bool:

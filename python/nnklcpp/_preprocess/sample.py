@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnklcpp._preprocess.records import first_places
 from nnklcpp._preprocess.units import if_enough_units, left_out_together
 from nnklcpp._runtime.types import Floats, Indices
 from nnklcpp._tables.summary import Kept, Summary
@@ -53,6 +54,13 @@ class Sample:
         count = len(self.points)
         return np.full(count, 1 / count) if self.weights is None else self.weights / count
 
+    @property
+    def first_rows(self) -> Indices:
+        """For each point, the first of the table's rows that it stands for."""
+        if self.inverse is None:
+            return np.arange(len(self.points))
+        return first_places(self.inverse)[: len(self.points)]
+
     def mean(self, values: Floats) -> float:
         """The weighted mean of a value at each point."""
         total = values.sum() if self.weights is None else values @ self.weights
@@ -76,7 +84,7 @@ class Sample:
 
     def select(self, points: Indices, columns: list[int]) -> "Sample":
         """Some points and columns, as a sample of their own."""
-        chosen = self.points[points[:, None], columns]
+        chosen = self.points.take(points, axis=0).take(columns, axis=1)
         weights = None if self.weights is None else normalised(self.weights[points])
         records = None if self.records is None else self.records[points]
         return Sample(chosen, weights, records, None, Summary(chosen), self.units_at(points))
@@ -89,8 +97,7 @@ class Sample:
         """The same with a unit for each of the table's rows. A point takes its first row's."""
         if row_units is None or self.inverse is None:
             return replace(self, units=row_units)
-        first_rows = np.unique(self.inverse, return_index=True)[1][: len(self.points)]
-        return replace(self, units=if_enough_units(row_units[first_rows]))
+        return replace(self, units=if_enough_units(row_units[self.first_rows]))
 
 
 def fold_keys(samples: list[Sample]) -> list[Indices] | None:

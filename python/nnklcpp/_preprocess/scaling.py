@@ -70,12 +70,18 @@ def rescale(
 
 
 def robust_standardiser(rows: Floats) -> tuple[Floats, Floats]:
-    """Each column's median, and a positive spread that neither outliers nor spikes decide."""
-    centre = np.median(rows, axis=0)
-    deviations = np.sort(np.abs(rows - centre), axis=0)
-    at_centre = np.count_nonzero(deviations == 0, axis=0)
-    middle_of_rest = np.minimum((at_centre + len(rows)) // 2, len(rows) - 1)
-    spread = deviations[middle_of_rest, np.arange(rows.shape[1])]
+    """Each column's median, and a positive spread that neither outliers nor spikes decide.
+
+    NaN is passed over: a sort puts it last.
+    """
+    columns = np.arange(rows.shape[1])
+    known = len(rows) - np.isnan(rows).sum(axis=0)
+    ordered = np.sort(rows, axis=0)
+    centre = ordered[(known - 1) // 2, columns] / 2 + ordered[known // 2, columns] / 2
+    deviations = np.sort(np.abs(ordered - centre), axis=0)
+    at_centre = (deviations == 0).sum(axis=0)
+    middle_of_rest = np.minimum((at_centre + known) // 2, known - 1)
+    spread = deviations[middle_of_rest, columns]
     return centre, np.where(spread > 0, spread, 1.0)
 
 

@@ -53,15 +53,18 @@ def _find_gap(reduced: Reduced) -> str | None:
     return None
 
 
-def is_lone(own: Indices, other: Indices, share: float) -> Mask:
+def is_lone(
+    own: np.ndarray, other: np.ndarray, share: float | Floats, n_levels: int | Indices
+) -> Mask:
     """Which levels only one sample has, in more rows than chance gives to its `share` of all."""
-    return (other == 0) & (own * np.log(share) < np.log(_FALSE_LONE_LEVELS / len(own)))
+    return (other == 0) & (own * np.log(share) < np.log(_FALSE_LONE_LEVELS / n_levels))
 
 
 def _find_lone_level(tables: list[Table]) -> str | None:
     """Describe a category, or a missing value, of the first sample that another sample lacks."""
     x = tables[0]
     for y in tables[1:]:
+        share = len(x.rows) / (len(x.rows) + len(y.rows))
         for column in (*x.levels, *x.stand_ins):
             labels = x.levels.get(column, (None,))
             own, other = (
@@ -70,7 +73,7 @@ def _find_lone_level(tables: list[Table]) -> str | None:
                 else table.is_missing(column).sum(keepdims=True)
                 for table in (x, y)
             )
-            lone = own * is_lone(own, other, len(x.rows) / (len(x.rows) + len(y.rows)))
+            lone = own * is_lone(own, other, share, len(own))
             if lone.any():
                 label = labels[lone.argmax()]
                 return (
@@ -102,7 +105,8 @@ def _is_stuck(table: Table, tables: list[Table]) -> Mask:
     others = [other.rows for other in tables if other is not table]
     differing = np.sum([np.count_nonzero(rows != table.rows[0], axis=0) for rows in others], axis=0)
     total = sum(map(len, others))
-    beyond_chance = is_lone(differing, np.zeros_like(differing), total / (total + len(table.rows)))
+    share = total / (total + len(table.rows))
+    beyond_chance = is_lone(differing, np.zeros_like(differing), share, len(differing))
     return beyond_chance | (differing >= total / 2)
 
 

@@ -8,6 +8,7 @@ from nnklcpp._preprocess.records import OFTEN, Records, come_in_runs, group_coun
 from nnklcpp._preprocess.screen import split_like, tied_columns
 from nnklcpp._runtime.types import Indices
 from nnklcpp._runtime.warnings import warn
+from nnklcpp._tables.ranks import median
 from nnklcpp._tables.tables import Table
 
 TIE_POLICIES = ("auto", "count", "merge", "raise")
@@ -75,7 +76,7 @@ def _is_ambiguous(table: Table, groups: Indices, sizes: Indices) -> bool:
     """Whether groups of these sizes may as well be copies as draws from a discrete law."""
     if len(sizes) <= _PLAINLY_FEW or sizes.sum() < _TELLING_SHARE * len(groups):
         return False
-    if np.median(sizes) < OFTEN and np.median(sizes.repeat(sizes)) < _CROWD:
+    if median(sizes) < OFTEN and median(sizes.repeat(sizes)) < _CROWD:
         return False
     # A chain stays at a row for an uneven number of steps. So does a sorted table.
     is_sorted = (table.rows[1:] >= table.rows[:-1]).all(axis=0) | (

@@ -41,12 +41,13 @@ def read_column(column: Any) -> Column:
     dtype = column.dtype if hasattr(column, "dtype") else column.type
     if isinstance(dtype, np.dtype) and dtype.char in "dl":  # the usual case, kept quick
         return Column(np.asarray(getattr(column, "values", column), np.float64))
-    if str(dtype).startswith(("category", "dictionary", "Categorical", "Enum")):
+    type_name = str(dtype)
+    if type_name.startswith(("category", "dictionary", "Categorical", "Enum")):
         codes, labels = factorise_column(column)
         return Column(np.where(codes < 0, np.nan, codes), tuple(labels))
-    if str(dtype).lower().startswith(("array", "list", "struct", "large_list", "fixed_size_list")):
+    if type_name.lower().startswith(("array", "list", "struct", "large_list", "fixed_size_list")):
         raise TypeError(f"holds nested values ({dtype}); give each its own column")
-    if str(dtype).lower().startswith(("object", "str", "large_string")):
+    if type_name.lower().startswith(("object", "str", "large_string")):
         return _from_objects(column)
     if is_instance(dtype, "pyarrow", "Decimal128Type") and hasattr(column, "cast"):
         column = column.cast("string").cast("double")  # as Python would round it

@@ -33,10 +33,8 @@ def to_list(column: Any) -> list[Any]:
 
 def factorise_column(column: Any) -> tuple[Indices, list[Any]]:
     """`factorise` for a series or array, without a Python object for each row where that can be."""
-    if is_instance(getattr(column, "dtype", None), "pandas", "ArrowDtype"):
-        import pyarrow as pa
-
-        column = pa.chunked_array(pa.array(column))
+    if getattr(getattr(column, "dtype", None), "storage", None) == "pyarrow":  # pandas on Arrow
+        column = getattr(column, "array", column).__arrow_array__()
     if is_instance(column, "pyarrow", "Array") or is_instance(column, "pyarrow", "ChunkedArray"):
         codes, labels = _encode_arrow(column)
     elif is_instance(column, "polars", "Series") and _is_polars_text(column):
@@ -47,8 +45,8 @@ def factorise_column(column: Any) -> tuple[Indices, list[Any]]:
     else:
         return factorise(to_list(column))
     # Each library has its own idea of what is missing; `factorise` has the last word.
-    renumbered, labels = factorise(labels)
-    return np.append(renumbered, -1)[codes], labels
+    renumbered, labels = factorise([*labels, None])  # the last is for the code -1
+    return renumbered[codes], labels
 
 
 def _encode_arrow(column: Any) -> tuple[Indices, list[Any]]:
@@ -62,7 +60,8 @@ def _encode_arrow(column: Any) -> tuple[Indices, list[Any]]:
     if column.null_count == len(column):
         return np.full(len(column), -1), []
     encoded = _plain_text(column).dictionary_encode().combine_chunks()
-    return np.asarray(encoded.indices.fill_null(-1), np.int64), encoded.dictionary.to_pylist()
+    codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+    return codes.to_numpy().astype(np.int64), encoded.dictionary.to_pylist()
 
 
 def _plain_text(column: Any) -> Any:

@@ -52,9 +52,8 @@ def role_of(column: Column, name: Hashable = None) -> Role:
 def role_among(samples: Sequence[Column], name: Hashable = None) -> Role:
     """The role of a column in samples that are compared. Categories are matched by label."""
     samples = [sample for sample in samples if not np.isnan(sample.values).all()] or samples[:1]
-    roles = [role_of(sample, name) for sample in samples]
-    largest = int(np.argmax([len(sample.values) for sample in samples]))
-    role = roles[largest]  # A small sample of many levels looks like an identifier by chance.
+    # A small sample of many levels looks like an identifier by chance.
+    role = role_of(max(samples, key=lambda sample: len(sample.values)), name)
     if role is Role.IDENTIFIER or len(samples) < 2:
         return role
     # Levels that have all changed may be just what the user is looking for, so the name must agree.

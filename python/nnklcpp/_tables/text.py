@@ -29,6 +29,7 @@ _AMOUNT = re.compile(
     re.VERBOSE,
 )
 _VERSION = re.compile(r"\d{1,3}(\.\d{1,3}){2,3}")  # or a network address
+_DIGIT = re.compile(r"\d")
 _FEW_LABELS = 20
 _EXAMINED = 100  # labels, and characters of each
 
@@ -38,7 +39,9 @@ def find_measurement(labels: list[str | bytes]) -> str | None:
     texts = [_decoded(label)[:_EXAMINED].strip() for label in labels[:_EXAMINED]]
     patterns = [DATE, _MEASUREMENT, _AMOUNT] if len(labels) > _FEW_LABELS else [DATE, _MEASUREMENT]
     found = [
-        t for t in texts if any(p.fullmatch(t) for p in patterns) and not _VERSION.fullmatch(t)
+        text
+        for text in filter(_DIGIT.search, texts)
+        if any(pattern.fullmatch(text) for pattern in patterns) and not _VERSION.fullmatch(text)
     ]
     return found[0] if 2 * len(found) >= len(texts) else None
 

@@ -8,5 +8,6 @@ missing. `split` deals with each in the first of three ways that applies:
 2. Nothing else depends on it (`dependence`): count its levels, and leave it out of the search.
 3. Otherwise it stays in the search, spread over cells.
 
-`counts` has what the levels tell, and `rule` adds that to an estimator's terms for the parts.
+`factors` holds the levels, and `strata` merges them for the first way. `counts` has what they tell,
+and `rule` adds that to an estimator's terms for the parts.
 """

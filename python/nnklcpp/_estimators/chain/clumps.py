@@ -22,7 +22,7 @@ def in_clumps(samples: list[RowLevels], units: list[Indices | None]) -> list[Row
         return samples
     n_levels = max(sample.levels.max() for sample in samples) + 1
     contrasts = np.random.default_rng(0).standard_normal((n_levels, _CONTRASTS), np.float32)
-    scores = [contrasts[sample.levels] for sample in samples]
+    scores = [contrasts.take(sample.levels, axis=0) for sample in samples]
     effects = design_effects(scores, [sample.weights for sample in samples], units).samples
     clumped = []
     start = max(sample.units.max() for sample in samples) + 1

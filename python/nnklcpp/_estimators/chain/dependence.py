@@ -4,11 +4,11 @@ The core bins the numbers and counts the tables (cpp/preprocess/association.hpp)
 """
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtrc
 
 from nnklcpp import _core
+from nnklcpp._estimators.chain.factors import Factors, MixedRows
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import effective_size, resample
 
 _MAX_ROWS = 4000  # of each sample
@@ -20,32 +20,43 @@ _FALSE_ALARMS = 0.01  # over all pairs
 _NEGLIGIBLE = 0.002
 
 
-def dependence(tables: list[Table], factors: list[list[Indices]], numeric: list[int]) -> Floats:
+def dependence(factors: Factors) -> Floats:
     """Roughly each factor's mutual information with each factor, then with the numeric columns.
 
-    It is 0 where chance explains it. A factor has an array of levels for each table.
+    It is 0 where chance explains it.
     """
     statistic, freedom, n_rows = np.zeros(1), np.zeros(1), 0
-    most = max(1, min(_MAX_LEVELS, _MAX_LEVELS_IN_ALL // len(factors)))
-    for sample, table in enumerate(tables):
-        weights = table.row_weights
-        rows = resample(weights, min(round(effective_size(weights)), _MAX_ROWS))
-        codes = [_lumped(factor[sample][rows], most) for factor in factors]
-        numbers = table.rows[:, numeric].take(rows, axis=0)
-        for at, column in enumerate(numeric):
-            if column in table.stand_ins:
-                numbers[table.is_missing(column)[rows], at] = np.nan
-        chi_squares, levels = _core.find_associations(codes, numbers, len(numeric) <= _MAX_PAIRED)
+    for sample in factors.samples:
+        levels, numbers = _examined_rows(sample)
+        with_pairs = numbers.shape[1] <= _MAX_PAIRED
+        chi_squares, n_codes = _core.find_associations(
+            _lumped(levels, factors), numbers, with_pairs
+        )
         statistic = statistic + chi_squares
-        freedom = freedom + np.outer(levels[: len(factors)] - 1, levels - 1)
-        n_rows += len(rows)
+        freedom = freedom + (n_codes[: len(levels), None] - 1) * (n_codes - 1)
+        n_rows += len(numbers)
     information = (statistic - freedom) / (2 * n_rows)
-    is_real = statistic > chdtri(np.maximum(freedom, 1), _FALSE_ALARMS / statistic.size)
-    np.fill_diagonal(is_real, False)
-    return np.where(is_real & (information > _NEGLIGIBLE), information, 0.0)
+    np.fill_diagonal(information, 0)
+    is_real = information > _NEGLIGIBLE
+    p_values = chdtrc(np.maximum(freedom[is_real], 1), statistic[is_real])
+    is_real[is_real] = p_values < _FALSE_ALARMS / statistic.size
+    return information * is_real
 
 
-def _lumped(levels: Indices, most: int) -> Indices:
-    counts = np.bincount(levels)
-    rank = np.argsort(-counts, kind="stable").argsort()
-    return np.minimum(rank, min(int(np.count_nonzero(counts >= _MIN_COUNT)), most))[levels]
+def _examined_rows(sample: MixedRows) -> tuple[Indices, Floats]:
+    """The levels and numbers of not too many rows, all of equal weight."""
+    if sample.weights is None and len(sample.points) <= _MAX_ROWS:
+        return sample.levels, sample.numbers
+    weights = np.ones(len(sample.points)) if sample.weights is None else sample.weights
+    rows = resample(weights, min(round(effective_size(weights)), _MAX_ROWS))
+    return sample.levels.take(rows, axis=1), sample.numbers.take(rows, axis=0)
+
+
+def _lumped(levels: Indices, factors: Factors) -> Indices:
+    """Each level as its rank by count within its factor, with one code for all the rare ones."""
+    factor_of = factors.factor_of
+    counts = np.bincount(levels.ravel(), minlength=len(factor_of))
+    rank = np.lexsort((-counts, factor_of)).argsort() - factors.starts[factor_of]
+    most = max(1, min(_MAX_LEVELS, _MAX_LEVELS_IN_ALL // len(levels)))
+    n_common = np.bincount(factor_of[counts >= _MIN_COUNT], minlength=len(levels))
+    return np.minimum(rank, np.minimum(n_common, most)[factor_of]).take(levels)

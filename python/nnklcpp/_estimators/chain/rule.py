@@ -94,8 +94,8 @@ def _point_terms(
         return ClassEstimate(terms, {})
     masses = [sample.masses for sample in samples]
     units = [sample.records for sample in samples]
-    if units[0] is None:
-        units[:] = np.split(np.arange(sum(map(len, masses))), np.cumsum([*map(len, masses)])[:-1])
+    if units[0] is None:  # The points are the rows.
+        units[:] = prepared.records()
 
     def priors_among(points: list[Indices]) -> Floats:
         shares = priors * [own[at].sum() for own, at in zip(masses, points, strict=True)]
