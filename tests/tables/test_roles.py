@@ -8,6 +8,7 @@ import pytest
 import nnklcpp as nk
 from nnklcpp._tables.options import TableOptions
 from nnklcpp._tables.reading import read_paired, read_samples, read_series
+from nnklcpp._tables.roles import may_only_name_rows
 
 N = 300
 RNG = np.random.default_rng(0)
@@ -137,3 +138,38 @@ def test_indexes_that_contradict_the_positions_are_refused():
         read_series({"x": series[::-1]}, TableOptions())
     trials = np.repeat([0, 1], N)
     assert read_series({"x": pd.concat([series, series])}, TableOptions(groups=trials))
+
+
+@pytest.mark.parametrize("groups", [["site", "user"], ["user"], "user", 7], ids=str)
+@pytest.mark.parametrize("first", [U, pd.DataFrame(U, columns=["c", "d"])], ids=["array", "frame"])
+def test_a_later_argument_may_hold_the_keys(first, groups):
+    keys = pd.DataFrame({"site": np.arange(N) % 2, "user": np.arange(N) % 15, 7: np.arange(N) % 20})
+    keys = keys[groups if isinstance(groups, list) else [groups]]
+    second = pd.DataFrame(V, columns=["a", "b"]).join(keys)
+    x, y = read_paired({"x": first, "y": second}, TableOptions(groups=groups))
+    assert y.names == ("a", "b")
+    expected = keys.groupby(list(keys), sort=False).ngroup()
+    assert x.dependence.units.tolist() == y.dependence.units.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("groups", [["visitor"], ["site", "user"]])
+def test_keys_that_no_one_argument_holds_are_refused(groups):
+    arguments = {"x": beside(U, "site", np.arange(N) % 2), "y": beside(V, "user", np.arange(N) % 9)}
+    with pytest.raises(ValueError, match="but no argument has"):
+        read_paired(arguments, TableOptions(groups=groups))
+
+
+@pytest.mark.parametrize(
+    "kind", [list, np.array, pd.Series, pl.Series, lambda keys: pd.DataFrame({"key": keys})]
+)
+def test_a_group_has_one_number_in_all_samples_and_a_row_without_a_key_its_own(kind):
+    groups = kind(["a", None, "b", "a"]), kind(["c", "b", None, "c"])
+    x, y = read_samples({"x": U[:4], "y": V[:4]}, TableOptions(groups=groups))
+    assert x.dependence.units.tolist() == [0, 3, 1, 0]
+    assert y.dependence.units.tolist() == [2, 1, 4, 2]
+
+
+def test_the_screen_passes_over_only_plain_measurements():
+    noise = U[:, 0]
+    columns = [noise, np.sort(noise), -np.sort(noise), noise.round(), noise + 1e9, noise * np.nan]
+    assert may_only_name_rows(np.column_stack(columns)) == [1, 2, 3, 4, 5]

@@ -1,5 +1,6 @@
 """Turn arrays, lists, frames and series into float64 matrices, with NaN for missing values."""
 
+import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -46,6 +47,11 @@ def is_frame(data: Any) -> bool:
     return _is_one_of(data, _FRAMES)
 
 
+def in_memory(data: Any) -> Any:
+    """A Dask collection computed, and anything else as it is."""
+    return data.compute() if hasattr(type(data), "__dask_graph__") else data
+
+
 def to_matrix(data: Any, argument: str) -> Matrix:
     """Convert one sample. Categories become codes, in order of appearance."""
     return convert_columns(*split_columns(data, argument), None, argument)
@@ -71,10 +77,9 @@ def split_columns(data: Any, argument: str) -> tuple[Any, Names | None]:
         return _as_2d(data, argument).T, None
     if is_source(data):
         data = open_source(data, argument).read()
-    elif hasattr(data, "__dask_graph__"):
-        data = data.compute()
+    data = in_memory(data)
     if is_instance(data, "pandas", "DataFrame"):
-        return [column for _, column in data.items()], comparable(data.columns.tolist())
+        return _pandas_columns(data), comparable(data.columns.tolist())
     if is_instance(data, "polars", "DataFrame"):
         return data.get_columns(), tuple(data.columns)
     if is_frame(data):
@@ -120,6 +125,13 @@ def describe_faults(faults: dict[int, TypeError], matrix: Matrix, argument: str)
 def comparable(names: Any) -> Names:
     """Names with one object for every NaN, which tuples and dictionaries then find equal."""
     return tuple(np.nan if is_missing(name) else name for name in names)
+
+
+def _pandas_columns(frame: Any) -> Any:
+    """Making a series takes longer than copying a small frame's floats all at once."""
+    if math.prod(frame.shape) <= BLOCK_VALUES and set(frame.dtypes.tolist()) == {_FLOAT64}:
+        return frame.to_numpy().T
+    return [column for _, column in frame.items()]
 
 
 def _is_one_of(data: Any, classes: dict[str, list[str]]) -> bool:

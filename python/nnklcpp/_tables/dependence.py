@@ -114,13 +114,12 @@ def serial_dependence(
 
 
 def _as_series(rows: Floats, times: Indices | None, categories: list[int]) -> Floats:
-    """The rows at their times, with NaN for those left out, and with categories renumbered."""
+    """The rows at their times, with NaN for those left out, and with categories scrambled."""
     if categories:
         # Codes come in order of appearance, which would look like a trend.
         rows = rows.copy()
         for column in categories:
-            codes = rows[:, column].astype(np.int64)
-            rows[:, column] = np.random.default_rng(column).permutation(codes.max() + 1)[codes]
+            rows[:, column] = _core.hash_rows(rows[:, column, None]) / 2.0**64
     if times is None:
         return rows
     series = np.full((times[-1] + 1, rows.shape[1]), np.nan)

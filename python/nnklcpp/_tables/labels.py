@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nnklcpp._runtime.types import Floats, Indices
-from nnklcpp._tables.convert import is_frame, split_columns
+from nnklcpp._tables.convert import in_memory, is_frame, split_columns
 from nnklcpp._tables.factors import factorise, to_list
 from nnklcpp._tables.indexes import check_same_order
 from nnklcpp._tables.options import TableOptions
@@ -115,8 +115,7 @@ def _factorise_labels(values: list[Any]) -> tuple[Indices, list[Hashable]]:
 
 def labels_to_list(labels: Any, argument: str = "labels") -> list[Any]:
     """One Python object for each row."""
-    if hasattr(labels, "__dask_graph__"):
-        labels = labels.compute()
+    labels = in_memory(labels)
     if is_frame(labels) and len(columns := split_columns(labels, argument)[0]) == 1:
         return to_list(columns[0])
     if not isinstance(labels, Iterable) or isinstance(labels, str | bytes | Mapping | Set):

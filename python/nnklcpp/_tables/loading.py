@@ -9,11 +9,11 @@ import numpy as np
 
 from nnklcpp._runtime.options import make_generator
 from nnklcpp._runtime.types import Indices
-from nnklcpp._tables.convert import comparable, read_columns, split_columns
+from nnklcpp._tables.convert import comparable, in_memory, read_columns, split_columns
 from nnklcpp._tables.dependence import serial_dependence
 from nnklcpp._tables.factors import factorise_column
 from nnklcpp._tables.options import TableOptions
-from nnklcpp._tables.raw import RawSample, RowOptions, named_columns, read_raw
+from nnklcpp._tables.raw import RawSample, RowOptions, check_length, named_columns, read_raw
 from nnklcpp._tables.sources import Drawn, Source, draw_sample, is_source, open_source
 from nnklcpp._tables.sources.frames import take_rows
 from nnklcpp._tables.sources.sampling import take_positions
@@ -74,7 +74,7 @@ def load_paired(
             loaded[name] = Loaded(drawn.frame, sources[name].names, source_rows)
         elif name in sources:
             taken = take_positions(sources[name], drawn.positions, columns[name])
-            _check_length(name, taken.n_source, leader, drawn)
+            check_length(name, taken.n_source, leader, drawn.n_source)
             loaded[name] = Loaded(taken.frame, sources[name].names, source_rows)
         else:
             loaded[name] = Loaded(_follow(data, name, leader, drawn), None, source_rows)
@@ -115,7 +115,7 @@ def _draw(
     keys = named_columns(row_options.groups, source.names)
     groups: Indices | None = None
     if row_options.groups is not None and not keys:
-        groups = factorise_column(_in_memory(row_options.groups))[0]
+        groups = factorise_column(in_memory(row_options.groups))[0]
     return draw_sample(
         source,
         options.max_rows,
@@ -144,18 +144,6 @@ def _run_length(options: TableOptions, first_rows: Any) -> int:
 
 def _follow(data: Any, argument: str, leader: str, drawn: Drawn) -> Any:
     """The rows of an argument in memory that go with those drawn from a source."""
-    data = _in_memory(data)
-    _check_length(argument, len(data), leader, drawn)
+    data = in_memory(data)
+    check_length(argument, len(data), leader, drawn.n_source)
     return data if drawn.is_whole else take_rows(data, drawn.positions)
-
-
-def _in_memory(data: Any) -> Any:
-    return data.compute() if hasattr(data, "__dask_graph__") else data
-
-
-def _check_length(argument: str, length: int, leader: str, drawn: Drawn) -> None:
-    if length != drawn.n_source:
-        raise ValueError(
-            f"{argument} has {length:,} entries but {leader} has {drawn.n_source:,} rows; pass "
-            "one for each row"
-        )

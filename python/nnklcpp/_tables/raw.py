@@ -52,7 +52,7 @@ def row_options_by_sample(options: TableOptions | RowOptions, n_samples: int) ->
         return [given] * n_samples
     by_option = []
     for option, value in given._asdict().items():
-        if value is None or _is_names(value):
+        if value is None or is_names(value):
             by_option.append([value] * n_samples)
             continue
         is_sequence = isinstance(value, Sequence) or np.ndim(value) == 2
@@ -81,7 +81,7 @@ def read_raw(
         for option, value in row_options._asdict().items():
             if keys := named_columns(value, input_names):
                 _require_columns(keys, input_names, option, argument)
-                value = _joined([columns[input_names.index(key)] for key in keys])
+                value = joined([columns[input_names.index(key)] for key in keys])
                 taken.update(keys)
             else:
                 check_same_order({argument: data, option: value})
@@ -118,7 +118,7 @@ def read_raw(
 
 def named_columns(value: Any, names: Sequence[Hashable]) -> list[Hashable]:
     """The columns that a row option names, or none if it holds a value for each row."""
-    if value is None or not _is_names(value):
+    if value is None or not is_names(value):
         return []
     keys = listed_names(value)
     # A longer list of text is the groups' labels.
@@ -132,7 +132,17 @@ def require_ignored(options: TableOptions, samples: Sequence[RawSample]) -> None
         _require_columns(ignored, names, "ignore", samples[0].table.argument)
 
 
-def _is_names(value: Any) -> bool:
+def check_length(argument: str, length: int, leader: str, n_rows: int) -> None:
+    """Refuse an argument that should have an entry for each row of another."""
+    if length != n_rows:
+        raise ValueError(
+            f"{argument} has {length:,} entries but {leader} has {n_rows:,} rows; pass one for "
+            "each row"
+        )
+
+
+def is_names(value: Any) -> bool:
+    """Whether a row option has the form of a column's name or position, or of a list of names."""
     if isinstance(value, list | tuple):
         return len(value) > 0 and all(isinstance(name, str) for name in value)
     return isinstance(value, str | int) and not isinstance(value, bool)
@@ -148,6 +158,6 @@ def _require_columns(
         )
 
 
-def _joined(columns: list[Any]) -> Any:
+def joined(columns: list[Any]) -> Any:
     """One column as it is, and several as a tuple for each row."""
     return columns[0] if len(columns) == 1 else list(zip(*map(to_list, columns), strict=True))

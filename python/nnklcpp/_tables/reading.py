@@ -1,7 +1,7 @@
 """The one reading of the user's tables, which every function asks for.
 
 1. `loading` samples a table that is not in memory, and `raw` converts the columns that are wanted.
-2. `matching` gives samples the same columns.
+2. `matching` gives samples the same columns, and in the end the same codes.
 3. `roles` says what each column is. Those that only name rows or samples are left out.
 4. `missing` applies `nan_policy`.
 5. `weights` attaches weights or counts, and `dependence` the rows' groups or runs.
@@ -17,9 +17,9 @@ import numpy as np
 from nnklcpp._runtime.options import check_choice
 from nnklcpp._runtime.types import Indices
 from nnklcpp._runtime.warnings import DroppedColumnsWarning, warn
-from nnklcpp._tables.convert import is_frame, split_columns
+from nnklcpp._tables.convert import in_memory, is_frame, split_columns
 from nnklcpp._tables.dependence import Block, Dependence, serial_dependence
-from nnklcpp._tables.factors import factorise, to_list
+from nnklcpp._tables.factors import factorise, factorise_column
 from nnklcpp._tables.indexes import check_same_order, check_times_ascend
 from nnklcpp._tables.loading import load_paired, load_sample
 from nnklcpp._tables.matching import align_columns, match_values
@@ -28,11 +28,16 @@ from nnklcpp._tables.options import NAN_POLICIES, TableOptions
 from nnklcpp._tables.raw import (
     RawSample,
     RowOptions,
+    check_length,
+    is_names,
+    joined,
+    named_columns,
     read_raw,
     require_ignored,
     row_options_by_sample,
 )
 from nnklcpp._tables.roles import Role, may_only_name_rows, role_among
+from nnklcpp._tables.summary import Summary
 from nnklcpp._tables.tables import Table
 from nnklcpp._tables.weights import counted, weighted
 
@@ -59,16 +64,19 @@ def settle_samples(samples: Sequence[RawSample], options: TableOptions) -> list[
     if group_columns and options.block == "auto" and all(key is None for key in keys):
         keys = _keys_of_coarsest(tables, group_columns)
     tables = _leave_out(tables, roles)
-    tables = match_values([handle_missing(table, options.nan_policy) for table in tables])
+    tables = [handle_missing(table, options.nan_policy) for table in tables]
 
     units = _number_groups(keys, tables)
     settled = []
     for at, (table, sample) in enumerate(zip(tables, samples, strict=True)):
         suffix = f"[{at}]" if len(samples) > 1 else ""
-        table = weighted(table, sample.row_options.weights, f"weights{suffix}")
-        table = counted(table, sample.row_options.counts, f"counts{suffix}")
-        settled.append(with_dependence(table, options.block, units[at]))
-    return settled
+        weights, counts, _ = sample.row_options
+        if weights is None and counts is None and units[at] is None:
+            settled.append(_with_known_dependence(table, sample.table.summary, options))
+        else:
+            table = counted(weighted(table, weights, f"weights{suffix}"), counts, f"counts{suffix}")
+            settled.append(with_dependence(table, options.block, units[at]))
+    return match_values(settled)
 
 
 def read_paired(arguments: Mapping[str, Any], options: TableOptions) -> list[Table]:
@@ -131,6 +139,13 @@ def with_dependence(table: Table, block: Block, groups: Indices | None = None) -
     return table if dependence is None else replace(table, dependence=dependence)
 
 
+def _with_known_dependence(table: Table, as_read: Summary, options: TableOptions) -> Table:
+    """`with_dependence`, which examines a recurring reference only in its first comparison."""
+    key = ("dependence", table.input_columns, options.nan_policy, options.block)
+    dependence = as_read.once(key, lambda: with_dependence(table, options.block).dependence)
+    return table if dependence is None else replace(table, dependence=dependence)
+
+
 def _leave_out(tables: list[Table], roles: dict[int, Role]) -> list[Table]:
     if not roles:
         return tables
@@ -161,25 +176,31 @@ def _keys_of_coarsest(tables: list[Table], columns: list[int]) -> list[Any]:
 
 def _number_groups(keys: Sequence[Any], tables: Sequence[Table]) -> list[Indices | None]:
     """For each of the user's rows, a number that it shares with its group in all samples."""
-    labels: list[Any] = []
-    for own, table in zip(keys, tables, strict=True):
-        if own is None:
-            continue
-        if is_frame(own):
-            own = list(zip(*map(to_list, split_columns(own, "groups")[0]), strict=True))
-        if (not isinstance(own, list | tuple) and np.ndim(own) != 1) or len(own) != table.n_input:
-            raise ValueError(
-                f"groups must name a column, or hold a key for each of the {table.n_input:,} rows "
-                f"of {table.argument}; got {own!r:.60}"
-            )
-        labels += own if isinstance(own, list | tuple) else to_list(own)
-    if not labels:
-        return [None] * len(tables)
-    codes, distinct = factorise(labels)
-    is_alone = codes < 0  # A row without a key belongs with no other.
-    codes[is_alone] = len(distinct) + np.arange(np.count_nonzero(is_alone))
-    sizes = [0 if own is None else len(own) for own in keys]
-    return [part if len(part) else None for part in np.split(codes, np.cumsum(sizes)[:-1])]
+    numbered: list[Indices | None] = [None] * len(tables)
+    number_of: dict[Hashable, int] = {}
+    for at, (given, table) in enumerate(zip(keys, tables, strict=True)):
+        if given is not None:
+            codes, labels = _factorise_keys(given, table)
+            numbers = [number_of.setdefault(label, len(number_of)) for label in labels]
+            numbered[at] = np.array([*numbers, -1])[codes]
+    n_groups = len(number_of)
+    for groups in numbered:
+        if groups is not None:
+            alone = np.flatnonzero(groups < 0)  # A row without a key belongs with no other.
+            groups[alone] = n_groups + np.arange(len(alone))
+            n_groups += len(alone)
+    return numbered
+
+
+def _factorise_keys(keys: Any, table: Table) -> tuple[Indices, list[Any]]:
+    keys = joined(split_columns(keys, "groups")[0]) if is_frame(keys) else in_memory(keys)
+    is_list = isinstance(keys, list | tuple)
+    if not (is_list or np.ndim(keys) == 1) or len(keys) != table.n_input:
+        raise ValueError(
+            f"groups must name a column, or hold a key for each of the {table.n_input:,} rows "
+            f"of {table.argument}; got {keys!r:.60}"
+        )
+    return factorise(list(keys)) if is_list else factorise_column(keys)
 
 
 def _read_side_by_side(
@@ -188,9 +209,9 @@ def _read_side_by_side(
     """Each argument's table, and the options for their rows. Any argument may hold a key."""
     check_same_order(arguments)
     [row_options] = row_options_by_sample(options, 1)
-    in_memory, row_options = load_paired(arguments, options, row_options)
+    by_argument, row_options = load_paired(arguments, options, row_options)
     samples: list[RawSample] = []
-    for argument, loaded in in_memory.items():
+    for argument, loaded in by_argument.items():
         # Positions in `ignore` are those of the first argument.
         ignored = options.ignored if is_frame(loaded.data) or not samples else []
         sample = loaded.convert(argument, ignored, _options_in(loaded.data, argument, row_options))
@@ -198,17 +219,15 @@ def _read_side_by_side(
         row_options = RowOptions(*(given if read is None else read for read, given in resolved))
         samples.append(sample)
     require_ignored(options, samples)
+    names = [name for sample in samples for name in sample.input_names]
     for option, value in row_options._asdict().items():
-        if isinstance(value, str):
-            raise ValueError(f"{option} names {value!r}, but no argument has such a column")
+        if keys := named_columns(value, names):
+            wanted = "such a column" if len(keys) == 1 else "all those columns"
+            raise ValueError(f"{option} names {value!r}, but no argument has {wanted}")
 
     tables, first = [], samples[0].table
     for table, _, _ in samples:
-        if table.n_input != first.n_input:
-            raise ValueError(
-                f"{table.argument} has {table.n_input} entries but {first.argument} has "
-                f"{first.n_input} rows; pass one for each row"
-            )
+        check_length(table.argument, table.n_input, first.argument, first.n_input)
         roles = {} if options.keeps_identifiers else columns_to_leave_out([table])
         tables.append(handle_missing(_leave_out([table], roles)[0], options.nan_policy))
     return tables, row_options
@@ -216,10 +235,15 @@ def _read_side_by_side(
 
 def _options_in(data: Any, argument: str, row_options: RowOptions) -> RowOptions:
     """Without those that name a column of another argument."""
-    if not any(isinstance(value, str) for value in row_options):
+    if not any(map(is_names, row_options)):
         return row_options
-    names = split_columns(data, argument)[1] or ()
-    return RowOptions(*(None if isinstance(v, str) and v not in names else v for v in row_options))
+    columns, names = split_columns(data, argument)
+    present = names or range(len(columns))
+
+    def is_elsewhere(value: Any) -> bool:
+        return any(key not in present for key in named_columns(value, present))
+
+    return RowOptions(*(None if is_elsewhere(value) else value for value in row_options))
 
 
 def _with_shared_rows(tables: list[Table], row_options: RowOptions, block: Block) -> list[Table]:

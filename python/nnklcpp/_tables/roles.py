@@ -4,6 +4,7 @@ An identifier, or a timestamp of two periods, tells any two samples apart and sa
 their distributions. Every function asks here, and leaves such columns out.
 """
 
+import operator
 import re
 from collections.abc import Hashable, Sequence
 from enum import Enum
@@ -26,7 +27,8 @@ _TIME_WORDS = _CALENDAR_WORDS | {"t", "ts", "at", "datetime", "elapsed", "hour",
 _TIME_WORDS |= {f"{word}s" for word in _TIME_WORDS} | {"sec", "secs", "ms", "millis", "unix"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # Seconds from 1970 to 2000 and to 2100. Clocks also count thousandths of them, and so on.
-_EPOCH_RANGES = np.outer([1, 1e3, 1e6, 1e9], [9.4e8, 4.1e9])
+_EARLIEST, _LATEST = 9.4e8, 4.1e9
+_EPOCH_UNITS = (1, 1e3, 1e6, 1e9)
 
 
 class Role(Enum):
@@ -91,10 +93,15 @@ def has_time_name(name: Hashable) -> bool:
 
 def may_only_name_rows(rows: Floats) -> list[int]:
     """A quick screen of numeric columns: those whose first rows are whole, huge or in order."""
-    first = rows[:_FEWEST_ROWS]
-    is_measured = (first != first.round()).any(axis=0) & (first[0] < _EPOCH_RANGES[0, 0])
-    turns = (first[1:] > first[:-1]).any(axis=0) & (first[1:] < first[:-1]).any(axis=0)
-    return np.flatnonzero(~(is_measured & turns)).tolist()
+    columns = enumerate(rows[:_FEWEST_ROWS].T.tolist())
+    return [column for column, first in columns if not _is_plainly_measured(first)]
+
+
+def _is_plainly_measured(values: list[float]) -> bool:
+    """In plain Python, since the first few values of a measurement settle it."""
+    later = values[1:]
+    turns = any(map(operator.lt, values, later)) and any(map(operator.gt, values, later))
+    return turns and values[0] < _EARLIEST and not all(map(float.is_integer, values))
 
 
 def _is_identifier(column: Column, name: Hashable) -> bool:
@@ -151,8 +158,8 @@ def _is_epoch(values: Floats) -> bool:
     """Whether numbers lie where timestamps do, and far closer together than measurements there."""
     low = float(values.min())
     high = float(values.max())
-    in_range = (_EPOCH_RANGES[:, 0] < low) & (high < _EPOCH_RANGES[:, 1])
-    return bool(in_range.any() and 0 < high - low < low / 10 and len(values) >= _FEWEST_ROWS)
+    in_range = any(unit * _EARLIEST < low and high < unit * _LATEST for unit in _EPOCH_UNITS)
+    return in_range and 0 < high - low < low / 10 and len(values) >= _FEWEST_ROWS
 
 
 def _has_word(name: Hashable, words: set[str], *, alone: bool = False) -> bool:

@@ -11,6 +11,7 @@ from nnklcpp import _core
 from nnklcpp._estimators import sample_models
 from nnklcpp._estimators.methods import METHODS, read_settings
 from nnklcpp._measures.measures import KL, MEASURES
+from nnklcpp._tables.dependence import serial_dependence
 from nnklcpp._tables.options import TableOptions
 from nnklcpp._tables.raw import RowOptions
 from nnklcpp._tasks.batch import bulk, reading
@@ -353,3 +354,19 @@ def test_one_table_is_not_a_list_of_samples():
         nk.pairwise_divergence(np.broadcast_to(np.arange(8.0), (10**6, 8)))
     rows = np.random.default_rng(0).normal(size=(3, 200))
     np.testing.assert_array_equal(nk.pairwise_divergence(rows), nk.pairwise_divergence(list(rows)))
+
+
+def test_a_recurring_reference_is_examined_for_dependence_once(monkeypatch):
+    rng = np.random.default_rng(0)
+    reference = rng.normal(size=(400, 2)).repeat(4, axis=0) + rng.normal(0, 0.3, (1600, 2))
+    pairs = [(rng.normal(size=(100, 2)), reference) for _ in range(3)]
+    expected = [nk.kl_divergence(x, y).value for x, y in pairs]
+    sizes = []
+
+    def examine(rows, *options):
+        sizes.append(len(rows))
+        return serial_dependence(rows, *options)
+
+    monkeypatch.setattr("nnklcpp._tables.reading.serial_dependence", examine)
+    np.testing.assert_allclose(nk.kl_divergence_batch(pairs, n_jobs=1), expected, rtol=1e-12)
+    assert sizes.count(len(reference)) == 1
