@@ -76,7 +76,6 @@ pybind11_add_module(_core
   cpp/preprocess/regular.cpp
   cpp/preprocess/scan.cpp
   cpp/preprocess/sorting.cpp
-  cpp/preprocess/unit_errors.cpp
   cpp/models/trees.cpp
   cpp/search/filter.cpp
   cpp/search/index.cpp

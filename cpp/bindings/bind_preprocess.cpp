@@ -5,7 +5,6 @@
 #include "preprocess/ranks.hpp"
 #include "preprocess/scan.hpp"
 #include "preprocess/sorting.hpp"
-#include "preprocess/unit_errors.hpp"
 
 namespace nnkl {
 namespace {
@@ -105,24 +104,6 @@ py::tuple rank_masses_of(const Doubles& values, const std::optional<Doubles>& we
   return py::make_tuple(below, equal);
 }
 
-py::tuple unit_errors_of(const Singles& scores, const Doubles& masses, const Ints& units,
-                         Int n_units) {
-  require(scores.ndim() == 2 && n_units > 0, "scores must be a matrix, and there must be units");
-  require_shape(masses, {scores.shape(0)}, "masses");
-  require_shape(units, {scores.shape(0)}, "units");
-  const auto unit_of = as_row_numbers(units, 0, n_units);
-  const Int dim = scores.shape(1);
-  Doubles by_unit({n_units, 2 * dim}), squares(2 * dim);
-  std::fill_n(by_unit.mutable_data(), by_unit.size(), 0.0);
-  std::fill_n(squares.mutable_data(), squares.size(), 0.0);
-  {
-    const ReleasedGil released;
-    add_unit_errors(scores.data(), dim, masses.data(), unit_of, by_unit.mutable_data(),
-                    squares.mutable_data());
-  }
-  return py::make_tuple(by_unit, squares);
-}
-
 }  // namespace
 
 void bind_preprocess(py::module_& module) {
@@ -142,7 +123,6 @@ void bind_preprocess(py::module_& module) {
       "rows"_a, "seed"_a);
   module.def("find_associations", &associations_of, "factors"_a, "numbers"_a, "with_pairs"_a);
   module.def("rank_masses", &rank_masses_of, "values"_a, "weights"_a = py::none());
-  module.def("unit_errors", &unit_errors_of, "scores"_a, "masses"_a, "units"_a, "n_units"_a);
   module.def("hash_rows", &hash_rows, "rows"_a);
   module.def(
       "spread_ties",

@@ -81,22 +81,8 @@ def test_rank_masses_match_all_comparisons(law, count):
         assert_allclose(equal[:50], (values == values[:50, None]) @ used)
 
 
-def test_unit_errors_match_their_definition():
-    rng = np.random.default_rng(0)
-    scores = rng.normal(2, size=(200, 3)).astype(np.float32)
-    masses = rng.dirichlet(np.ones(200))
-    units = 2 * rng.integers(5, size=200)  # some have no row
-    features = np.hstack([scores, scores.astype(np.float64) ** 2])
-    errors = masses[:, None] * (features - masses @ features)
-    by_unit, squares = _core.unit_errors(scores, masses, units, 10)
-    assert_allclose(by_unit, (np.arange(10)[:, None] == units) @ errors, atol=1e-14)
-    assert_allclose(squares, np.square(errors).sum(axis=0))
-
-
-def test_ranks_and_units_refuse_what_they_cannot_index():
+def test_rank_masses_refuse_what_they_cannot_sort():
     with pytest.raises(ValueError, match="finite"):
         _core.rank_masses(np.array([1, np.nan]))
     with pytest.raises(ValueError, match="shape"):
         _core.rank_masses(np.ones(3), np.ones(2))
-    with pytest.raises(ValueError, match="range"):
-        _core.unit_errors(np.ones((2, 1)), np.ones(2), np.array([0, 2]), 2)

@@ -7,7 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.reading import read_tables
 
 from nnklcpp._preprocess import prepare
+from nnklcpp._preprocess.scaling import robust_standardiser
 from nnklcpp._runtime.warnings import DroppedColumnsWarning, SupportWarning
+from nnklcpp._tables.ranks import median
 
 PAIR = np.random.default_rng(0).normal(size=(2, 300, 3))
 
@@ -133,3 +135,15 @@ def test_a_far_code_for_unknown_gets_a_cell_that_float64_can_resolve():
     x[:50, 0] = y[:50, 0] = -1e30
     column = np.concatenate([rows[:, 0] for rows in prepared(x, y).arrays])
     assert len(np.unique(column)) == len(column)
+
+
+@pytest.mark.parametrize("count", [4, 31])
+def test_the_robust_scale_passes_over_gaps_and_a_spike(count):
+    rows = PAIR[0, :count].copy()
+    rows[0, 1] = np.nan
+    rows[1:, 2] = np.maximum(rows[1:, 2], np.sort(rows[1:, 2])[-2])
+    centres, spreads = robust_standardiser(rows)
+    for column, centre, spread in zip(rows.T, centres, spreads, strict=True):
+        known = column[~np.isnan(column)]
+        assert centre == np.median(known) == median(known)
+        assert spread == np.quantile(np.abs(known - centre)[known != centre], 0.5, method="higher")

@@ -47,9 +47,12 @@ def client():
 def test_a_lone_thread_holds_blas_to_one_thread_and_restores_the_limit(monkeypatch):
     monkeypatch.setattr(threading, "active_count", lambda: 1)  # earlier tests leave threads behind
     with threadpool_limits(3, "blas"):
-        with one_blas_thread():
-            assert blas_threads() == {1}
-        assert blas_threads() == {3}
+        for _ in range(2):
+            with one_blas_thread():
+                with one_blas_thread():  # as around each pair of a batch
+                    assert blas_threads() == {1}
+                assert blas_threads() == {1}
+            assert blas_threads() == {3}
 
 
 @needs_openblas

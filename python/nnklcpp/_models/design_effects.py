@@ -19,11 +19,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, zeta
 
-from nnklcpp import _core
 from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import kish_weights
 from nnklcpp._preprocess.units import shared_units
 from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._tables.convert import row_blocks
 from nnklcpp._tables.ranks import normal_scores
 from nnklcpp._tables.tables import Table
 
@@ -130,11 +130,21 @@ def _noise(scores: Scores | Floats, weights: Floats | None, units: Indices, n_un
     """The features are each column's score, and then each one's square, which sees its spread."""
     masses = np.full(len(units), 1 / len(units)) if weights is None else weights / weights.sum()
     shares = np.bincount(units, masses, n_units)
-    by_unit, if_independent = _core.unit_errors(scores, masses, units, n_units)
+    by_unit = []
+    if_independent = []
+    for power in (1, 2):
+        for block in row_blocks(scores.T):
+            errors = scores.T[block].astype(np.float64, order="C") ** power
+            # A constant must have no error. Its mean's rounding would pass for perfect dependence.
+            errors -= errors[:, :1].copy()
+            errors -= (errors @ masses)[:, None]
+            errors *= masses
+            by_unit += [np.bincount(units, feature, n_units) for feature in errors]
+            if_independent.append(np.einsum("ij,ij->i", errors, errors))
     # A unit draws the mean towards itself, so it is held against the others' mean: a jackknife.
     jackknife = np.sqrt(1 - 1 / np.count_nonzero(shares)) / np.maximum(1 - shares, 1e-9)
     freedom = max(1 / float(shares @ shares) - 1, 1.0)
-    return _Noise(jackknife * by_unit.T, if_independent, freedom)
+    return _Noise(jackknife * by_unit, np.concatenate(if_independent), freedom)
 
 
 def _unshared_share(noises: list[_Noise]) -> Floats:

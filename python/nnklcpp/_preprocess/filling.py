@@ -18,7 +18,8 @@ _MIN_KNOWN = 10  # fewer values do not outline a law
 
 def fill_missing(rows: Floats, missing: Mask, unit: float, generator: np.random.Generator) -> None:
     """Overwrite the missing entries. `unit` is the spread for a column that is nearly empty."""
-    scores = generator.standard_normal(rows.shape)
+    scores = np.empty(rows.shape)
+    scores[missing] = generator.standard_normal(np.count_nonzero(missing))
     for column, known in enumerate(~missing.T):
         scores[:, column][known] = normal_scores(rows[:, column][known])
     is_complete = ~missing.any(axis=1)

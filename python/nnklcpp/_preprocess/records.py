@@ -79,7 +79,7 @@ def find_records(
             is_atom |= _find_discrete(groups, count * ~is_crowded)
     is_chance = is_crowded & ~is_atom & (ties != "merge")
     remaining = (np.where(is_chance, counts, counts > 0) * ~is_atom).sum(axis=1)
-    if is_forced := bool((remaining < counts.sum(axis=1).clip(max=min_rows)).any()):
+    if is_forced := bool((remaining < np.minimum(counts.sum(axis=1), min_rows)).any()):
         is_atom, is_chance = np.zeros_like(is_atom), total > 1
 
     nested = len(tables) == 2 and _is_nested(*counts)
@@ -125,8 +125,10 @@ def come_in_runs(groups: Indices) -> bool:
 
 def _numbered(leader: Indices) -> tuple[Indices, Indices]:
     """From each row's first equal: the rows that come first, and each row's place among those."""
-    is_first = leader == np.arange(len(leader))
-    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[leader]
+    [first] = (leader == np.arange(len(leader))).nonzero()
+    place = np.empty_like(leader)
+    place[first] = np.arange(len(first))
+    return first, place[leader]
 
 
 def _expected_by_chance(distinct: Floats, total: Indices) -> Floats:
@@ -198,7 +200,7 @@ def _find_discrete(groups: Indices, count: Indices) -> Mask:
 
 def _is_nested(x_counts: Indices, y_counts: Indices) -> bool:
     """Whether one sample holds every row of the other, and not merely by being much larger."""
-    if not (np.all(x_counts <= y_counts) or np.all(y_counts <= x_counts)):
+    if not ((x_counts <= y_counts).all() or (y_counts <= x_counts).all()):
         return False
     # Between independent samples a group's counts are about as often reversed as equal.
     return bool(np.count_nonzero(x_counts == y_counts) >= min(3, len(x_counts)))

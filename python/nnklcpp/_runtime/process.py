@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from threading import RLock, get_ident
 from traceback import walk_stack
@@ -16,6 +17,8 @@ from threadpoolctl import ThreadpoolController
 
 from nnklcpp._runtime.containers import memory_limit
 from nnklcpp._runtime.warnings import PACKAGE_FOLDER
+
+_is_blas_held = ContextVar("is_blas_held", default=False)
 
 
 def fork_safe_lock() -> RLock:
@@ -34,11 +37,15 @@ def one_blas_thread() -> Iterator[None]:
     The limit is the whole process's, so it is left alone if other threads are running. Any of them
     might save our limit and restore it after we have finished, as scikit-learn's KMeans would.
     """
-    if threading.active_count() > 1:
+    if threading.active_count() > 1 or _is_blas_held.get():  # as it is for a batch's pairs
         yield
         return
-    with _blas_libraries().limit(limits=1):
-        yield
+    token = _is_blas_held.set(True)
+    try:
+        with _blas_libraries().limit(limits=1):
+            yield
+    finally:
+        _is_blas_held.reset(token)
 
 
 @cache
