@@ -129,7 +129,8 @@ def comparable(names: Any) -> Names:
 
 def _pandas_columns(frame: Any) -> Any:
     """Making a series takes longer than copying a small frame's floats all at once."""
-    if math.prod(frame.shape) <= BLOCK_VALUES and set(frame.dtypes.tolist()) == {_FLOAT64}:
+    is_small = 0 < math.prod(frame.shape) <= BLOCK_VALUES
+    if is_small and all(dtype == _FLOAT64 for dtype in frame.dtypes.tolist()):
         return frame.to_numpy().T
     return [column for _, column in frame.items()]
 
