@@ -65,6 +65,7 @@ pybind11_add_module(_core
   cpp/metric/local_metric.cpp
   cpp/metric/model.cpp
   cpp/parallel.cpp
+  cpp/models/near_rows.cpp
   cpp/models/network.cpp
   cpp/models/residuals.cpp
   cpp/models/shrinkage.cpp
@@ -115,14 +116,15 @@ endif()
 # One kernel source, compiled once per instruction set. cpp/simd/dispatch.cpp picks at run time.
 function(add_kernels name)
   add_library(kernels_${name} OBJECT cpp/search/kernels.cpp cpp/models/dense.cpp
-    cpp/models/near_kernel.cpp cpp/models/network_kernel.cpp cpp/loops/vote_kernel.cpp)
+    cpp/models/near_kernel.cpp cpp/models/network_kernel.cpp cpp/models/tree_kernel.cpp
+    cpp/loops/vote_kernel.cpp)
   target_compile_definitions(kernels_${name} PRIVATE NNKLCPP_ISA=${name})
   target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast ${ARGN})
   target_link_libraries(_core PRIVATE kernels_${name})
 endfunction()
-# Votes, networks and near rows are in float32, so every instruction set must round alike.
-set_source_files_properties(cpp/loops/vote_kernel.cpp cpp/models/network_kernel.cpp
-  cpp/models/near_kernel.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# Votes and splits are decided in float32, so every instruction set must round alike.
+set_source_files_properties(cpp/loops/vote_kernel.cpp cpp/models/tree_kernel.cpp
+  PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_kernels(baseline)
 # The compiler knows its target. CMake's processor name differs by system and in cross-builds.

@@ -40,11 +40,12 @@ py::list prepare_pairs(const std::vector<ArrayPair>& pairs, std::uint64_t seed, 
   return prepared;
 }
 
-// The fields of each pair's PairFit, as arrays that start with the pair. Weights are shaped
-// (pairs, rows), or None.
+// The fields of `_PairFits` in Python. Weights are shaped (pairs, rows), or None. A pair's whole
+// fit is given too if it fails the check of residuals, or its mixtures have `kept_components` or
+// more.
 py::tuple fit_pairs(const std::vector<ArrayPair>& pairs, const std::optional<Doubles>& x_weights,
                     const std::optional<Doubles>& y_weights, const DensityOptionsTuple& densities,
-                    const RatioOptionsTuple& ratio, int threads) {
+                    const RatioOptionsTuple& ratio, const Ints& kept_components, int threads) {
   require(!pairs.empty(), "there must be a pair");
   const auto rows = as_pairs(pairs);
   const Int count = std::ssize(pairs);
@@ -56,15 +57,13 @@ py::tuple fit_pairs(const std::vector<ArrayPair>& pairs, const std::optional<Dou
   }
   if (x_weights) require_shape(*x_weights, {count, n}, "x_weights");
   if (y_weights) require_shape(*y_weights, {count, m}, "y_weights");
+  require_shape(kept_components, {count}, "kept_components");
   const DensityOptions density_options = as_options(densities);
   const RatioOptions ratio_options = as_options(ratio);
   const std::vector<Int> shape{count, n + m};
   Doubles logits(shape), variances(shape), model(shape), model_in_sample(shape);
-  std::vector<PairFit> fits;
-  for (Int i = 0; i < count; ++i) {
-    fits.push_back({logits.mutable_data(i), variances.mutable_data(i), model.mutable_data(i),
-                    model_in_sample.mutable_data(i)});
-  }
+  Doubles offsets(count), slopes(count);
+  std::vector<std::optional<PairFit>> kept(count);
   {
     const ReleasedGil released;
     parallel_for(count, threads, [&](Int i) {
@@ -72,17 +71,26 @@ py::tuple fit_pairs(const std::vector<ArrayPair>& pairs, const std::optional<Dou
       const GivenSample y{rows[i].second, y_weights ? y_weights->data() + i * m : nullptr};
       require_finite(x.rows);
       require_finite(y.rows);
-      fit_pair(x, y, density_options, ratio_options, fits[i]);
+      PairFit fit = fit_pair(x, y, density_options, ratio_options);
+      const LogisticFit& regression = fit.ratio.regression;
+      std::ranges::copy(regression.logits, logits.mutable_data(i));
+      std::ranges::copy(regression.logit_variances, variances.mutable_data(i));
+      std::ranges::copy(fit.ratio.model, model.mutable_data(i));
+      std::ranges::copy(fit.model_in_sample, model_in_sample.mutable_data(i));
+      offsets.mutable_at(i) = fit.ratio.offset;
+      slopes.mutable_at(i) = regression.coefficients[1];
+      const Int components = fit.densities.mixtures[0].components;
+      if (fit.signs.has_failed || components >= kept_components.at(i)) kept[i] = std::move(fit);
     });
   }
-  const auto of_each = [&]<class T>(T PairFit::* field) {
-    Array<T> values(count);
-    std::ranges::transform(fits, values.mutable_data(), field);
-    return values;
-  };
-  return py::make_tuple(logits, variances, model, model_in_sample, of_each(&PairFit::offset),
-                        of_each(&PairFit::model_slope), of_each(&PairFit::components),
-                        of_each(&PairFit::has_failed));
+  py::dict whole_fits;
+  for (Int i = 0; i < count; ++i) {
+    if (!kept[i]) continue;
+    whole_fits[py::int_(i)] =
+        py::make_tuple(as_tuple(std::move(kept[i]->densities)), as_tuple(std::move(kept[i]->ratio)),
+                       as_tuple(std::move(kept[i]->signs)));
+  }
+  return py::make_tuple(logits, variances, model, model_in_sample, offsets, slopes, whole_fits);
 }
 
 SampleSequence as_sequence(const Doubles& array, const Ints& bound_array) {
@@ -133,7 +141,7 @@ Doubles means_of_pairs(const Doubles& rows, const Ints& bounds, const Ints& pair
 void bind_batch(py::module_& module) {
   module.def("prepare_pairs", &prepare_pairs, "pairs"_a, "seed"_a, "threads"_a = 1);
   module.def("fit_pairs", &fit_pairs, "pairs"_a, "x_weights"_a, "y_weights"_a, "densities"_a,
-             "ratio"_a, "threads"_a = 1);
+             "ratio"_a, "kept_components"_a, "threads"_a = 1);
   module.def("sample_moments", &moments_of, "rows"_a, "bounds"_a, "threads"_a = 1);
   module.def("pair_means", &means_of_pairs, "rows"_a, "bounds"_a, "pairs"_a, "k"_a, py::kw_only(),
              "gaussians"_a = nullptr, "regularization"_a = 0.0, "threads"_a = 1);

@@ -37,20 +37,7 @@ py::tuple densities_of(const std::vector<Doubles>& arrays,
     for (const GivenSample& sample : samples) require_finite(sample.rows);
     fit = fit_densities(samples, ids, as_options(options), threads);
   }
-  std::vector<MixturesTuple> mixtures;
-  for (const auto& [components, log_weights, means, factors] : fit.mixtures) {
-    mixtures.emplace_back(Doubles({kFolds, components}, log_weights.data()),
-                          Doubles({kFolds, components, dim}, means.data()),
-                          Doubles({kFolds, components, dim, dim}, factors.data()));
-  }
-  const Int levels = std::ssize(fit.quantiles) / dim;
-  return py::make_tuple(
-      py::make_tuple(as_array(fit.maps), adopt(std::move(fit.whitening.matrix), {dim, dim}),
-                     fit.whitening.log_determinant),
-      adopt(std::move(fit.quantiles), {dim, levels}),
-      py::make_tuple(adopt(std::move(fit.points), {count, dim}), fit.sizes,
-                     adopt(std::move(fit.weights)), adopt(std::move(fit.folds))),
-      adopt(std::move(fit.order)), mixtures, fit.is_warped);
+  return as_tuple(std::move(fit));
 }
 
 Doubles scalings(const Doubles& sorted_array) {
@@ -130,6 +117,24 @@ Doubles ball_masses(const Doubles& log_weights, const Doubles& means, const Doub
 }
 
 }  // namespace
+
+py::tuple as_tuple(Densities&& fit) {
+  const Int count = std::ssize(fit.weights), dim = std::ssize(fit.maps);
+  std::vector<MixturesTuple> mixtures;
+  for (const auto& [components, log_weights, means, factors] : fit.mixtures) {
+    mixtures.emplace_back(Doubles({kFolds, components}, log_weights.data()),
+                          Doubles({kFolds, components, dim}, means.data()),
+                          Doubles({kFolds, components, dim, dim}, factors.data()));
+  }
+  const Int levels = std::ssize(fit.quantiles) / dim;
+  return py::make_tuple(
+      py::make_tuple(as_array(fit.maps), adopt(std::move(fit.whitening.matrix), {dim, dim}),
+                     fit.whitening.log_determinant),
+      adopt(std::move(fit.quantiles), {dim, levels}),
+      py::make_tuple(adopt(std::move(fit.points), {count, dim}), fit.sizes,
+                     adopt(std::move(fit.weights)), adopt(std::move(fit.folds))),
+      adopt(std::move(fit.order)), mixtures, fit.is_warped);
+}
 
 void bind_densities(py::module_& module) {
   module.def("fit_densities", &densities_of, "samples"_a, "weights"_a, "ids"_a, "options"_a,

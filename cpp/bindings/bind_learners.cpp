@@ -1,4 +1,4 @@
-#include "bindings/bindings.hpp"
+#include "bindings/fits.hpp"
 #include "models/network.hpp"
 #include "models/residuals.hpp"
 #include "models/stacking.hpp"
@@ -119,8 +119,20 @@ py::tuple residual_signs(const Singles& score_array, const Doubles& labels, cons
     const ReleasedGil released;
     signs = check_residuals(fit, threads);
   }
-  return py::make_tuple(signs.agreement, signs.quadrants, signs.product, signs.has_failed,
-                        signs.columns);
+  return as_tuple(std::move(signs));
+}
+
+double agreement_of(const Ints& neighbours, const Doubles& labels, const Doubles& weights,
+                    const Doubles& logits) {
+  const Int count = logits.size();
+  require_shape(labels, {count}, "labels");
+  require_shape(weights, {count}, "weights");
+  const auto rows = as_row_numbers(neighbours, kNoRow, count);
+  for (Int at = 0; at < std::ssize(rows); at += kNeighbours + 1) {
+    require(rows[at] != kNoRow, "a query is out of range");
+  }
+  return residual_agreement({{nullptr, count, 0}, labels.data(), weights.data(), logits.data()},
+                            rows);
 }
 
 BinaryOutcomes as_outcomes(const Doubles& labels, const Doubles& weights, Int count) {
@@ -170,6 +182,8 @@ void bind_learners(py::module_& module) {
       .def("models", &network_tables);
   module.def("check_residuals", &residual_signs, "scores"_a, "labels"_a, "weights"_a, "logits"_a,
              "threads"_a = 1);
+  module.def("residual_agreement", &agreement_of, "neighbours"_a, "labels"_a, "weights"_a,
+             "logits"_a);
   module.def("log_loss", &loss_of, "logits"_a, "labels"_a, "weights"_a);
   module.def("fit_binary_stack", &stack_of, "experts"_a, "labels"_a, "weights"_a);
   module.def("tree_logits", &predict_trees, "model"_a, "scores"_a, "threads"_a = 1);

@@ -56,11 +56,7 @@ py::tuple ratio_of(const Doubles& x, const Doubles& y, const Doubles& quantiles,
     const ReleasedGil released;
     fit = fit_ratio(own, other, densities, options, threads, inflation);
   }
-  const Int products = std::ssize(fit.features.pairs) / 2;
-  return py::make_tuple(fit.features.orders, Ints({Int{2}, products}, fit.features.pairs.data()),
-                        adopt(std::move(fit.scores), {count, dim}), adopt(std::move(fit.model)),
-                        fit.offset, adopt(std::move(fit.coefficients)),
-                        adopt(std::move(fit.logits)), adopt(std::move(fit.logit_variances)));
+  return as_tuple(std::move(fit));
 }
 
 Doubles predict(const FeaturesTuple& arrays, const Doubles& coefficients, const Singles& scores,
@@ -85,6 +81,16 @@ Singles scores_of(const Doubles& quantile_array, const Doubles& row_array, int t
 }
 
 }  // namespace
+
+py::tuple as_tuple(SmoothRatio&& fit) {
+  auto& [coefficients, logits, logit_variances, by_folds] = fit.regression;
+  const Int count = std::ssize(logits), products = std::ssize(fit.features.pairs) / 2;
+  return py::make_tuple(fit.features.orders, Ints({Int{2}, products}, fit.features.pairs.data()),
+                        adopt(std::move(fit.scores), {count, fit.features.dim}),
+                        adopt(std::move(fit.model)), fit.offset, adopt(std::move(coefficients)),
+                        adopt(std::move(logits)), adopt(std::move(logit_variances)),
+                        adopt(std::move(by_folds)));
+}
 
 void bind_ratio(py::module_& module) {
   module.def("fit_ratio", &ratio_of, "x"_a, "y"_a, "quantiles"_a, "stacked"_a, "order"_a,

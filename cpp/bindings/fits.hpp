@@ -6,6 +6,7 @@
 #include "bindings/bindings.hpp"
 #include "models/densities.hpp"
 #include "models/ratio.hpp"
+#include "models/residuals.hpp"
 
 namespace nnkl {
 
@@ -25,6 +26,10 @@ inline RatioOptions as_options(const RatioOptionsTuple& options) {
   return {max_curves, max_products, screened_products, model_clip};
 }
 
+// What `Densities.from_core` and `SmoothFit.from_core` take in Python.
+py::tuple as_tuple(Densities&& fit);
+py::tuple as_tuple(SmoothRatio&& fit);
+
 // An array that takes over the vector's memory.
 template <class T, class Allocator>
 Array<T> adopt(std::vector<T, Allocator>&& values, std::initializer_list<Int> shape) {
@@ -38,6 +43,12 @@ template <class T>
 Array<T> adopt(std::vector<T>&& values) {
   const Int size = std::ssize(values);
   return adopt(std::move(values), {size});
+}
+
+// The fields of `ResidualCheck`.
+inline py::tuple as_tuple(ResidualSigns&& signs) {
+  return py::make_tuple(signs.agreement, signs.quadrants, signs.product, signs.has_failed,
+                        signs.columns, adopt(std::move(signs.neighbours)));
 }
 
 template <class T>

@@ -7,6 +7,9 @@
 #include <numeric>
 #include <vector>
 
+#include "models/dense.hpp"
+#include "simd/dispatch.hpp"
+
 namespace nnkl {
 namespace {
 
@@ -21,7 +24,9 @@ constexpr double kFalseAlarms = 1e-4;  // a bound for each table; the real rate 
 constexpr Int kFewestTurns = 10;
 constexpr Int kScreenedValues = 1 << 21, kFewestScreenedRows = 4096;
 // Each row is compared with a running sum of those before it, which forgets at one of these rates.
-constexpr std::array<float, 3> kDecays = {0.0F, 0.85F, 0.98F};
+using ByDecay = float __attribute__((vector_size(16)));  // of which the last lane is spare
+constexpr int kDecayCount = 3;
+constexpr ByDecay kDecays = {0.0F, 0.85F, 0.98F, 0.0F};
 // In standard errors. The commonest dependence, of all columns on the last row, gets half of the
 // false alarms, and the other comparisons share the rest.
 constexpr double kUsualScore = 3.2, kScreenAlarms = 5e-3;
@@ -33,10 +38,10 @@ struct ColumnSeries {
   double operator[](Int row) const { return rows[row][column]; }
 };
 
-// A value's place among a few others stands in for its rank, without a sort.
-class CoarseRank {
+// Ranks from -16 to 16, or NaN. A value's place among a few others stands in for a sort.
+class CoarseRanks {
  public:
-  CoarseRank(ColumnSeries values, Int first, Int count) {
+  CoarseRanks(ColumnSeries values, Int first, Int count) {
     // Steps of the golden ratio fall in with no period.
     double place = 0;
     for (double& pivot : pivots_) {
@@ -45,27 +50,34 @@ class CoarseRank {
     }
   }
 
-  int operator()(double value) const {
-    double rank = std::ssize(pivots_);
-#pragma omp simd reduction(+ : rank)
-    for (std::size_t at = 0; at < pivots_.size(); ++at) {
-      rank += (value > pivots_[at] ? 1.0 : 0.0) - (value < pivots_[at] ? 1.0 : 0.0);
-    }
-    return static_cast<int>(rank);
+  std::vector<double> of(std::vector<double> values) const {
+    const Int count = std::ssize(values);
+    values.resize(round_up(count, kDoubles));
+    dense().rank_among(pivots_.data(), std::ssize(pivots_), values.data(), std::ssize(values));
+    values.resize(count);
+    return values;
   }
 
  private:
   std::array<double, 16> pivots_;
 };
 
+std::vector<double> coarse_ranks(ColumnSeries values, Int first, Int count) {
+  std::vector<double> stretch;
+  stretch.reserve(round_up(count, kDoubles));
+  stretch.resize(count);
+  for (Int at = 0; at < count; ++at) stretch[at] = values[first + at];
+  return CoarseRanks(values, first, count).of(std::move(stretch));
+}
+
 // The first lag at which ranks are about as near as at any, in the middle of the table.
 Int nearest_lag(ColumnSeries values) {
   const Int lags = std::min(values.rows.count / 4, kLongestLag);
   const Int pairs = std::min(values.rows.count - lags, kSearchedPairs);
   const Int first = (values.rows.count - lags - pairs) / 2;
-  const CoarseRank rank(values, first, lags + pairs);
   std::vector<unsigned char> ranks(lags + pairs);
-  for (Int at = 0; at < lags + pairs; ++at) ranks[at] = rank(values[first + at]);
+  std::ranges::transform(coarse_ranks(values, first, lags + pairs), ranks.begin(),
+                         [](double rank) { return 16 + (std::isnan(rank) ? 0 : int(rank)); });
   std::vector<int> distances(lags);
   for (Int lag = 1; lag <= lags; ++lag) {
     int sum = 0;
@@ -103,18 +115,24 @@ bool is_often_nearer(ColumnSeries values, Int lag) {
 // A sorted column moves one way, also within groups. One that follows a sorted column does so over
 // several lags, or turns seldom, or is nearer by a negligible amount.
 bool follows_an_order(ColumnSeries values, Int lag) {
-  const CoarseRank rank(values, 0, values.rows.count);
-  Int rises[2] = {}, falls[2] = {}, distances[2] = {}, turns = 0;
+  Int rises[2] = {}, falls[2] = {}, turns = 0;
+  std::vector<double> triples;
   bool was_rising = false;
   visit_rows(values, lag, [&](double now, double next, double later, double) {
     if (std::isnan(now) || std::isnan(next) || std::isnan(later)) return;
     for (const int far : {0, 1}) {
       const double then = far ? later : next;
       rises[far] += then > now, falls[far] += then < now;
-      distances[far] += std::abs(rank(then) - rank(now));
     }
+    triples.insert(triples.end(), {now, next, later});
     if (next != now && was_rising != (next > now)) ++turns, was_rising = !was_rising;
   });
+  const std::vector<double> ranks =
+      CoarseRanks(values, 0, values.rows.count).of(std::move(triples));
+  double distances[2] = {};
+  for (Int at = 0; at < std::ssize(ranks); at += 3) {
+    for (const int far : {0, 1}) distances[far] += std::abs(ranks[at + 1 + far] - ranks[at]);
+  }
   const auto is_one_way = [&](int far) {
     return 2 * std::abs(rises[far] - falls[far]) > rises[far] + falls[far];
   };
@@ -122,67 +140,65 @@ bool follows_an_order(ColumnSeries values, Int lag) {
          distances[1] < kLeastGrowth * distances[0];
 }
 
-// The coarse ranks of the first rows, and their distances from the middle: centred, of unit
-// variance, and 0 for a row that was left out. Row-major, with all ranks before all distances.
-std::vector<float> rank_features(Rows rows) {
-  const Int width = 2 * rows.dim;
-  std::vector<float> features(rows.count * width);
-  for (Int column = 0; column < rows.dim; ++column) {
-    const CoarseRank rank({rows, column}, 0, rows.count);
-    for (Int row = 0; row < rows.count; ++row) {
-      const double value = rows[row][column];
-      const float level = std::isnan(value) ? NAN : static_cast<float>(rank(value) - 16);
-      features[row * width + column] = level;
-      features[row * width + rows.dim + column] = std::abs(level);
-    }
+// Centres whole numbers and gives them unit variance. A NaN becomes 0.
+std::vector<float> standardised(std::vector<float> values) {
+  std::int64_t count = 0, sum = 0, squares = 0;
+  for (const float value : values) {
+    const int whole = static_cast<int>(value == value ? value : 0);
+    count += value == value, sum += whole, squares += whole * whole;
   }
-  for (Int at = 0; at < width; ++at) {
-    double count = 0, sum = 0, squares = 0;
-    for (Int row = 0; row < rows.count; ++row) {
-      const double value = features[row * width + at];
-      if (!std::isnan(value)) count += 1, sum += value, squares += value * value;
-    }
-    const double mean = sum / std::max(count, 1.0);
-    const double scale =
-        1 / std::sqrt(std::max(squares / std::max(count, 1.0) - mean * mean, 1e-9));
-    for (Int row = 0; row < rows.count; ++row) {
-      float& value = features[row * width + at];
-      value = std::isnan(value) ? 0.0F : static_cast<float>((value - mean) * scale);
-    }
+  const double share = 1 / std::max<double>(count, 1), mean = sum * share;
+  const float centre = mean, scale = 1 / std::sqrt(std::max(squares * share - mean * mean, 1e-9));
+  for (float& value : values) {
+    const float scaled = (value - centre) * scale;
+    value = scaled == scaled ? scaled : 0;
   }
-  return features;
+  return values;
 }
 
-// The products of a row with its past are martingale differences among independent rows, so their
+// The products of rows with their past are martingale differences among independent rows, so their
 // own squares give a standard error that holds for rare flags and correlated columns too.
-bool resembles_earlier_rows(Rows rows) {
-  const std::vector<float> features = rank_features(rows);
-  const Int width = 2 * rows.dim;
-  const double comparisons = static_cast<double>(std::ssize(kDecays) * (width + 2));
-  const double least_square = 2 * std::log(comparisons / kScreenAlarms);
-  for (const float decay : kDecays) {
-    // The last two sums are of all ranks together, and of all distances.
-    std::vector<float> past(width), products(width + 2), sums(width + 2), squares(width + 2);
-    for (Int row = 0; row < rows.count; ++row) {
-      const float* now = &features[row * width];
-      for (Int at = 0; at < width; ++at) {
-        products[at] = now[at] * past[at];
-        past[at] = decay * past[at] + now[at];
-      }
-      const auto middle = products.begin() + rows.dim;
-      products[width] = std::accumulate(products.begin(), middle, 0.0F);
-      products[width + 1] = std::accumulate(middle, middle + rows.dim, 0.0F);
-      for (Int at = 0; at < width + 2; ++at) {
-        sums[at] += products[at];
-        squares[at] += products[at] * products[at];
-      }
-    }
-    for (Int at = 0; at < width + 2; ++at) {
-      const double limit = decay == 0 && at == width ? kUsualScore * kUsualScore : least_square;
-      if (sums[at] > 0 && sums[at] * sums[at] > limit * squares[at]) return true;
-    }
+struct ProductSums {
+  void add(ByDecay products) { sums += products, squares += products * products; }
+
+  bool exceeds(int decay, double least_square) const {
+    return sums[decay] > 0 && sums[decay] * sums[decay] > least_square * squares[decay];
   }
-  return false;
+  bool any_exceeds(double least_square) const {
+    return exceeds(0, least_square) || exceeds(1, least_square) || exceeds(2, least_square);
+  }
+
+  ByDecay sums{}, squares{};
+};
+
+// Tests two features of each column, its coarse rank and that rank's size, and then each feature
+// of all columns together.
+bool resembles_earlier_rows(Rows rows) {
+  const double comparisons = static_cast<double>(kDecayCount * (2 * rows.dim + 2));
+  const double least_square = 2 * std::log(comparisons / kScreenAlarms);
+  std::vector<std::array<ByDecay, 2>> totals(rows.count);
+  for (Int column = 0; column < rows.dim; ++column) {
+    const std::vector<double> ranks = coarse_ranks({rows, column}, 0, rows.count);
+    std::vector<float> levels(ranks.begin(), ranks.end()), sizes = levels;
+    for (float& size : sizes) size = std::abs(size);
+    const std::vector<float> features[] = {standardised(std::move(levels)),
+                                           standardised(std::move(sizes))};
+    ByDecay past[2] = {};
+    ProductSums alone[2];
+    for (Int row = 0; row < rows.count; ++row) {
+      for (int feature = 0; feature < 2; ++feature) {
+        const float now = features[feature][row];
+        alone[feature].add(now * past[feature]);
+        totals[row][feature] += now * past[feature];
+        past[feature] = kDecays * past[feature] + now;
+      }
+    }
+    if (alone[0].any_exceeds(least_square) || alone[1].any_exceeds(least_square)) return true;
+  }
+  ProductSums of_levels, of_sizes;
+  for (const auto& [level, size] : totals) of_levels.add(level), of_sizes.add(size);
+  return of_levels.exceeds(0, kUsualScore * kUsualScore) || of_levels.any_exceeds(least_square) ||
+         of_sizes.any_exceeds(least_square);
 }
 
 }  // namespace

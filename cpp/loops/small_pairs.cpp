@@ -3,24 +3,23 @@
 #include <algorithm>
 
 #include "loops/dependence.hpp"
-#include "models/residuals.hpp"
 #include "preprocess/cells.hpp"
 #include "preprocess/scan.hpp"
 
 namespace nnkl {
 namespace {
 
-bool has_failed(const SmoothRatio& fit, const Densities& densities, Int dim) {
+ResidualSigns check_fit(const SmoothRatio& fit, const Densities& densities, Int dim) {
   std::vector<float> scores;
   std::vector<double> labels, weights, logits;
   for (const Int row : densities.order) {
     scores.insert(scores.end(), &fit.scores[row * dim], &fit.scores[row * dim] + dim);
     labels.push_back(row < densities.sizes[0]);
     weights.push_back(densities.weights[row]);
-    logits.push_back(fit.logits[row]);
+    logits.push_back(fit.regression.logits[row]);
   }
   const Scores ordered{scores.data(), std::ssize(labels), dim};
-  return check_residuals({ordered, labels.data(), weights.data(), logits.data()}, 1).has_failed;
+  return check_residuals({ordered, labels.data(), weights.data(), logits.data()}, 1);
 }
 
 }  // namespace
@@ -43,25 +42,21 @@ std::optional<std::vector<double>> prepare_pair(Rows x, Rows y, std::uint64_t se
   return stacked;
 }
 
-void fit_pair(GivenSample x, GivenSample y, const DensityOptions& density_options,
-              const RatioOptions& ratio_options, PairFit& out) {
+PairFit fit_pair(GivenSample x, GivenSample y, const DensityOptions& density_options,
+                 const RatioOptions& ratio_options) {
   const Int dim = x.rows.dim;
   const GivenSample samples[] = {x, y};
-  const Densities densities = fit_densities(samples, nullptr, density_options, 1);
+  PairFit fit;
+  const Densities& densities = fit.densities = fit_densities(samples, nullptr, density_options, 1);
   const Rows quantiles{densities.quantiles.data(), dim, std::ssize(densities.quantiles) / dim};
   DensityView view{quantiles, densities.stacked(), densities.order.data(), densities.mixtures};
-  const SmoothRatio fit = fit_ratio(x.rows, y.rows, view, ratio_options, 1);
-  std::ranges::copy(fit.logits, out.logits);
-  std::ranges::copy(fit.logit_variances, out.logit_variances);
-  std::ranges::copy(fit.model, out.model);
-  std::vector<Int> next_folds;
-  for (const Int fold : densities.folds) next_folds.push_back((fold + 1) % kFolds);
+  fit.ratio = fit_ratio(x.rows, y.rows, view, ratio_options, 1);
+  std::vector<Int> next_folds = densities.folds;
+  for (Int& fold : next_folds) fold = next_fold(fold);
   view.stacked.all.folds = next_folds.data();
-  std::ranges::copy(model_ratio(view, ratio_options.model_clip, 1), out.model_in_sample);
-  out.offset = fit.offset;
-  out.model_slope = fit.coefficients[1];
-  out.components = densities.mixtures[0].components;
-  out.has_failed = has_failed(fit, densities, dim);
+  fit.model_in_sample = model_ratio(view, ratio_options.model_clip, 1);
+  fit.signs = check_fit(fit.ratio, densities, dim);
+  return fit;
 }
 
 }  // namespace nnkl

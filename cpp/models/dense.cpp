@@ -79,9 +79,10 @@ void multiply_all(const T* matrix, Size row, Size rows, Size depth, Size reach, 
                   Size length, const Finish& finish) {
   for (; row + Rows <= rows; row += Rows) {
     const auto finish_block = [&](int i, Size at, Vector<T> sum) { finish(row + i, at, sum); };
-    multiply_rows<Rows, kBlockVectors>(Strided<T>{matrix + row * depth, depth, 1},
-                                       lesser(depth, row + Rows - 1 + reach), tile, length, 0,
-                                       length, finish_block);
+    constexpr int kVectors = Rows == kBlockRows ? kBlockVectors : 4;  // keeps enough sums in flight
+    multiply_rows<Rows, kVectors>(Strided<T>{matrix + row * depth, depth, 1},
+                                  lesser(depth, row + Rows - 1 + reach), tile, length, 0, length,
+                                  finish_block);
   }
   if constexpr (Rows > 1) {
     multiply_all<Rows / 2>(matrix, row, rows, depth, reach, tile, length, finish);
@@ -102,7 +103,7 @@ void squared_norms(const T* matrix, Size rows, Size depth, const T* tile, Size l
 }
 
 void combine(const double* vector, Size depth, const float* tile, Size length, double* out) {
-  multiply_rows<1, 4>(Strided<double>{vector, 0, 1}, depth, tile, length, 0, length,
+  multiply_rows<1, 8>(Strided<double>{vector, 0, 1}, depth, tile, length, 0, length,
                       [=](int, Size at, Doubles sum) { store(out + at, sum); });
 }
 
@@ -139,8 +140,15 @@ void dots(const T* a, Size a_rows, const Stored* b, Size b_rows, Size length, do
   }
 }
 
+// With few rows in `a`, a block is wider instead.
+template <class T>
+void all_dots(const T* a, Size a_rows, const T* b, Size b_rows, Size length, double* out) {
+  if (a_rows > 2) return dots<kBlockRows, kBlockColumns>(a, a_rows, b, b_rows, length, out);
+  dots<2, 4>(a, a_rows, b, b_rows, length, out);
+}
+
 void project(const double* vector, const float* tile, Size rows, Size length, double* out) {
-  dots<1, 4>(vector, 1, tile, rows, length, out);
+  dots<1, 8>(vector, 1, tile, rows, length, out);
 }
 
 // ---- Cholesky's method ----
@@ -216,6 +224,14 @@ template <int Degree = 12>
   return exp_series<Degree>(x - twos * kLogTwo, 1.0) * (Doubles)(((Bits)shifted + 1023) << 52);
 }
 
+template <int Degree>
+[[gnu::always_inline]] inline Floats exp_of(Floats x) {
+  constexpr float kLog = kLogTwo;
+  const Floats shifted = x * (1 / kLog) + 0x1.8p23f, twos = shifted - 0x1.8p23f;
+  const auto power = ((Vector<std::uint32_t>)shifted + 127) << 23;
+  return exp_series<Degree>(x - twos * kLog, 1.0f) * (Floats)power;
+}
+
 // With x = 2^e m and m near 1, log m is twice the artanh of (m - 1) / (m + 1).
 Doubles log_of(Doubles x) {
   constexpr std::uint64_t kOne = 0x3ff0000000000000, kSqrtHalf = 0x3fe6a09e667f3bcd;
@@ -282,6 +298,28 @@ void log_sum(const double* tile, Size rows, Size length, double* out) {
   }
 }
 
+void residuals(const float* logits, const float* labels, Size count, float* out) {
+  const auto residual = [](Floats logit, Floats label) {
+    const Floats sign = 2 * label - 1;
+    return sign / (1 + exp_of<5>(clamp(sign * logit, -30.0f, 30.0f)));
+  };
+  Size at = 0;
+  for (; at + kLanes <= count; at += kLanes) {
+    store(out + at, residual(load(logits + at), load(labels + at)));
+  }
+  for (; at < count; ++at) out[at] = residual(broadcast(logits[at]), broadcast(labels[at]))[0];
+}
+
+void rank_among(const double* pivots, Size count, double* values, Size length) {
+  for (Size at = 0; at < length; at += kLanesOf<double>) {
+    const Doubles value = load(values + at);
+    Vector<std::int64_t> rank{};  // A comparison that holds gives -1.
+    for (Size i = 0; i < count; ++i) rank += (value < pivots[i]) - (value > pivots[i]);
+    const Doubles exact = (Doubles)(rank + 0x4338000000000000) - 0x1.8p52;  // as in exp_of
+    store(values + at, value == value ? exact : value);
+  }
+}
+
 template <class T>
 void multiply_each(const T* a, const T* b, Size length, T* out) {
   for (Size at = 0; at < length; at += kLanesOf<T>) store(out + at, load(a + at) * load(b + at));
@@ -313,11 +351,17 @@ void curves(const Basis& basis, const float* scores, Size count, float* out) {
     for (int n = 12; n > 0; n -= 2) series = 1.0f - series * (x * x * (1.0f / (n * (n + 1))));
     Floats waves[kMaxOrders + 1];
     waves[0] = 1.0f - Floats{}, waves[1] = -x * series;
-    for (Size k = 2; k <= basis.orders; ++k) waves[k] = 2 * waves[1] * waves[k - 1] - waves[k - 2];
+    NNKLCPP_UNROLL
+    for (int k = 2; k <= kMaxOrders; ++k) waves[k] = 2 * waves[1] * waves[k - 1] - waves[k - 2];
     waves[1] = score;
-    for (Size i = 0; i < basis.orders; ++i) {
+    NNKLCPP_UNROLL
+    for (int i = 0; i < kMaxOrders; ++i) {
+      if (i == basis.orders) break;
       Floats sum{};
-      for (Size k = 0; k <= i + 1; ++k) sum += basis.curves[i * (kMaxOrders + 1) + k] * waves[k];
+      NNKLCPP_UNROLL
+      for (int k = (i + 1) % 2; k <= i + 1; k += 2) {  // A curve is either odd or even.
+        sum += basis.curves[i * (kMaxOrders + 1) + k] * waves[k];
+      }
       store(out + i * count + at, sum);
     }
   }
@@ -336,8 +380,8 @@ void features(const Basis& basis, const float* scores, Size length, float* out) 
 
 extern const DenseKernels kDense{
     .multiply = multiply,
-    .dots = dots<kBlockRows, kBlockColumns, double, double>,
-    .float_dots = dots<kBlockRows, kBlockColumns, float, float>,
+    .dots = all_dots<double>,
+    .float_dots = all_dots<float>,
     .squared_norms = squared_norms<double>,
     .float_squared_norms = squared_norms<float>,
     .combine = combine,
@@ -345,6 +389,8 @@ extern const DenseKernels kDense{
     .inverse_factor = inverse_factor,
     .exp = exp_each,
     .log = log_each,
+    .residuals = residuals,
+    .rank_among = rank_among,
     .softmax = softmax,
     .log_sum = log_sum,
     .monomials = monomials,

@@ -52,6 +52,11 @@ struct DenseKernels {
   // In place. `exp` saturates beyond +-700, and `log` takes positive normal numbers.
   void (*exp)(double* values, Size length);
   void (*log)(double* values, Size length);
+  // Each label, 0 or 1, less its probability, for any `count`. Swapping the labels and the logits'
+  // signs changes only its sign, to the last bit.
+  void (*residuals)(const float* logits, const float* labels, Size count, float* out);
+  // Replaces each value but NaN by the number of `pivots` below it, less the number above it.
+  void (*rank_among)(const double* pivots, Size count, double* values, Size length);
   // Turns each observation's logs into shares that sum to its weight. They have 7 digits.
   void (*softmax)(double* tile, Size rows, Size length, const double* weights);
   // The log of the sum of exponentials, for each observation.

@@ -91,6 +91,7 @@ struct ChoiceRows {
         for (Int j = 0; j < dim; ++j) values[at++] = rows[row - starts[s]][j];
         folds.push_back(fit.folds[row]);
       }
+      numbers.insert(numbers.end(), chosen.rows.begin(), chosen.rows.end());
       weights.insert(weights.end(), chosen.weights.begin(), chosen.weights.end());
       sizes.push_back(std::ssize(chosen.rows));
     }
@@ -103,7 +104,7 @@ struct ChoiceRows {
 
   Int dim;
   std::vector<double> values, weights;
-  std::vector<Int> folds, sizes;
+  std::vector<Int> numbers, folds, sizes;
 };
 
 // The rows in the whitened space of some column maps, at first with one Gaussian a sample.
@@ -116,7 +117,7 @@ struct WhitenedSpace {
     const Stacked stacked = rows.with(points);
     is_normal = std::ranges::all_of(stacked.samples(), looks_normal);
     whitening = fit_whitening(stacked, threads);
-    map_rows(maps.data(), whitening.matrix.data(), given, threads, points.data(), nullptr);
+    map_rows(nullptr, whitening.matrix.data(), stacked.all.rows, threads, points.data(), nullptr);
     const double total =
         std::inner_product(slopes.begin(), slopes.end(), rows.weights.begin(), 0.0);
     log_jacobian = total / stacked.all.total() + whitening.log_determinant;
@@ -188,9 +189,15 @@ Densities fit_densities(std::span<const GivenSample> samples, const Int* ids,
 
   fit.maps = std::move(best.maps), fit.whitening = std::move(best.whitening);
   fit.points.resize(count * dim);
-  for (Int s = 0; s < std::ssize(samples); ++s) {
-    map_rows(fit.maps.data(), fit.whitening.matrix.data(), samples[s].rows, threads,
-             &fit.points[starts[s] * dim], nullptr);
+  if (rows.numbers == fit.order) {
+    for (Int at = 0; at < count; ++at) {
+      for (Int j = 0; j < dim; ++j) fit.points[fit.order[at] * dim + j] = best.points[at * dim + j];
+    }
+  } else {
+    for (Int s = 0; s < std::ssize(samples); ++s) {
+      map_rows(fit.maps.data(), fit.whitening.matrix.data(), samples[s].rows, threads,
+               &fit.points[starts[s] * dim], nullptr);
+    }
   }
   // Unless it is clipped, a wild row that the choice has not seen could own a covariance.
   const bool refits = std::ssize(rows.weights) < count && options.clip_outliers;

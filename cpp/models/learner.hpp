@@ -2,9 +2,6 @@
 // of the other folds. Folds are the unit of parallel work, so no result depends on the threads.
 #pragma once
 
-#include <algorithm>
-#include <bit>
-#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -29,26 +26,6 @@ struct LabelledRows {
   const Int* folds;
   Int fold_count;
 };
-
-// exp(x) to six digits, for |x| < 80. Unlike std::exp it lets a loop be vectorised.
-inline float quick_exp(float x) {
-  constexpr float kLogTwo = 0.69314718f;
-  constexpr float kRounder = 0x1.8p23f;  // adding it leaves an integer in the lowest bits
-  const float shifted = x * (1 / kLogTwo) + kRounder;
-  const float r = x - (shifted - kRounder) * kLogTwo;
-  const float series =
-      1 + r * (1 + r * (0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120)))));
-  return series * std::bit_cast<float>((std::bit_cast<std::uint32_t>(shifted) + 127) << 23);
-}
-
-// The label less its probability. Swapping the labels changes only its sign, to the last bit.
-inline float residual(float logit, float label) {
-  const float sign = 2 * label - 1;
-  // Limited by its bits, since compilers do not vectorise a choice between floats that might trap.
-  const auto size =
-      std::min(std::bit_cast<std::int32_t>(std::abs(logit)), std::bit_cast<std::int32_t>(30.0f));
-  return sign / (1 + quick_exp(sign * std::copysign(std::bit_cast<float>(size), logit)));
-}
 
 // A linear congruential generator. The standard distributions differ between libraries.
 class Draws {

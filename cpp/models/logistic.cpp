@@ -10,15 +10,21 @@ constexpr Int kLongest = 2 * kTileRows;  // of a float32 tile
 constexpr Int kCachedCells = 1 << 20;    // a larger design is as quickly made again as fetched
 // A fit of many tiles starts from one of some: a quarter of them, but kWarmUpTiles at most.
 constexpr Int kWarmUpTiles = 32, kWarmUpShare = 4, kFewestToWarmUp = 16;
+constexpr Int kNoFold = -1;
 constexpr int kMaxSteps = 14, kMaxHalvings = 20;
-constexpr double kConverged = 0.02, kStaleHessian = 0.1;  // mean changes of the logits
+constexpr double kConverged = 0.02;   // the mean change of the logits in a step
+constexpr double kShortStep = 0.15;   // the share of the slope that is left after it
+constexpr double kSecantBoost = 1.3;  // since the curvature goes on falling beyond the step
 constexpr double kConstantVariance = 100, kSlopeMean = 0.5, kSlopeVariance = 0.25;
 
-// The variances are updated `rounds` times in each of the first `steps` of Newton's method.
-struct Tuning {
+// Newton's method takes `steps` at least, and updates the variances `rounds` times in each. Its
+// Hessian is made anew once the logits have moved by `stale` on average.
+struct Schedule {
   int steps, rounds;
+  double stale;
 };
-constexpr Tuning kFromAfar{6, 2}, kFromNearby{2, 6};
+constexpr Schedule kFromAfar{3, 2, 0.15}, kFromNearby{2, 4, 0.4};
+constexpr int kTunedSteps = 6;  // Later ones leave the variances alone, so that the steps end.
 
 struct DesignWorkspace {
   Scratch<float> inputs, design, scaled;
@@ -54,7 +60,7 @@ class Likelihood {
  public:
   Likelihood(const Design& design, const Outcomes& outcomes, int threads)
       : design_(design),
-        order_(outcomes.order),
+        outcomes_(outcomes),
         threads_(threads),
         size_(design.size()),
         tiles_(ceil_div(design.count, kLongest)),
@@ -71,9 +77,18 @@ class Likelihood {
       float* inputs = is_cached_ ? own.inputs.take((design.basis.dim + 1) * length_) : stored(tile);
       gather(design, rows_in(tile), [&](Int i) { return row_of(tile, i); }, length_, inputs);
       if (is_cached_) expand(design.basis, inputs, length_, stored(tile));
+    });
+    leave_out(kNoFold);
+  }
+
+  // Gives the rows their weights, or none if they are in this fold.
+  void leave_out(Int fold) {
+    parallel_for(tiles_, threads_, [&](Int tile) {
       for (Int i = 0; i < rows_in(tile); ++i) {
-        const auto weight = static_cast<float>(outcomes.weights[row_of(tile, i)]);
-        weights_[tile * length_ + i] = row_of(tile, i) < outcomes.first_count ? weight : -weight;
+        const Int row = row_of(tile, i);
+        const bool counts = fold == kNoFold || outcomes_.folds[row] != fold;
+        const auto weight = static_cast<float>(counts * outcomes_.weights[row]);
+        weights_[tile * length_ + i] = row < outcomes_.first_count ? weight : -weight;
       }
     });
   }
@@ -83,7 +98,8 @@ class Likelihood {
   double log_odds() const {
     double sum = 0, size = 0;
     for (const float weight : weights_) sum += weight, size += std::abs(weight);
-    return std::log((size + sum) / (size - sum));
+    constexpr double kFloor = 1e-9;  // for a sample that lies within the fold that is left out
+    return std::log(std::max(size + sum, kFloor) / std::max(size - sum, kFloor));
   }
 
   Evaluation evaluate(const std::vector<double>& coefficients, Int step) {
@@ -132,8 +148,15 @@ class Likelihood {
     return sums;
   }
 
-  // The logits of the last evaluation, and their variances if the coefficients have V'V.
-  void write(const InverseFactor& v, double* logits, double* variances) const {
+  // Calls visit(row, logit) for those of the last evaluation.
+  void for_each_logit(const auto& visit) const {
+    parallel_for(tiles_, threads_, [&](Int tile) {
+      for (Int i = 0; i < rows_in(tile); ++i) visit(row_of(tile, i), logits_[tile * length_ + i]);
+    });
+  }
+
+  // The variances of the logits, if the coefficients have V'V.
+  void write_variances(const InverseFactor& v, double* variances) const {
     std::vector<float> factor(size_ * size_);
     for (Int i = 0; i < size_; ++i) {
       for (Int j = 0; j <= i; ++j) factor[i * size_ + j] = static_cast<float>(v[i][j]);
@@ -142,16 +165,13 @@ class Likelihood {
       alignas(64) float norms[kLongest];
       dense().float_squared_norms(factor.data(), size_, size_, design_tile(tile, own), length_,
                                   norms);
-      for (Int i = 0; i < rows_in(tile); ++i) {
-        logits[row_of(tile, i)] = logits_[tile * length_ + i];
-        variances[row_of(tile, i)] = norms[i];
-      }
+      for (Int i = 0; i < rows_in(tile); ++i) variances[row_of(tile, i)] = norms[i];
     });
   }
 
  private:
   Int rows_in(Int tile) const { return ceil_div(design_.count - tile, tiles_); }
-  Int row_of(Int tile, Int place) const { return order_[tile + place * tiles_]; }
+  Int row_of(Int tile, Int place) const { return outcomes_.order[tile + place * tiles_]; }
   float* stored(Int tile) const { return stored_.data() + tile * stored_rows_ * length_; }
   const float* design_tile(Int tile, DesignWorkspace& own) const {
     if (is_cached_) return stored(tile);
@@ -159,7 +179,7 @@ class Likelihood {
   }
 
   Design design_;
-  const Int* order_;
+  Outcomes outcomes_;
   int threads_;
   Int size_, tiles_, length_;
   bool is_cached_;
@@ -172,7 +192,7 @@ class Likelihood {
 
 // Newton's method with step halving, from `coefficients`. Returns the penalties that it ends with.
 Shrinkage maximise(Likelihood& likelihood, Int step, std::span<const Family> families,
-                   std::span<const double> inflation, Tuning tuning,
+                   std::span<const double> inflation, Schedule schedule,
                    std::vector<double>& coefficients) {
   const Int size = std::ssize(coefficients);
   Shrinkage shrinkage(std::vector{kConstantVariance, kSlopeVariance}, families, inflation);
@@ -186,37 +206,55 @@ Shrinkage maximise(Likelihood& likelihood, Int step, std::span<const Family> fam
     }
     return now.log_likelihood - penalty / 2;
   };
-  double moved = kStaleHessian;
+  double moved = schedule.stale;
   for (int count = 1; count <= kMaxSteps; ++count) {
-    if (moved >= kStaleHessian) information = likelihood.information(step), moved = 0;
+    if (moved >= schedule.stale) information = likelihood.information(step), moved = 0;
     score = now.gradient;
     for (Int i = 0; i < size; ++i) {
       const double away = coefficients[i] - prior[i];
-      for (Int j = 0; j < size; ++j) score[j] += away * information[i * size + j];
+      const double* row = &information[i * size];
+      for (Int j = 0; j < size; ++j) score[j] += away * row[j];
     }
-    // A solve serves the tuning that follows it, so the last step that tunes takes one more.
-    std::vector<double> target;
-    const int rounds = count > tuning.steps ? 1 : tuning.rounds + (count == tuning.steps);
-    for (int round = 0; round < rounds; ++round) {
-      if (count <= tuning.steps) shrinkage.tune();
-      target = shrinkage.solve(information, score);
+    std::vector<double> direction;
+    for (int round = 0; round < (count <= kTunedSteps ? schedule.rounds : 1); ++round) {
+      if (count <= kTunedSteps) shrinkage.tune();
+      direction = shrinkage.solve(information, score);
     }
-    const double before = log_posterior();
-    const std::vector<double> start = coefficients;
-    for (int halvings = 0; halvings <= kMaxHalvings; ++halvings) {
-      const double share = std::ldexp(1, -halvings);
+    for (Int i = 0; i < size; ++i) direction[i] += prior[i] - coefficients[i];
+
+    const auto slope = [&] {
+      double sum = 0;
       for (Int i = 0; i < size; ++i) {
-        coefficients[i] = std::lerp(start[i], prior[i] + target[i], share);
+        sum +=
+            direction[i] * (now.gradient[i] - (coefficients[i] - prior[i]) * shrinkage.penalty(i));
       }
+      return sum;
+    };
+    const double before = log_posterior(), first_slope = slope();
+    const std::vector<double> start = coefficients;
+    double change = 0;
+    const auto go = [&](double share) {
+      for (Int i = 0; i < size; ++i) coefficients[i] = start[i] + share * direction[i];
       now = likelihood.evaluate(coefficients, step);
-      moved += now.change;
-      if (log_posterior() >= before - 1e-6) break;
+      change += now.change;
+    };
+    go(1);
+    // The curvature falls as the logits grow, so the first steps are too short. A secant mends that
+    // for much less than another Hessian would cost.
+    const double slope_left = slope() / first_slope;
+    if (slope_left > kShortStep && change > schedule.stale) {
+      go(1 / (1 - std::min(kSecantBoost * slope_left, 0.5)));
     }
+    for (int halvings = 1; halvings <= kMaxHalvings; ++halvings) {
+      if (log_posterior() >= before - 1e-6) break;
+      go(std::ldexp(1, -halvings));
+    }
+    moved += change;
     // A held-out prediction leans away from the row's own label, so a negative slope would read
     // the label off it.
-    if (coefficients[1] < 0 && prior[1]) {
+    if (coefficients[1] < 0 && prior[1] && count > 1) {
       prior[1] = 0, shrinkage.variances[1] = kLeastVariance;
-    } else if (count >= tuning.steps && now.change < kConverged) {
+    } else if (count >= schedule.steps && change < kConverged) {
       break;
     }
   }
@@ -227,20 +265,38 @@ Shrinkage maximise(Likelihood& likelihood, Int step, std::span<const Family> fam
 
 Int Design::size() const { return 2 + basis.dim * basis.orders + basis.products; }
 
-std::vector<double> fit_logistic(const Design& design, const Outcomes& outcomes,
-                                 std::span<const Family> families, int threads, double* logits,
-                                 double* variances) {
+LogisticFit fit_logistic(const Design& design, const Outcomes& outcomes,
+                         std::span<const Family> families, int threads) {
   Likelihood likelihood(design, outcomes, threads);
-  std::vector<double> coefficients(design.size());
-  coefficients[0] = likelihood.log_odds(), coefficients[1] = 0.2;
+  LogisticFit fit;
+  std::vector<double>& coefficients = fit.coefficients;
+  coefficients.resize(design.size());
+  coefficients[0] = likelihood.log_odds(), coefficients[1] = kSlopeMean;
   const Int step = std::max(likelihood.tiles() / kWarmUpTiles, kWarmUpShare);
   const bool warms_up = likelihood.tiles() >= kFewestToWarmUp;
   if (warms_up) maximise(likelihood, step, families, outcomes.inflation, kFromAfar, coefficients);
-  const Tuning tuning = warms_up ? kFromNearby : kFromAfar;
+  const Schedule schedule = warms_up ? kFromNearby : kFromAfar;
   const Shrinkage shrinkage =
-      maximise(likelihood, 1, families, outcomes.inflation, tuning, coefficients);
-  likelihood.write(shrinkage.factor(), logits, variances);
-  return coefficients;
+      maximise(likelihood, 1, families, outcomes.inflation, schedule, coefficients);
+  fit.logits.resize(design.count), fit.logit_variances.resize(design.count);
+  likelihood.for_each_logit([&](Int row, double logit) { fit.logits[row] = logit; });
+  likelihood.write_variances(shrinkage.factor(), fit.logit_variances.data());
+  if (!outcomes.folds) return fit;
+
+  fit.by_folds.resize(2 * design.count);
+  for (Int fold = 0; fold < kFolds; ++fold) {
+    likelihood.leave_out(fold);
+    // Only the search starts from all rows. The variances are found anew, without the fold.
+    std::vector<double> without = coefficients;
+    maximise(likelihood, 1, families, outcomes.inflation, kFromNearby, without);
+    const double log_odds = likelihood.log_odds();
+    likelihood.for_each_logit([&](Int row, double logit) {
+      if (outcomes.folds[row] == fold) fit.by_folds[row] = logit - log_odds;
+      if (next_fold(outcomes.folds[row]) == fold)
+        fit.by_folds[design.count + row] = logit - log_odds;
+    });
+  }
+  return fit;
 }
 
 void predict_logits(const Design& design, const double* coefficients, int threads, double* logits) {

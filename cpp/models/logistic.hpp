@@ -26,12 +26,18 @@ struct Outcomes {
   const double* weights;
   const Int* order;  // in which to take the rows, so that rounding ignores the given one
   std::span<const double> inflation;  // of each coefficient's noise, where rows are dependent
+  const Int* folds;                   // null, unless the regression is also fitted once a fold
 };
 
-// Returns the coefficients, and writes each row's logit and the posterior variance of that.
-std::vector<double> fit_logistic(const Design& design, const Outcomes& outcomes,
-                                 std::span<const Family> families, int threads, double* logits,
-                                 double* variances);
+struct LogisticFit {
+  std::vector<double> coefficients;
+  std::vector<double> logits, logit_variances;  // the variances are the posterior's
+  // Empty, or 2 x rows: the log ratios by the fit without the row's fold, and without the next.
+  std::vector<double> by_folds;
+};
+
+LogisticFit fit_logistic(const Design& design, const Outcomes& outcomes,
+                         std::span<const Family> families, int threads);
 
 void predict_logits(const Design& design, const double* coefficients, int threads, double* logits);
 

@@ -1,7 +1,9 @@
 #include "models/network.hpp"
 
 #include <algorithm>
+#include <cmath>
 
+#include "models/logistic.hpp"
 #include "parallel.hpp"
 #include "simd/dispatch.hpp"
 
@@ -46,10 +48,28 @@ AlignedFloats first_parameters(Int dim, Draws& draws) {
   return parameters;  // An output of zero favours neither label.
 }
 
+// Of the inputs, which have about unit variance. Thin directions are stretched only so far, since
+// they hold mostly noise.
+std::vector<float> damped_whitening(Scores scores) {
+  constexpr double kDamping = 0.2;
+  const auto [data, count, dim] = scores;
+  if (dim > kMostWhitened) return {};
+  const std::vector<double> shares(count, 1.0 / count);
+  const std::vector<double> moments = score_products(data, count, dim, shares.data(), 1);
+  InverseFactor factor(dim);
+  for (Int i = 0; i < dim; ++i) {
+    for (Int j = i; j < dim; ++j) factor.entry(i, j) = moments[i * dim + j] + kDamping * (i == j);
+  }
+  factor.compute(kDamping);
+  std::vector<float> whitening(dim * dim);
+  for (Int i = 0; i < dim; ++i) std::copy_n(factor[i], i + 1, &whitening[i * dim]);
+  return whitening;
+}
+
 }  // namespace
 
 Networks::Networks(const LabelledRows& rows, const NetworkOptions& options)
-    : rows_(rows), options_(options) {
+    : rows_(rows), options_(options), whitening_(damped_whitening(rows.scores)) {
   for (Int at = 0; at < rows.fold_count; ++at) {
     Fold& fold = folds_.emplace_back(Fold{Draws(at)});
     for (Int row = 0; row < rows.scores.count; ++row) {
@@ -71,7 +91,8 @@ void Networks::advance(Int batches, int threads, double* out_of_fold) {
                      static_cast<float>(options_.rate),
                      static_cast<float>(options_.decay),
                      static_cast<float>(options_.input_decay),
-                     0};
+                     0,
+                     whitening_.empty() ? nullptr : whitening_.data()};
     const Int count = std::ssize(fold.training);
     Int chosen[kBatch];
     for (Int done = 0; count && done < batches; ++done) {
@@ -89,9 +110,8 @@ void Networks::advance(Int batches, int threads, double* out_of_fold) {
         labels[at] = rows_.labels[chosen[at]];
         weights[at] = rows_.weights[chosen[at]];
       }
-      for (Int at = 0; at < kBatch; ++at) {
-        batch.residuals[at] = weights[at] * residual(batch.logits[at], labels[at]);
-      }
+      dense().residuals(batch.logits, labels, kBatch, batch.residuals);
+      for (Int at = 0; at < kBatch; ++at) batch.residuals[at] *= weights[at];
       step.averaging = (kRecency + 1) / (kRecency + static_cast<float>(++fold.steps));
       simd().network->learn(work.batch, step);
     }

@@ -38,6 +38,7 @@ class Networks {
 
   LabelledRows rows_;
   NetworkOptions options_;
+  std::vector<float> whitening_;
   std::vector<Fold> folds_;
 };
 

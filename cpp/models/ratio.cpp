@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "models/logistic.hpp"
-
 namespace nnkl {
 namespace {
 
@@ -81,12 +79,12 @@ SmoothRatio fit_ratio(Rows x, Rows y, const DensityView& densities, const RatioO
                   choose_pairs(fit.scores.data(), densities.stacked, options, threads)};
   fit.offset = std::log(n / m);
 
-  fit.logits.resize(count), fit.logit_variances.resize(count);
   const Design design{fit.features.basis(), fit.scores.data(), fit.model.data(), count};
   const std::vector<double> inflation = feature_inflation(fit.features, column_inflation);
-  const Outcomes outcomes{x.count, densities.stacked.all.weights, densities.order, inflation};
-  fit.coefficients = fit_logistic(design, outcomes, fit.features.families(), threads,
-                                  fit.logits.data(), fit.logit_variances.data());
+  const WeightedRows& all = densities.stacked.all;
+  const Int* folds = column_inflation.empty() ? nullptr : all.folds;
+  const Outcomes outcomes{x.count, all.weights, densities.order, inflation, folds};
+  fit.regression = fit_logistic(design, outcomes, fit.features.families(), threads);
   return fit;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "models/features.hpp"
+#include "models/logistic.hpp"
 #include "models/mixtures.hpp"
 
 namespace nnkl {
@@ -32,11 +33,11 @@ struct SmoothRatio {
   Unset<float> scores;
   std::vector<double> model;  // the mixtures' held-out log ratio
   double offset;              // a logit less this is a log ratio
-  std::vector<double> coefficients, logits, logit_variances;
+  LogisticFit regression;
 };
 
 // Where rows are dependent, the noise in each column's coefficients is `column_inflation` times
-// what the weights claim.
+// what the weights claim, and the regression is also fitted once a fold.
 SmoothRatio fit_ratio(Rows x, Rows y, const DensityView& densities, const RatioOptions& options,
                       int threads, const std::vector<double>& column_inflation = {});
 

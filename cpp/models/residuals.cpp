@@ -1,20 +1,19 @@
 #include "models/residuals.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <cmath>
 #include <numeric>
 #include <span>
 
-#include "models/near_kernel.hpp"
+#include "models/near_rows.hpp"
 #include "models/tiles.hpp"
 #include "parallel.hpp"
-#include "search/index.hpp"
 
 namespace nnkl {
 namespace {
 
 constexpr double kRidge = 2;  // keeps a few surprising rows from passing for structure
-constexpr Int kNeighbours = 10, kMostColumns = 32, kLevels = 10, kLanes = 8;
+constexpr Int kMostColumns = 32, kLevels = 10, kLanes = 8;
 constexpr Int kSearchedRows = 8000;  // or an eighth of all, if that is more
 // Where nothing is missed, each sign passes its limit about once in a hundred times or less.
 constexpr double kAgreementLimit = 2, kChiSquareMargin = 3;
@@ -31,104 +30,64 @@ struct ResidualSums {
   double chi_square() const { return residual * residual / (variance + kRidge); }
 };
 
-// For `queries` evenly spaced rows, the k nearest others.
-std::vector<Neighbour> nearest_of_many(Scores scores, Int queries, Int k, int threads) {
-  const Int count = scores.count;
-  const std::vector<double> points(scores.data, scores[count]);
-  const Rows rows{points.data(), count, scores.dim};
-  IndexOptions options;
-  options.threads = threads;
-  const auto index = make_index(rows, options);
-  struct NeighbourWorkspace {
-    std::vector<Query> queries;
-    SearchWorkspace search;
-  };
-  std::vector<Neighbour> nearest(queries * k);
-  parallel_tiles<NeighbourWorkspace>(
-      queries, tile_size(*index), threads, [&](Int first, Int size, NeighbourWorkspace& work) {
-        work.queries.clear();
-        for (Int at = first; at < first + size; ++at) {
-          const Int row = at * count / queries;
-          work.queries.emplace_back(rows[row], nullptr, row, k, &nearest[at * k]);
-        }
-        index->search(work.queries, work.search);
-      });
-  return nearest;
-}
-
-// Puts one query's packed distances in their true order, where their digits do not tell.
-void settle_ties(Scores scores, const float* query, std::uint32_t* packed) {
-  const auto squared = [&](std::uint32_t bits) {
-    double sum = 0;
-    for (Int j = 0; j < scores.dim; ++j) {
-      const double step = query[j] - scores[bits % kNearRows][j];
-      sum += step * step;
-    }
-    return sum;
-  };
-  for (Int order = 1; order < std::min<Int>(kNearKept, scores.count); ++order) {
-    for (Int at = order; at > 0; --at) {
-      std::uint32_t &near = packed[(at - 1) * kNearQueries], &far = packed[at * kNearQueries];
-      if (near / kNearRows != far / kNearRows || squared(near) <= squared(far)) break;
-      std::swap(near, far);
-    }
+std::vector<ResidualSums> residual_terms(const FittedLogits& fit) {
+  const Int count = fit.scores.count;
+  std::vector<double> odds(round_up(count, kDoubles));
+  std::copy_n(fit.logits, count, odds.begin());
+  dense().exp(odds.data(), std::ssize(odds));
+  std::vector<ResidualSums> terms(count);
+  for (Int row = 0; row < count; ++row) {
+    const double p = odds[row] / (1 + odds[row]), weight = fit.weights[row];
+    terms[row] = {weight * (fit.labels[row] - p), weight * weight * p * (1 - p)};
   }
+  return terms;
 }
 
-// `nearest_of_many` for few rows, in less than half its time.
-std::vector<Neighbour> nearest_of_few(Scores scores, Int queries, Int k, int threads) {
-  static_assert(kNearKept >= kNeighbours + 2, "a query finds itself, and a spare row");
-  std::vector<Neighbour> nearest(queries * k);
-  parallel_for<std::vector<float>>(
-      ceil_div(queries, kNearQueries), threads, [&](Int item, std::vector<float>& tile) {
-        tile.resize(scores.dim * kNearQueries);
-        std::uint32_t packed[kNearKept * kNearQueries];
-        const Int first = item * kNearQueries;
-        const Int size = std::min<Int>(kNearQueries, queries - first);
-        for (Int i = 0; i < size; ++i) {
-          const float* row = scores[(first + i) * scores.count / queries];
-          for (Int j = 0; j < scores.dim; ++j) tile[j * kNearQueries + i] = row[j];
-        }
-        simd().find_near(tile.data(), scores.data, scores.count, scores.dim, packed);
-        for (Int i = 0; i < size; ++i) {
-          const Int own = (first + i) * scores.count / queries;
-          settle_ties(scores, scores[own], packed + i);
-          for (Int order = 0, found = 0; found < k; ++order) {
-            const std::uint32_t bits = packed[order * kNearQueries + i], row = bits % kNearRows;
-            if (row == own) continue;
-            const float squared = std::bit_cast<float>(bits - row);
-            Neighbour& neighbour = nearest[(first + i) * k + found++];
-            neighbour.squared = squared > kNearFloor ? squared : 0, neighbour.row = row;
-          }
-        }
-      });
-  return nearest;
-}
+Int searched_count(Int count) { return std::min(count, std::max(kSearchedRows, count / 8)); }
 
-double agreement(Scores scores, const std::vector<ResidualSums>& terms,
-                 std::span<const Int> searched, Int queries, int threads) {
-  const Int count = std::ssize(searched), k = std::min<Int>(kNeighbours, count - 1);
-  queries = std::min(queries, count);
+// In the form that `residual_agreement` takes.
+std::vector<Int> find_neighbours(Scores scores, std::span<const Int> searched, int threads) {
+  const Int count = std::ssize(searched), k = std::min(kNeighbours, count - 1);
+  // The search is most of the cost. From few rows only gross structure could be learned, and few
+  // queries show that.
+  const Int queries = std::min(
+      {std::max<Int>(count * count / 2000, 50), static_cast<Int>(30 * std::sqrt(count)), count});
   std::vector<float> values;
   values.reserve(count * scores.dim);
   for (const Int row : searched) values.insert(values.end(), scores[row], scores[row + 1]);
-  const auto search = count <= kNearRows ? nearest_of_few : nearest_of_many;
   const std::vector<Neighbour> nearest =
-      search({values.data(), count, scores.dim}, queries, k, threads);
-  double total = 0, variance = 0;
-  for (Int order = 0; order < k; ++order) {
-    const double weight = 1 / std::sqrt(order + 1.0);
-    for (Int at = 0; at < queries; ++at) {
-      const Neighbour neighbour = nearest[at * k + order];
-      if (neighbour.squared == 0) continue;  // the same record in the other sample
-      const ResidualSums own = terms[searched[at * count / queries]],
-                         near = terms[searched[neighbour.row]];
-      total += weight * own.residual * near.residual;
-      variance += weight * weight * own.variance * near.variance;
+      nearest_rows({values.data(), count, scores.dim}, queries, k, threads);
+  std::vector<Int> neighbours(queries * (kNeighbours + 1), kNoRow);
+  for (Int at = 0; at < queries; ++at) {
+    Int* rows = &neighbours[at * (kNeighbours + 1)];
+    rows[0] = searched[query_row(at, queries, count)];
+    for (Int order = 0; order < k; ++order) {
+      const auto [squared, row] = nearest[at * k + order];
+      if (squared > 0) rows[order + 1] = searched[row];  // or else it is the same record
     }
   }
+  return neighbours;
+}
+
+double agreement(const std::vector<ResidualSums>& terms, std::span<const Int> neighbours) {
+  double weights[kNeighbours];
+  for (Int order = 0; order < kNeighbours; ++order) weights[order] = 1 / std::sqrt(order + 1.0);
+  const Int queries = std::ssize(neighbours) / (kNeighbours + 1);
+  double total = 0, variance = 0;
+  for (Int at = 0; at < queries; ++at) {
+    const Int* rows = &neighbours[at * (kNeighbours + 1)];
+    ResidualSums near;
+    for (Int order = 0; order < kNeighbours; ++order) {
+      if (rows[order + 1] == kNoRow) continue;
+      near.residual += weights[order] * terms[rows[order + 1]].residual;
+      near.variance += weights[order] * weights[order] * terms[rows[order + 1]].variance;
+    }
+    total += terms[rows[0]].residual * near.residual;
+    variance += terms[rows[0]].variance * near.variance;
+  }
   // Most pairs of queries that are neighbours are counted from both ends.
-  return total / std::sqrt(variance * (1 + 0.6 * double(queries) / double(count)) + 1);
+  const double share = double(queries) / double(searched_count(std::ssize(terms)));
+  return total / std::sqrt(variance * (1 + 0.6 * share) + 1);
 }
 
 // Each column's bins, one column after another.
@@ -228,22 +187,20 @@ void find_product(Scores scores, const std::vector<ResidualSums>& terms, std::sp
 
 }  // namespace
 
+double residual_agreement(const FittedLogits& fit, std::span<const Int> neighbours) {
+  return agreement(residual_terms(fit), neighbours);
+}
+
 ResidualSigns check_residuals(const FittedLogits& fit, int threads) {
   const Int count = fit.scores.count;
   threads = useful_threads(count * fit.scores.dim, threads);
-  std::vector<Int> searched(std::min(count, std::max(kSearchedRows, count / 8)));
-  const Int size = std::ssize(searched);
-  // The search is most of the cost. From few rows only gross structure could be learned, and few
-  // queries show that.
-  const Int queries =
-      std::min(std::max<Int>(size * size / 2000, 50), static_cast<Int>(30 * std::sqrt(size)));
+  const Int size = searched_count(count);
+  std::vector<Int> searched(size);
   for (Int at = 0; at < size; ++at) searched[at] = at * count / size;
-  std::vector<ResidualSums> terms(count);
-  for (Int row = 0; row < count; ++row) {
-    const double p = 1 / (1 + std::exp(-fit.logits[row])), weight = fit.weights[row];
-    terms[row] = {weight * (fit.labels[row] - p), weight * weight * p * (1 - p)};
-  }
-  ResidualSigns signs{agreement(fit.scores, terms, searched, queries, threads)};
+  ResidualSigns signs;
+  signs.neighbours = find_neighbours(fit.scores, searched, threads);
+  const std::vector<ResidualSums> terms = residual_terms(fit);
+  signs.agreement = agreement(terms, signs.neighbours);
   const std::vector<std::uint8_t> bins = bin_columns(fit.scores, threads);
   const std::vector<Int> columns = telling_columns(fit, bins);
   const Int dim = std::ssize(columns);

@@ -14,6 +14,8 @@
 namespace nnkl {
 
 inline constexpr Int kFolds = 5;
+// A fold whose model was fitted to the rows of this one.
+constexpr Int next_fold(Int fold) { return (fold + 1) % kFolds; }
 // An odd number of cache lines, so that a tile's rows do not evict each other.
 inline constexpr Int kTileRows = 248;
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <numeric>
 
 #include "models/tiles.hpp"
 
@@ -25,7 +26,11 @@ double pull_in(const ColumnMap& map, double value, double* log_slope) {
 // In place. Adds to the log slopes unless they are null, all but the constant -log(spread).
 void scale(const ColumnMap& map, double* values, Int count, double* log_slopes) {
   const double low = map.low, high = map.high, centre = map.centre, spread = map.spread;
-  for (Int i = 0; i < count; ++i) {
+  double outside = 0;
+#pragma omp simd reduction(+ : outside)
+  for (Int i = 0; i < count; ++i)
+    outside += (values[i] >= low ? 0.0 : 1.0) + (values[i] <= high ? 0.0 : 1.0);
+  for (Int i = 0; outside && i < count; ++i) {
     if (values[i] >= low && values[i] <= high) continue;
     values[i] = pull_in(map, values[i], log_slopes ? log_slopes + i : nullptr);
   }
@@ -34,23 +39,27 @@ void scale(const ColumnMap& map, double* values, Int count, double* log_slopes) 
   }
 }
 
-// Writes the curve's values, and the logs of its slopes, for `length` scaled values.
+// Writes the curve's values for `length` scaled values, and unless `log_slopes` is null, those.
 void bend(const Curve curve, const double* __restrict z, Int length, double* __restrict values,
           double* __restrict log_slopes) {
   if (curve.stretch) {
     for (Int i = 0; i < length; ++i) {
-      const double size = std::abs(curve.stretch * z[i]), root = std::sqrt(1 + size * size);
-      values[i] = size + root;
-      log_slopes[i] = curve.stretch / root;
+      const double size = std::abs(curve.stretch * z[i]);
+      values[i] = size + std::sqrt(1 + size * size);
+    }
+    if (log_slopes) {
+      for (Int i = 0; i < length; ++i)
+        log_slopes[i] = 1 / (curve.stretch * curve.stretch) + z[i] * z[i];
+      dense().log(log_slopes, length);
+      for (Int i = 0; i < length; ++i) log_slopes[i] *= -0.5;
     }
     dense().log(values, length);
-    dense().log(log_slopes, length);
     for (Int i = 0; i < length; ++i) values[i] = std::copysign(values[i], z[i]);
   } else if (curve.side) {
     const auto inside = [&](double value) { return curve.side * (value - curve.edge); };
     for (Int i = 0; i < length; ++i) values[i] = std::max(inside(z[i]), 0.0) + curve.gap;
     dense().log(values, length);
-    for (Int i = 0; i < length; ++i) log_slopes[i] = (curve.power - 1) * values[i];
+    for (Int i = 0; log_slopes && i < length; ++i) log_slopes[i] = (curve.power - 1) * values[i];
     double origin = std::log(std::max(inside(0), 0.0) + curve.gap), factor = 1;
     if (curve.power) {
       for (Int i = 0; i < length; ++i) values[i] *= curve.power;
@@ -64,16 +73,16 @@ void bend(const Curve curve, const double* __restrict z, Int length, double* __r
     }
   } else {
     std::copy_n(z, length, values);
-    std::fill_n(log_slopes, length, 0);
+    if (log_slopes) std::fill_n(log_slopes, length, 0);
   }
 }
 
-std::vector<Curve> candidate_curves(double lowest, double highest) {
+// A power can only shorten the longer tail, so it is tried from the other `side` alone.
+std::vector<Curve> candidate_curves(double side, double edge) {
   std::vector<Curve> curves{{}, {.stretch = 0.5}, {.stretch = 1}, {.stretch = 2}};
   for (const double gap : {0.01, 0.03, 0.1, 0.3, 1.0}) {
     for (const double power : {0.0, 0.33, 0.6}) {
-      curves.push_back({.side = 1, .edge = lowest, .gap = gap, .power = power});
-      curves.push_back({.side = -1, .edge = highest, .gap = gap, .power = power});
+      curves.push_back({.side = side, .edge = edge, .gap = gap, .power = power});
     }
   }
   return curves;
@@ -106,6 +115,17 @@ struct OrderStatistics {
     add_up_to(count);
     values.resize(round_up(std::ssize(values), kDoubles), sorted.back());
     shares.resize(values.size());
+  }
+
+  double skewness() const {
+    const double mean = std::inner_product(values.begin(), values.end(), shares.begin(), 0.0);
+    double second = 0, third = 0;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const double away = values[i] - mean;
+      second += shares[i] * away * away;
+      third += shares[i] * away * away * away;
+    }
+    return third / (second * std::sqrt(second) + 1e-30);
   }
 
   // One Gaussian's mean log likelihood after the curve, up to a constant.
@@ -157,11 +177,16 @@ Curve fit_curve(const ColumnMap& scaling, std::span<const std::span<const double
     lowest = std::min(lowest, summary.values.front());
     highest = std::max(highest, summary.values.back());
   }
-  for (const auto sample : samples) count += static_cast<double>(sample.size());
+  double skew = 0;
+  for (std::size_t s = 0; s < samples.size(); ++s) {
+    count += static_cast<double>(samples[s].size());
+    skew += static_cast<double>(samples[s].size()) * summaries[s].skewness();
+  }
   Scratch<double> scratch;
   Curve best;
   double best_fit = -kInfinity;
-  for (const Curve& curve : candidate_curves(lowest, highest)) {
+  for (const Curve& curve :
+       skew > 0 ? candidate_curves(1, lowest) : candidate_curves(-1, highest)) {
     double fit = curve.bends() ? -std::log(count) : 0;  // the price of parameters
     for (std::size_t s = 0; s < samples.size(); ++s) {
       fit += static_cast<double>(samples[s].size()) * summaries[s].normal_fit(curve, scratch);
@@ -177,21 +202,23 @@ void map_rows(const ColumnMap* maps, const double* matrix, Rows rows, int thread
   std::vector<double> transposed(matrix ? dim * dim : 0);
   for (Int i = 0; i < std::ssize(transposed); ++i) transposed[i] = matrix[i % dim * dim + i / dim];
   double log_scale = 0;
-  for (Int j = 0; j < dim; ++j) log_scale -= std::log(maps[j].spread);
+  for (Int j = 0; log_jacobian && j < dim; ++j) log_scale -= std::log(maps[j].spread);
   parallel_for<TileWorkspace>(tiles, threads, [&](Int item, TileWorkspace& own) {
     const Part part(item, tiles, rows.count);
     const Int length = lift(rows, part, own.tile);
     double *log_slopes = own.tile.data(), *given = log_slopes + length;  // the ones are not needed
-    double* mapped = own.other.take(dim * length);
+    double* spare = own.other.take(dim * length);
     double* sums = log_jacobian ? log_jacobian + part.first : nullptr;
     if (sums) std::fill_n(sums, part.size, log_scale);
-    for (Int j = 0; j < dim; ++j) {
+    for (Int j = 0; maps && j < dim; ++j) {
       scale(maps[j], given + j * length, part.size, sums);
-      bend(maps[j].curve, given + j * length, length, mapped + j * length, log_slopes);
+      if (!maps[j].curve.bends()) continue;
+      bend(maps[j].curve, given + j * length, length, spare, sums ? log_slopes : nullptr);
+      std::copy_n(spare, length, given + j * length);
       for (Int i = 0; sums && i < part.size; ++i) sums[i] += log_slopes[i];
     }
-    if (matrix) dense().multiply(transposed.data(), dim, dim, mapped, length, given);
-    const double* result = matrix ? given : mapped;
+    if (matrix) dense().multiply(transposed.data(), dim, dim, given, length, spare);
+    const double* result = matrix ? spare : given;
     for (Int i = 0; i < part.size; ++i) {
       for (Int j = 0; j < dim; ++j) out[(part.first + i) * dim + j] = result[j * length + i];
     }
@@ -208,7 +235,7 @@ void order_keys(const ColumnMap* maps, Rows rows, int threads, double* out) {
     for (Int j = 0; j < rows.dim; ++j) {
       double* column = own.tile.data() + (j + 1) * length;
       scale(maps[j], column, part.size, nullptr);
-      bend({.stretch = 1}, column, length, values, own.tile.data());
+      bend({.stretch = 1}, column, length, values, nullptr);
       // The distance is from a point off the centre, so that mirror images do not tie.
       for (Int i = 0; i < part.size; ++i) keys[i] += (values[i] - 0.3183) * (values[i] - 0.3183);
     }

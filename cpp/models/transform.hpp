@@ -34,8 +34,8 @@ ColumnMap fit_scaling(std::span<const double> sorted, bool clip_outliers);
 // The curve under which the samples' sorted values, once scaled, look most normal.
 Curve fit_curve(const ColumnMap& scaling, std::span<const std::span<const double>> samples);
 
-// Maps each column, and multiplies by a dim x dim `matrix` unless it is null. Writes the rows, and
-// unless `log_jacobian` is null, that of the columns' maps.
+// Maps each column and then multiplies by a dim x dim `matrix`; either may be null. Writes the
+// rows, which may be the given ones, and unless `log_jacobian` is null, that of the columns' maps.
 void map_rows(const ColumnMap* maps, const double* matrix, Rows rows, int threads, double* out,
               double* log_jacobian);
 

@@ -1,57 +1,43 @@
-// Rows are never moved. Each has a byte that names its leaf, and a split rewrites those bytes in
-// one vectorised pass. Only the smaller child's rows are added into a histogram; the other's is the
+// Rows are never moved. Each branch has a set of them, a bit a row, which a split parts in one
+// vectorised pass. Only the smaller child's rows are added into a histogram; the other's is the
 // difference from the parent's.
 #include "models/trees.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
+#include <cmath>
 #include <numeric>
 
 #include "fixed_dim.hpp"
+#include "models/dense.hpp"
+#include "models/tree_kernel.hpp"
 #include "parallel.hpp"
+#include "simd/dispatch.hpp"
 
 namespace nnkl {
 namespace {
 
 constexpr float kRidge = 4;  // in units of the Hessian: keeps a few rows from making a large step
 constexpr Int kTileRows = 256;
-constexpr Int kWordRows = 64;
 
 // A gradient and a Hessian as two integers in one word, so that one addition sums both. The sums
 // are exact, so splits that part the rows alike have equal gains, and rounding never chooses.
-struct GradientSums {
-  std::uint64_t word = 0;
+using GradientSums = std::uint64_t;
 
-  static GradientSums of(std::int32_t gradient, std::int32_t hessian) {
-    return {std::uint64_t{static_cast<std::uint32_t>(gradient)} << 32 |
-            static_cast<std::uint32_t>(hessian)};
-  }
-  GradientSums operator+(GradientSums other) const { return {word + other.word}; }
-  GradientSums operator-(GradientSums other) const { return {word - other.word}; }
-  std::int32_t gradient() const { return static_cast<std::int32_t>(word >> 32); }
-  std::int32_t hessian() const { return static_cast<std::int32_t>(word); }
-};
+std::int32_t gradient_of(GradientSums sums) { return static_cast<std::int32_t>(sums >> 32); }
+std::int32_t hessian_of(GradientSums sums) { return static_cast<std::int32_t>(sums); }
 
 struct Branch {
-  GradientSums sums;
+  GradientSums sums = 0;
   Int histogram = 0;
   Int child = 0;      // 0 for a leaf
   Int best_cell = 0;  // of the histogram: the best split is after that bin of that column
   float gain = 0;
 };
 
-// A bit for each of kWordRows bytes that equals `value`.
-std::uint64_t equal_bits(const std::uint8_t* bytes, std::uint8_t value) {
-  static_assert(std::endian::native == std::endian::little);
-  std::uint8_t flags[kWordRows];
-  for (Int i = 0; i < kWordRows; ++i) flags[i] = bytes[i] == value;
-  std::uint64_t bits = 0;
-  for (Int first = 0; first < kWordRows; first += 8) {
-    std::uint64_t eight;
-    std::memcpy(&eight, flags + first, sizeof eight);
-    bits |= (eight * 0x0102040810204080 >> 56) << first;  // the product's top byte gathers them
-  }
-  return bits;
+// Calls visit(row) for the rows in a word of a set.
+void for_each_row(std::uint64_t bits, Int word, const auto& visit) {
+  for (; bits; bits &= bits - 1) visit(word * kWordRows + std::countr_zero(bits));
 }
 
 }  // namespace
@@ -66,7 +52,10 @@ class Boosting::Grower {
     ridge_ = kRidge / owner.unit_;
     histograms_.resize(owner.options_.leaves * dim_ * levels_);
     scores_.resize(dim_ * levels_);
-    leaf_of_row_.assign(fold.is_training.size() * kWordRows, 0);
+    words_ = std::ssize(fold.is_training);
+    row_sets_.resize(2 * owner.options_.leaves * words_);
+    std::fill_n(rows_of(0), words_, ~std::uint64_t{0});
+    rows_of(0)[words_ - 1] >>= words_ * kWordRows - owner.rows_.scores.count;
     find_gradients();
     branches_.assign(1, {});
     fill_histogram(0);
@@ -82,8 +71,6 @@ class Boosting::Grower {
     fold.nodes.emplace_back();
     store(0, root);
     fold.nodes[root].size = static_cast<float>(std::ssize(fold.nodes) - root);
-    for (Int row = 0; row < std::ssize(fold.logits); ++row)
-      fold.logits[row] += steps_[leaf_of_row_[row]];
   }
 
  private:
@@ -92,40 +79,35 @@ class Boosting::Grower {
     return &histograms_[branch.histogram * dim_ * levels_];
   }
 
+  std::uint64_t* rows_of(Int branch) { return &row_sets_[branch * words_]; }
+
   void find_gradients() {
     const LabelledRows rows = owner_->rows_;
-    const float* logits = fold_->logits.data();
-    const float scale = 1 / owner_->unit_;
-    const auto rounded = [](float value) {
-      return static_cast<std::int32_t>(value + std::copysign(0.5f, value));
-    };
-    terms_.resize(rows.scores.count);
-    GradientSums* terms = terms_.data();
-    for (Int row = 0; row < rows.scores.count; ++row) {
-      const float error = residual(logits[row], rows.labels[row]);
-      const float gradient = scale * rows.weights[row] * error;
-      const float hessian = std::abs(gradient) * (1 - std::abs(error));
-      terms[row].word = GradientSums::of(rounded(gradient), rounded(hessian)).word;
-    }
+    const Int count = rows.scores.count;
+    residuals_.resize(count), terms_.resize(count);
+    dense().residuals(fold_->logits.data(), rows.labels, count, residuals_.data());
+    kernels_.terms(residuals_.data(), rows.weights, 1 / owner_->unit_, count, terms_.data());
   }
 
   void fill_histogram(Int leaf) {
-    const Int dim = dim_;
-    const Int levels = levels_;
+    // Copies, since the compiler must assume that a write to the cells changes any member.
+    const Int dim = dim_, levels = levels_, words = words_;
     const std::uint8_t* bins_by_row = owner_->bins_by_row_.data();
-    GradientSums* __restrict cells = histogram(branches_[leaf]);
-    std::fill_n(cells, dim * levels, GradientSums{});
-    with_fixed_dim(dim, [&](auto columns) {
-      for (Int word = 0; word < std::ssize(fold_->is_training); ++word) {
-        std::uint64_t bits =
-            equal_bits(&leaf_of_row_[word * kWordRows], leaf) & fold_->is_training[word];
-        for (; bits; bits &= bits - 1) {
-          const Int row = word * kWordRows + std::countr_zero(bits);
-          const std::uint64_t term = terms_[row].word;
+    const std::uint64_t *rows = rows_of(leaf), *is_training = fold_->is_training.data();
+    const GradientSums* terms = terms_.data();
+    GradientSums* cells = histogram(branches_[leaf]);
+    std::fill_n(cells, dim * levels, 0);
+    with_fixed_dim(dim, [=](auto columns) {
+      for (Int word = 0; word < words; ++word) {
+        for_each_row(rows[word] & is_training[word], word, [=](Int row) {
+          const GradientSums term = terms[row];
           const std::uint8_t* bins = bins_by_row + row * columns;
-          for (Int column = 0; column < columns; ++column)
-            cells[column * levels + bins[column]].word += term;
-        }
+          const Int width = columns;
+#pragma GCC unroll 12
+          for (Int column = 0; column < width; ++column) {
+            cells[column * levels + bins[column]] += term;
+          }
+        });
       }
     });
     for (Int first = 0; first < dim * levels; first += levels) {
@@ -134,25 +116,10 @@ class Boosting::Grower {
   }
 
   void find_split(Branch& branch) {
-    const GradientSums* cells = histogram(branch);
-    const GradientSums total = branch.sums;
-    const float ridge = ridge_;
-    const Int count = dim_ * levels_;
-    float* scores = scores_.data();
-    for (Int cell = 0; cell < count; ++cell) {
-      const std::int32_t gradient = cells[cell].gradient();
-      const std::int32_t hessian = cells[cell].hessian();
-      const float low = gradient;
-      const float high = total.gradient() - gradient;
-      const float below = hessian + ridge;
-      const float above = (total.hessian() - hessian) + ridge;
-      scores[cell] = (low * low * above + high * high * below) / (below * above);
-    }
-    float best = 0;
-#pragma omp simd reduction(max : best)
-    for (Int cell = 0; cell < count; ++cell) best = best > scores[cell] ? best : scores[cell];
-    branch.best_cell = std::find(scores, scores + count - 1, best) - scores;
-    branch.gain = (best - scores[count - 1]) * owner_->unit_;  // the last cell splits nothing off
+    branch.best_cell = kernels_.best_split(histogram(branch), std::ssize(scores_), branch.sums,
+                                           ridge_, scores_.data());
+    // The last cell splits nothing off.
+    branch.gain = (scores_[branch.best_cell] - scores_.back()) * owner_->unit_;
   }
 
   void split(Int at, Int free_histogram) {
@@ -162,10 +129,13 @@ class Boosting::Grower {
     branches_[at].child = low;
     const GradientSums low_sums = histogram(parent)[parent.best_cell];
     branches_.insert(branches_.end(), {{low_sums}, {parent.sums - low_sums}});
-    send_rows(at, low, parent.best_cell);
+    const Int column = parent.best_cell / levels_;
+    kernels_.part_rows(rows_of(at), &owner_->bins_by_column_[column * words_ * kWordRows],
+                       static_cast<std::uint8_t>(parent.best_cell % levels_), words_, rows_of(low),
+                       rows_of(high));
     if (free_histogram + 1 == owner_->options_.leaves) return;  // the last split
 
-    const bool low_is_smaller = low_sums.hessian() < branches_[high].sums.hessian();
+    const bool low_is_smaller = hessian_of(low_sums) < hessian_of(branches_[high].sums);
     const Int small = low_is_smaller ? low : high;
     const Int large = low_is_smaller ? high : low;
     branches_[small].histogram = free_histogram;
@@ -177,17 +147,6 @@ class Boosting::Grower {
     find_split(branches_[high]);
   }
 
-  void send_rows(std::uint8_t parent, std::uint8_t low, Int cell) {
-    const Int count = std::ssize(leaf_of_row_);
-    const std::uint8_t* __restrict bins = &owner_->bins_by_column_[cell / levels_ * count];
-    const auto last_low_bin = static_cast<std::uint8_t>(cell % levels_);
-    std::uint8_t* __restrict leaves = leaf_of_row_.data();
-    for (Int row = 0; row < count; ++row) {
-      const std::uint8_t child = low + (bins[row] > last_low_bin);
-      leaves[row] = leaves[row] == parent ? child : leaves[row];
-    }
-  }
-
   // What the splits from a branch down gain beyond their cost, if that is anything.
   double net_gain(Int at) const {
     const Branch& branch = branches_[at];
@@ -196,22 +155,19 @@ class Boosting::Grower {
     return std::max(branch.gain - owner_->options_.split_cost + below, 0.0);
   }
 
-  void give_step(Int at, float step) {
-    steps_[at] = step;
-    if (!branches_[at].child) return;
-    give_step(branches_[at].child, step);
-    give_step(branches_[at].child + 1, step);
-  }
-
-  // Writes a branch into the fold's nodes, pruned of the splits that do not pay.
+  // Writes a branch into the fold's nodes, pruned of the splits that do not pay, and adds its
+  // steps to the logits.
   void store(Int at, Int place) {
     const Branch& branch = branches_[at];
     std::vector<TreeNode>& nodes = fold_->nodes;
     if (net_gain(at) == 0) {
-      const double newton_step = branch.sums.gradient() / (branch.sums.hessian() + double{ridge_});
+      const double newton_step =
+          gradient_of(branch.sums) / (hessian_of(branch.sums) + double{ridge_});
       const auto step = static_cast<float>(owner_->options_.rate * newton_step);
       nodes[place] = {-1, step, 0, 0};
-      give_step(at, step);
+      for (Int word = 0; word < words_; ++word) {
+        for_each_row(rows_of(at)[word], word, [&](Int row) { fold_->logits[row] += step; });
+      }
       return;
     }
     const Int child = std::ssize(nodes);
@@ -223,15 +179,15 @@ class Boosting::Grower {
     store(branch.child + 1, child + 1);
   }
 
+  const TreeGrowthKernels& kernels_ = *simd().tree_growth;
   const Boosting* owner_ = nullptr;
   Fold* fold_ = nullptr;
-  Int dim_ = 0, levels_ = 0;
+  Int dim_ = 0, levels_ = 0, words_ = 0;
   float ridge_ = 0;
-  std::vector<std::uint8_t> leaf_of_row_;
+  std::vector<std::uint64_t> row_sets_;  // of each branch
   std::vector<GradientSums> terms_, histograms_;
-  std::vector<float> scores_;
+  std::vector<float> residuals_, scores_;
   std::vector<Branch> branches_;
-  float steps_[2 * kMostLeaves];
 };
 
 Boosting::Boosting(const LabelledRows& rows, const TreeOptions& options)

@@ -11,7 +11,7 @@
 
 namespace nnkl {
 
-inline constexpr Int kMostLeaves = 128;  // so that a byte can name any node of a tree
+inline constexpr Int kMostLeaves = 128;
 
 struct TreeOptions {
   Int leaves;         // from 1 to kMostLeaves

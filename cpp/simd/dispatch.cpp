@@ -4,14 +4,16 @@
 #include <stdexcept>
 #include <string>
 
-#define NNKLCPP_DECLARE_KERNELS(isa)                                                        \
-  namespace isa {                                                                           \
-  extern const SearchKernels kSearch;                                                       \
-  extern const DenseKernels kDense;                                                         \
-  extern const NetworkKernels kNetwork;                                                     \
-  NearKernel find_near;                                                                     \
-  VoteKernel count_tile;                                                                    \
-  constexpr InstructionSet kAll{#isa, &kSearch, &kDense, &kNetwork, find_near, count_tile}; \
+#define NNKLCPP_DECLARE_KERNELS(isa)                                           \
+  namespace isa {                                                              \
+  extern const SearchKernels kSearch;                                          \
+  extern const DenseKernels kDense;                                            \
+  extern const NetworkKernels kNetwork;                                        \
+  extern const TreeGrowthKernels kTreeGrowth;                                  \
+  NearKernel find_near;                                                        \
+  VoteKernel count_tile;                                                       \
+  constexpr InstructionSet kAll{#isa,         &kSearch,  &kDense,   &kNetwork, \
+                                &kTreeGrowth, find_near, count_tile};          \
   }
 
 namespace nnkl {

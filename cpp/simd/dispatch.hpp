@@ -16,12 +16,14 @@ namespace nnkl {
 struct SearchKernels;
 struct DenseKernels;
 struct NetworkKernels;
+struct TreeGrowthKernels;
 
 struct InstructionSet {
   const char* name;
   const SearchKernels* search;
   const DenseKernels* dense;
   const NetworkKernels* network;
+  const TreeGrowthKernels* tree_growth;
   NearKernel* find_near;
   VoteKernel* count_votes;
 };

@@ -68,12 +68,12 @@ def logistic(matrix, families, labels, weights):
 
 
 def two_regions(points, weights):
-    """Each row's share in the regions that a split and six EM steps give, times its weight."""
+    """Each row's share in the regions that a split and four EM steps give, times its weight."""
     centred = points - np.average(points, axis=0, weights=weights)
     second, third, fourth = (np.average(centred**k, axis=0, weights=weights) for k in (2, 3, 4))
     upper = centred[:, np.argmin(fourth / second**2 - third**2 / second**3)] > 0
     shares = np.array([upper, ~upper]) * weights
-    for _ in range(6):
+    for _ in range(4):
         logs = []
         for own in shares:
             ridge = (1e-3 + 0.5 / (own.sum() + 1)) * np.eye(points.shape[1])

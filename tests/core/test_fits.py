@@ -15,6 +15,7 @@ import nnklcpp as nk
 from nnklcpp import _core
 from nnklcpp._models import densities as density_module
 from nnklcpp._models.densities import DensityOptions, fit_densities
+from nnklcpp._models.design_effects import DesignEffects
 from nnklcpp._models.folds import FOLDS, kish_weights, subsample
 from nnklcpp._models.ratio import fit_ratio
 from nnklcpp._models.warp import fit_whitening
@@ -164,6 +165,24 @@ def test_held_out_values_are_those_of_fits_without_the_record(rng, shared):
             matrix[row] @ (oracle.newton(matrix, fit.labels, kept, *prior, fitted, 3)[0] - fitted)
         )
     assert_allclose(-fit.log_ratios(refit_mixtures=False).gap[:150:5], moves, rtol=0.15, atol=2e-3)
+
+
+def test_dependent_rows_get_regressions_that_have_not_seen_their_fold(rng):
+    samples = shifted(rng, 400, 300, 3)
+    effects = DesignEffects(np.array([2.0, 1.5]), np.ones(3))
+    fit = fit_ratio(samples, fit_densities(samples), effects=effects)
+    matrix, families = oracle.design(fit.ratio.features, fit.scores, fit.model)
+    folds = fit.densities.stacked.folds
+    without = []
+    for fold in range(FOLDS):
+        weights = fit.weights * (folds != fold)
+        log_odds = np.log((weights @ fit.labels) / (weights @ (1 - fit.labels)))
+        without.append(
+            matrix @ oracle.logistic(matrix, families, fit.labels, weights)[0] - log_odds
+        )
+    assert np.abs(fit.by_folds.out_of_fold - np.choose(folds, without)).mean() < 0.01
+    assert np.abs(fit.by_folds.in_sample - np.choose((folds + 1) % FOLDS, without)).mean() < 0.01
+    assert np.abs(fit.by_folds.gap).mean() > 0.05
 
 
 def test_screening_finds_the_pair_whose_correlation_changed(rng):

@@ -104,13 +104,16 @@ def test_a_network_steps_along_its_gradient():
         logits = offsets + network(model, scores)
         return -(weights * np.logaddexp(0, (1 - 2 * labels) * logits))[1::2].sum()
 
+    # Adam runs on the inputs after a damped whitening, and as usual on the other layers.
+    turn = np.eye(len(model))
+    turn[:2, :2] = np.linalg.inv(np.linalg.cholesky(scores.T @ scores / 128 + 0.2 * np.eye(2)))
     average = model
     for step in (1, 2):
         nudges = 1e-5 * np.eye(model.size).reshape(-1, *model.shape)
         slope = [(likelihood(model + each) - likelihood(model - each)) / 2e-5 for each in nudges]
-        slope = np.reshape(slope, model.shape)
-        momentum, square = 0.9 * momentum + 0.1 * slope, 0.99 * square + 0.01 * slope**2
-        model = model + rate * momentum / np.sqrt(square + 1e-8)
+        slope = turn @ np.reshape(slope, model.shape)
+        momentum, square = 0.7 * momentum + 0.3 * slope, 0.99 * square + 0.01 * slope**2
+        model = model + rate * turn.T @ (momentum / np.sqrt(square + 1e-8))
         learner.advance(1)
         average = average + 5 / (4 + step) * (model - average)
         assert_allclose(learner.models()[0], average, atol=1e-4)
@@ -157,6 +160,8 @@ def test_the_agreement_of_many_rows_matches_a_tree_search():
     variance = (1 + 0.6 * 2683 / 8000) * variances[queries] @ variances[near] @ falling**2 + 1
     expected = residuals[queries] @ residuals[near] @ falling / np.sqrt(variance)
     assert _core.check_residuals(scores, labels, weights, logits, 2)[0] == pytest.approx(expected)
+    *_, neighbours = _core.check_residuals(scores, labels, weights, -logits)
+    assert _core.residual_agreement(neighbours, labels, weights, logits) == pytest.approx(expected)
 
 
 def test_the_signs_of_missed_structure_match_brute_force():

@@ -30,6 +30,14 @@ def test_a_scan_finds_ranges_ties_and_identical_rows(law, sizes):
     assert len(np.unique(_core.hash_rows(pooled))) == len(first)
 
 
+@pytest.mark.parametrize("count", [2, 511, 512, 8191, 8192, 70_000])
+def test_sorting_tells_apart_values_that_share_their_leading_bits(count):
+    rng = np.random.default_rng(count)
+    values = rng.choice([-1e6, -1.0, 1e-30, 1.0, 3e9], count) * (1 + 1e-11 * rng.random(count))
+    below, _ = _core.rank_masses(values)
+    assert_array_equal(below, np.sort(values).searchsorted(values))
+
+
 def test_a_long_column_is_sorted_in_place():
     rng = np.random.default_rng(0)
     column = rng.permutation(600_000)[:, None] // 3 * 1.0

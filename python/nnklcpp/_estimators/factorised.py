@@ -23,7 +23,7 @@ from nnklcpp._models.maps import resample_evenly
 from nnklcpp._models.ratio import SmoothFit
 from nnklcpp._models.stacking import fit_binary_stack
 from nnklcpp._models.warp import ColumnMaps, Transform
-from nnklcpp._preprocess import Prepared
+from nnklcpp._preprocess import Prepared, Sample
 from nnklcpp._runtime.types import Floats, Indices
 
 LEAST_ROWS = 500  # of each sample, below which nothing is tried
@@ -69,21 +69,23 @@ class _Space(NamedTuple):
 
 
 def factorise(
-    prepared: Prepared,
+    samples: list[Sample],
     smooth: SmoothFit,
     ratios: CrossFitted,
     orders: list[Indices],
-    has_many_rows: bool,
     threads: int,
+    *,
+    has_ties: bool,
+    has_many_rows: bool,
 ) -> Factorised | None:
     """Improve on the classifiers' `ratios` at the pooled points, if the samples' shape allows.
 
     `orders` are each sample's independent rows, in the order of their values.
     """
-    space = _promising_space(prepared, smooth.densities, orders, has_many_rows, threads)
+    space = _promising_space(samples, smooth.densities, orders, has_ties, has_many_rows, threads)
     if space is None:
         return None
-    points = np.concatenate(prepared.arrays)
+    points = np.concatenate([sample.points for sample in samples])
     rows, pooled = _fitted_rows(points, smooth, orders)
     fit = fit_factorised(pooled, space.axes, space.warp, threads)
     weights = _blend_weights(fit.values.out_of_fold, ratios.out_of_fold[rows], pooled)
@@ -100,32 +102,33 @@ def factorise(
 
 
 def _promising_space(
-    prepared: Prepared,
+    samples: list[Sample],
     densities: Densities,
     orders: list[Indices],
+    has_ties: bool,
     has_many_rows: bool,
     threads: int,
 ) -> _Space | None:
-    dim = prepared.arrays[0].shape[1]
+    dim = samples[0].points.shape[1]
     if densities.is_gaussian or dim > MAX_COLUMNS or min(map(len, orders)) < _FEWEST_INDEPENDENT:
         return None
     # Rounded columns and categories were measured one by one: a rotation would mean nothing.
-    may_turn = not _has_ties(prepared) and densities.components >= LEAST_COMPONENTS
-    size = min(sample.size for sample in prepared.samples)
+    may_turn = not has_ties and densities.components >= LEAST_COMPONENTS
+    size = min(sample.size for sample in samples)
     if not has_many_rows and not (may_turn and size >= LEAST_ROWS):
         return None
     warp = densities.transform.of_single_columns()
-    is_wild = _has_wild_value(prepared, warp)
+    is_wild = _has_wild_value(samples, warp)
     best = None
     # Most measured tables are turned away at a first glance, which keeps them fast.
     for limit in [_SCREENED_ROWS] if may_turn else [_GLANCED_ROWS, _SCREENED_ROWS]:
-        samples, rival = _screened_samples(prepared, densities, orders, limit, threads)
-        spaces = [_warped_space(samples, warp) if is_wild else _plain_space(given_axes(samples))]
+        screened, rival = _screened_samples(samples, densities, orders, limit, threads)
+        spaces = [_warped_space(screened, warp) if is_wild else _plain_space(given_axes(screened))]
         if may_turn and not is_wild and (spaces[0].has_curves or not spaces[0].is_split):
-            turned = best_axes(samples, spaces[0].axes, rival, is_quick=not has_many_rows)
+            turned = best_axes(screened, spaces[0].axes, rival, is_quick=not has_many_rows)
             if turned.log_likelihood > rival:
                 spaces.append(_plain_space(turned))
-            spaces.append(_warped_space(samples, warp))
+            spaces.append(_warped_space(screened, warp))
         promising = [
             space
             for space in spaces
@@ -137,7 +140,7 @@ def _promising_space(
     return best
 
 
-def _has_ties(prepared: Prepared) -> bool:
+def has_spread_ties(prepared: Prepared) -> bool:
     """Whether any column was spread. The chain rule may have taken such columns out."""
     encoder = prepared.encoder
     spread = {*encoder.cells, *encoder.slices}
@@ -146,26 +149,26 @@ def _has_ties(prepared: Prepared) -> bool:
 
 
 def _screened_samples(
-    prepared: Prepared, densities: Densities, orders: list[Indices], limit: int, threads: int
+    samples: list[Sample], densities: Densities, orders: list[Indices], limit: int, threads: int
 ) -> tuple[list[Floats], float]:
     """Some rows of each sample, transposed, and the mean log density that curves must reach."""
-    samples = []
+    screened = []
     by_mixtures = []
-    for at, sample in enumerate(prepared.samples):
+    for at, sample in enumerate(samples):
         rows = resample_evenly(orders[at], limit, sample.weights)
-        samples.append(sample.points[rows].T)
+        screened.append(sample.points[rows].T)
         points, log_jacobian = densities.transform(sample.points[rows])
         log_density = densities.mixtures[at].log_density(points, densities.folds[at][rows], threads)
         by_mixtures.append(np.mean(log_density + log_jacobian))
-    return samples, float(np.mean(by_mixtures)) - _NEAR_NATS
+    return screened, float(np.mean(by_mixtures)) - _NEAR_NATS
 
 
 def _plain_space(axes: Axes) -> _Space:
     return _Space(axes, None, axes.log_likelihood)
 
 
-def _has_wild_value(prepared: Prepared, warp: Transform) -> bool:
-    ranges = [np.ptp(points, axis=0) for points in prepared.arrays]
+def _has_wild_value(samples: list[Sample], warp: Transform) -> bool:
+    ranges = [np.ptp(sample.points, axis=0) for sample in samples]
     return bool(np.any(ranges > _WILD_SPREADS * ColumnMaps(*warp.columns.T).spread))
 
 

@@ -7,7 +7,7 @@
 4. Only where it may have missed something do trees and a network join it (`_models.ensemble`).
 5. On ridges, funnels and independent columns a sum of small parts may do better (`factorised`).
 
-Dependent rows are folded by whole units, and count for less (`_models.dependent_ratio`).
+Dependent rows are folded by whole units, and count for less (`_models.design_effects`).
 
 Besides the function, the result has two values at each training row: out-of-fold, by a fit that has
 not seen the row, and in-sample. Every divergence is computed from those.
@@ -19,10 +19,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnklcpp import _core
-from nnklcpp._estimators.factorised import factorise
+from nnklcpp._estimators.factorised import factorise, has_spread_ties
 from nnklcpp._models.densities import fit_densities
-from nnklcpp._models.dependent_ratio import cross_fit_ratio, measure_effects
-from nnklcpp._models.design_effects import DesignEffects
+from nnklcpp._models.design_effects import DesignEffects, measure_effects
 from nnklcpp._models.ensemble import LogRatio, TrainingRows, fit_stack_of_learners, training_rows
 from nnklcpp._models.folds import FOLDS, CrossFitted
 from nnklcpp._models.ratio import SmoothFit, fit_ratio
@@ -31,7 +30,7 @@ from nnklcpp._preprocess.checks import rows_needed
 from nnklcpp._preprocess.sample import fold_keys
 from nnklcpp._runtime.parallel import progress_bar
 from nnklcpp._runtime.settings import Settings
-from nnklcpp._runtime.types import Floats, Indices
+from nnklcpp._runtime.types import Indices
 
 MAX_IMBALANCE = 8  # further rows of the larger sample would teach the learners next to nothing
 _MOST_ROWS = 400_000  # of a sample that the check and the learners copy, which bounds memory
@@ -78,49 +77,55 @@ class ResidualCheck(NamedTuple):
     product: float
     has_failed: bool
     product_columns: list[int]
+    neighbours: Indices
+
+
+class FirstFit(NamedTuple):
+    """What steps 1 to 3 give. `orders` are each sample's independent rows, by their values."""
+
+    samples: list[Sample]
+    smooth: SmoothFit
+    ratios: CrossFitted
+    effects: DesignEffects | None
+    orders: list[Indices]
+    check: ResidualCheck
+
+
+class RefinedFit(NamedTuple):
+    """The best function, its values at the pooled points, and its `classified_share`."""
+
+    log_ratio: LogRatio
+    ratios: CrossFitted
+    classified_share: float
 
 
 def fit_log_ratio(prepared: Prepared, settings: Settings, *, thorough: bool = False) -> FittedRatio:
     """Fit the log ratio of two samples. With `thorough`, the learners are always tried."""
-    x, y = prepared.samples
+    samples = prepared.samples
     threads = settings.threads
+    sizes = np.array([sample.size for sample in samples])
     with progress_bar(2, "step", shown=settings.progress) as advance:
-        smooth, ratios, effects = _fit_smooth(x, y, threads)
+        smooth, ratios, effects = _fit_smooth(*samples, threads=threads)
         advance(1)
-        sizes = np.array([x.size, y.size])
-        training = training_rows(smooth, min(int(MAX_IMBALANCE * sizes.min()), _MOST_ROWS))
         orders = smooth.densities.orders
-        checked = training
+        rows = sizes.min()
         if effects is not None:  # The residuals of dependent neighbours agree whatever the fit.
-            orders = _independent_orders(smooth, [x, y], effects)
-            limit = min(MAX_IMBALANCE * min(map(len, orders)), _MOST_ROWS)
-            checked = training_rows(smooth, limit, orders)
-        fitted = smooth.logits[checked.rows] - smooth.ratio.offset
-        check = _check_residuals(smooth, fitted, checked, threads)
+            orders = _independent_orders(smooth, samples, effects)
+            rows = min(map(len, orders))
+        checked = training_rows(smooth, _row_limit(rows), orders)
+        check = _check_residuals(smooth, checked, threads)
         advance(1)
 
-    stack = None
-    if thorough or check.has_failed or _may_hide_structure(smooth, ratios, x, y, effects):
-        is_scattered = thorough and effects is None
-        folds = _scattered_folds(smooth) if is_scattered else smooth.densities.stacked.folds
-        inflation = 1.0 if effects is None else float(effects.samples.mean())
-        stack, ratios = fit_stack_of_learners(
-            smooth, ratios, training, folds, check.product_columns, settings, inflation
-        )
-    has_many_rows = bool(sizes.min() >= MANY_ROWS)
-    factorised = None
-    if effects is None or effects.is_even:  # It leaves out one row at a time.
-        factorised = factorise(prepared, smooth, ratios, orders, has_many_rows, threads)
-    blend = None
-    classified_share = 1.0
-    if factorised is not None:
-        blend, ratios, classified_share = factorised
+    first = FirstFit(samples, smooth, ratios, effects, orders, check)
+    log_ratio, ratios, classified_share = refine(
+        first, settings, has_ties=has_spread_ties(prepared), thorough=thorough
+    )
     unexplained_score = check.agreement
-    if stack is not None or blend is not None:
-        fitted = ratios.out_of_fold[checked.rows]
-        unexplained_score = _check_residuals(smooth, fitted, checked, threads).agreement
-
-    log_ratio = LogRatio(smooth.ratio, stack, blend)
+    if log_ratio.stack is not None or log_ratio.blend is not None:
+        logits = ratios.out_of_fold[checked.rows] + checked.log_odds
+        unexplained_score = _core.residual_agreement(
+            check.neighbours, smooth.labels[checked.rows], checked.weights, logits
+        )
     diagnostics = smooth.densities.diagnostics | {
         "model_slope": smooth.ratio.model_slope,
         "residual_score": check.agreement,
@@ -135,26 +140,61 @@ def fit_log_ratio(prepared: Prepared, settings: Settings, *, thorough: bool = Fa
     )
 
 
+def refine(
+    first: FirstFit, settings: Settings, *, has_ties: bool, thorough: bool = False
+) -> RefinedFit:
+    """Steps 4 and 5, where they can matter. `has_ties` says whether any column was spread."""
+    samples, smooth, ratios, effects, orders, check = first
+    size = min(sample.size for sample in samples)
+    stack = None
+    if thorough or check.has_failed or (size >= MANY_ROWS and _may_hide_structure(first)):
+        training = training_rows(smooth, _row_limit(size))
+        is_scattered = thorough and effects is None
+        folds = _scattered_folds(smooth) if is_scattered else smooth.densities.stacked.folds
+        inflation = 1.0 if effects is None else float(effects.samples.mean())
+        stack, ratios = fit_stack_of_learners(
+            smooth, ratios, training, folds, check.product_columns, settings, inflation
+        )
+    if effects is None or effects.is_even:  # It leaves out one row at a time.
+        factorised = factorise(
+            samples,
+            smooth,
+            ratios,
+            orders,
+            settings.threads,
+            has_ties=has_ties,
+            has_many_rows=size >= MANY_ROWS,
+        )
+        if factorised is not None:
+            blend, ratios, classified_share = factorised
+            return RefinedFit(LogRatio(smooth.ratio, stack, blend), ratios, classified_share)
+    return RefinedFit(LogRatio(smooth.ratio, stack), ratios, 1.0)
+
+
+def _row_limit(fewer_rows: float) -> int:
+    return min(int(MAX_IMBALANCE * fewer_rows), _MOST_ROWS)
+
+
 def _fit_smooth(
-    x: Sample, y: Sample, threads: int
+    x: Sample, y: Sample, *, threads: int
 ) -> tuple[SmoothFit, CrossFitted, DesignEffects | None]:
     """Steps 1 and 2: the fit, its values at the rows, and the design effects of dependent rows."""
     arrays = [x.points, y.points]
     weights = [x.weights, y.weights]
-    # With fewer rows a covariance learns them by heart, which says nothing of the distribution.
-    fewest_rows = rows_needed(x.points.shape[1])
-    if x.units is not None or y.units is not None:
-        densities = fit_densities(arrays, fold_keys([x, y]), weights, threads)
+    is_dependent = x.units is not None or y.units is not None
+    keys = fold_keys([x, y]) if is_dependent or x.duplicates(y) is not None else None
+    densities = fit_densities(arrays, keys, weights, threads)
+    if is_dependent:
         effects = measure_effects(arrays, densities, [x.units, y.units], threads)
-        has_enough_rows = min(densities.stacked.sizes / effects.samples) >= fewest_rows
-        smooth, ratios = cross_fit_ratio(
-            arrays, densities, effects, threads, refit_mixtures=has_enough_rows
-        )
-        return smooth, ratios, effects
-    records = None if x.duplicates(y) is None else fold_keys([x, y])
-    smooth = fit_ratio(arrays, fit_densities(arrays, records, weights, threads), threads, records)
-    has_enough_rows = min(map(len, arrays)) >= fewest_rows
-    return smooth, smooth.log_ratios(threads, refit_mixtures=has_enough_rows), None
+        smooth = fit_ratio(arrays, densities, threads, effects=effects)
+        rows = min(densities.stacked.sizes / effects.samples)
+    else:
+        effects = None
+        smooth = fit_ratio(arrays, densities, threads, keys)
+        rows = min(densities.stacked.sizes)
+    # With fewer rows a covariance learns them by heart, which says nothing of the distribution.
+    has_enough_rows = rows >= rows_needed(x.points.shape[1])
+    return smooth, smooth.log_ratios(threads, refit_mixtures=has_enough_rows), effects
 
 
 def _independent_orders(
@@ -169,23 +209,19 @@ def _independent_orders(
     return orders
 
 
-def _check_residuals(
-    smooth: SmoothFit, log_ratios: Floats, training: TrainingRows, threads: int
-) -> ResidualCheck:
-    """`log_ratios` are those at the `training` rows."""
+def _check_residuals(smooth: SmoothFit, training: TrainingRows, threads: int) -> ResidualCheck:
     rows = training.rows
-    logits = log_ratios + training.log_odds
+    logits = smooth.logits[rows] - smooth.ratio.offset + training.log_odds
     scores = smooth.scores.take(rows, axis=0)
     return ResidualCheck(
         *_core.check_residuals(scores, smooth.labels[rows], training.weights, logits, threads)
     )
 
 
-def _may_hide_structure(
-    smooth: SmoothFit, ratios: CrossFitted, x: Sample, y: Sample, effects: DesignEffects | None
-) -> bool:
-    """Whether large samples differ, are not Gaussian, and the mixtures do not explain how."""
-    if min(x.size, y.size) < MANY_ROWS or smooth.densities.is_gaussian:
+def _may_hide_structure(first: FirstFit) -> bool:
+    """Whether the samples differ, are not Gaussian, and the mixtures do not explain how."""
+    (x, y), smooth, ratios, effects, _, _ = first
+    if smooth.densities.is_gaussian:
         return False
     if effects is not None:  # The smooth fit is shrunk as far as the slowest columns call for.
         return True

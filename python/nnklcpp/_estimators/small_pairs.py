@@ -1,9 +1,11 @@
 """The default method for many small prepared pairs of one shape, in one loop of the core.
 
-The loop stops at the smooth ratio. A pair for which a single call would go on, or warn, gets NaN.
+The loop stops at the smooth ratio, and hands back the whole fit of a pair that needs more. A pair
+for which a single call would warn, or turn to ball masses, gets NaN.
 """
 
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,19 +13,21 @@ from nnklcpp import _core
 from nnklcpp._estimators.corrected import SHORTFALL_PER_GAP, ball_mass_weight
 from nnklcpp._estimators.factorised import LEAST_COMPONENTS, LEAST_ROWS
 from nnklcpp._estimators.overlap import share_beyond
-from nnklcpp._estimators.ratio_fit import MANY_ROWS, MAX_IMBALANCE
-from nnklcpp._models.densities import density_options
+from nnklcpp._estimators.ratio_fit import MANY_ROWS, MAX_IMBALANCE, FirstFit, ResidualCheck, refine
+from nnklcpp._models.densities import Densities, density_options
 from nnklcpp._models.folds import CrossFitted
 from nnklcpp._models.influence import credible_slope, influence_on_regression
-from nnklcpp._models.ratio import RATIO_OPTIONS
+from nnklcpp._models.ratio import RATIO_OPTIONS, SmoothFit
+from nnklcpp._preprocess import Sample
 from nnklcpp._preprocess.checks import rows_needed
 from nnklcpp._preprocess.pair_stack import PairStack, StackTerms
 from nnklcpp._runtime.settings import Settings
-from nnklcpp._runtime.types import Floats, Indices, Mask
+from nnklcpp._runtime.types import Floats
+from nnklcpp._tables.summary import Summary
 
 
 class _PairFits(NamedTuple):
-    """`PairFit` of cpp/loops/small_pairs.hpp. The first four are shaped (pairs, pooled rows)."""
+    """From `PairFit` of cpp/loops/small_pairs.hpp. The first four are (pairs, pooled rows)."""
 
     logits: Floats
     logit_variances: Floats
@@ -31,8 +35,7 @@ class _PairFits(NamedTuple):
     model_in_sample: Floats
     offsets: Floats
     model_slopes: Floats
-    components: Indices
-    has_failed: Mask
+    whole_fits: dict[int, tuple[Any, ...]]  # by the pair's place
 
 
 def many_fitted_ratios(stack: PairStack, settings: Settings) -> list[Floats]:
@@ -40,7 +43,7 @@ def many_fitted_ratios(stack: PairStack, settings: Settings) -> list[Floats]:
     x, y = stack.pairs[0]
     shorter, longer = sorted([len(x), len(y)])
     if rows_needed(x.shape[1]) <= shorter < MANY_ROWS and longer <= MAX_IMBALANCE * shorter:
-        ratios = _smooth_ratios(stack, settings.threads)
+        ratios = _fitted_ratios(stack, settings)
     else:
         ratios = np.full((len(stack.pairs), shorter + longer, 2), np.nan)
     return np.split(ratios, [len(x)], axis=1)
@@ -63,11 +66,35 @@ def kl_terms_of(stack: PairStack, ratios: list[Floats]) -> StackTerms:
     return StackTerms([terms], stack.mean(0, corrections))
 
 
-def _smooth_ratios(stack: PairStack, threads: int) -> Floats:
-    """What `SmoothFit.log_ratios` gives for each pair, or NaN where that is not enough."""
+def _fitted_ratios(stack: PairStack, settings: Settings) -> Floats:
+    """What `fit_log_ratio` gives for each pair, as (pairs, pooled rows, 2)."""
+    size = np.minimum(stack.sizes(0), stack.sizes(1))
+    options = density_options(stack.pairs[0][0].shape[1])
+    may_be_curved = stack.is_continuous & (size >= LEAST_ROWS)
+    kept_components = np.where(may_be_curved, LEAST_COMPONENTS, options.max_components + 1)
+    fits = _PairFits(
+        *_core.fit_pairs(
+            stack.pairs, *stack.weights, options, RATIO_OPTIONS, kept_components, settings.threads
+        )
+    )
+    ratios = _smooth_ratios(stack, fits)
+    # A single call would check only some of the rows.
+    is_unbalanced = max(map(len, stack.pairs[0])) > MAX_IMBALANCE * size
+    ratios[is_unbalanced] = np.nan
+    for at, fields in fits.whole_fits.items():
+        first = _first_fit(stack, at, fields, ratios[at].copy())
+        ratios[at] = np.nan
+        # An interval must know what is left unexplained, and an error is the single call's to tell.
+        if settings.confidence_level is None and not is_unbalanced[at]:
+            with suppress(ValueError):
+                refined = refine(first, settings, has_ties=not may_be_curved[at])
+                ratios[at] = refined.ratios.side_by_side()
+    return ratios
+
+
+def _smooth_ratios(stack: PairStack, fits: _PairFits) -> Floats:
+    """What `SmoothFit.log_ratios` gives for each pair."""
     x, y = stack.pairs[0]
-    options = density_options(x.shape[1])
-    fits = _PairFits(*_core.fit_pairs(stack.pairs, *stack.weights, options, RATIO_OPTIONS, threads))
     labels = np.array([1.0, 0.0]).repeat([len(x), len(y)])
     weights = np.hstack(
         [
@@ -76,16 +103,20 @@ def _smooth_ratios(stack: PairStack, threads: int) -> Floats:
         ]
     )
     fitted = fits.logits - fits.offsets[:, None]
-    fitted[_needs_more(stack, fits)] = np.nan
     influence = influence_on_regression(fits.logits, fits.logit_variances, labels, weights)
     slopes = credible_slope(fits.model_slopes, fits.model, fits.logits, weights)
     in_sample = fitted + slopes * (fits.model_in_sample - fits.model)
     return CrossFitted(fitted - influence, in_sample).side_by_side()
 
 
-def _needs_more(stack: PairStack, fits: _PairFits) -> Mask:
-    """The pairs for which `fit_log_ratio` would try more, or would check only some of the rows."""
-    size = np.minimum(stack.sizes(0), stack.sizes(1))
-    is_unbalanced = max(map(len, stack.pairs[0])) > MAX_IMBALANCE * size
-    may_be_curved = stack.is_continuous & (fits.components >= LEAST_COMPONENTS)
-    return fits.has_failed | is_unbalanced | (may_be_curved & (size >= LEAST_ROWS))
+def _first_fit(stack: PairStack, at: int, fields: tuple[Any, ...], ratios: Floats) -> FirstFit:
+    of_densities, of_ratio, signs = fields
+    weights = [None if stacked is None else stacked[at] for stacked in stack.weights]
+    samples = [
+        Sample(points, row_weights, None, None, Summary(points))
+        for points, row_weights in zip(stack.pairs[at], weights, strict=True)
+    ]
+    densities = Densities.from_core(of_densities, weights)
+    smooth = SmoothFit.from_core(of_ratio, densities)
+    cross_fitted = CrossFitted.of_columns(ratios)
+    return FirstFit(samples, smooth, cross_fitted, None, densities.orders, ResidualCheck(*signs))

@@ -88,6 +88,25 @@ class Densities:
     mixtures: list[Mixtures]
     is_warped: bool
 
+    @classmethod
+    def from_core(cls, fields: tuple[Any, ...], weights: list[Floats | None]) -> "Densities":
+        """From what the core fitted to samples with these `weights`."""
+        transform, quantiles, arrays, order, mixtures, is_warped = fields
+        stacked = Stacked(*arrays)
+        parts = slices_of(stacked.sizes)
+        return cls(
+            Transform(*transform),
+            quantiles,
+            [stacked.points[part] for part in parts],
+            weights,
+            [order[part] - part.start for part in parts],
+            [stacked.folds[part] for part in parts],
+            stacked,
+            order,
+            [Mixtures(*arrays) for arrays in mixtures],
+            is_warped,
+        )
+
     @property
     def components(self) -> int:
         """How many Gaussians each mixture has."""
@@ -120,23 +139,8 @@ def fit_densities(
     options = density_options(samples[0].shape[1])
     if not clip_outliers:
         options = options._replace(clip_outliers=False)
-    transform, quantiles, arrays, order, mixtures, is_warped = _core.fit_densities(
-        samples, weights, keys, options, threads
-    )
-    stacked = Stacked(*arrays)
-    parts = slices_of(stacked.sizes)
-    return Densities(
-        Transform(*transform),
-        quantiles,
-        [stacked.points[part] for part in parts],
-        weights,
-        [order[part] - part.start for part in parts],
-        [stacked.folds[part] for part in parts],
-        stacked,
-        order,
-        [Mixtures(*fields) for fields in mixtures],
-        is_warped,
-    )
+    fields = _core.fit_densities(samples, weights, keys, options, threads)
+    return Densities.from_core(fields, weights)
 
 
 class Reading(NamedTuple):

@@ -19,6 +19,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, zeta
 
+from nnklcpp import _core
+from nnklcpp._models.densities import Densities
 from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import kish_weights
 from nnklcpp._preprocess.units import shared_units
@@ -98,6 +100,14 @@ def design_effects(
     variances = 1 / np.array(sizes)  # of each sample's mean, were its rows independent
     columns = (variances @ effects) / (variances @ samples)
     return DesignEffects(samples, np.maximum(columns, 1))
+
+
+def measure_effects(
+    samples: Sequence[Floats], densities: Densities, units: Sequence[Indices | None], threads: int
+) -> DesignEffects:
+    """The same for prepared samples, on the normal scores that are fitted."""
+    scores = [_core.normal_scores(densities.quantiles, rows, threads) for rows in samples]
+    return design_effects(scores, densities.weights, units)
 
 
 def table_effects(tables: Sequence[Table]) -> DesignEffects:

@@ -26,7 +26,7 @@ _PATIENCE = 2  # rounds in a row without a worthwhile gain
 # A gain of g in the log likelihood of n rows moves KL by about 8 g / n, and KL's standard error is
 # about 3 / sqrt(n). So this many times sqrt(n) moves it by a tenth of that.
 _WORTHWHILE_GAIN = 0.035
-_PLATEAU_BATCHES = 120  # A network may need so many before its loss begins to fall.
+_PLATEAU_BATCHES = 90  # A network may need so many before its loss begins to fall.
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +150,7 @@ def _start_trees(rows: _core.LabelledRows, size: float) -> _Training:
 
 
 def _start_network(rows: _core.LabelledRows, size: float) -> _Training:
-    networks = _core.Networks(rows, rate=0.015, decay=100 / size, input_decay=200 / size)
-    batches = int(np.clip(size / 64, 60, 1000))  # about one pass over the rows
+    networks = _core.Networks(rows, rate=0.02, decay=100 / size, input_decay=200 / size)
+    batches = int(np.clip(size / 64, 45, 1000))  # about one pass over the rows
     rounds = _PATIENCE + ceil(_PLATEAU_BATCHES / batches)
     return _Training("network", networks, batches, rounds, networks.models())

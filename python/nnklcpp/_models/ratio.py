@@ -11,13 +11,14 @@ Biometrika, 1998.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnklcpp import _core
 from nnklcpp._models.densities import Densities
+from nnklcpp._models.design_effects import DesignEffects
 from nnklcpp._models.features import Features, Scores
 from nnklcpp._models.folds import CrossFitted, next_folds
 from nnklcpp._models.influence import credible_slope, influence_on_regression
@@ -90,6 +91,8 @@ class SmoothFit:
         The mixtures' out-of-fold log ratio.
     logits, logit_variances
         The fitted log odds, and their posterior variances.
+    by_folds
+        The log ratios by regressions that were fitted once a fold, if any were.
     """
 
     ratio: SmoothRatio
@@ -99,6 +102,18 @@ class SmoothFit:
     model: Floats
     logits: Floats
     logit_variances: Floats
+    by_folds: CrossFitted | None
+
+    @classmethod
+    def from_core(
+        cls, fields: tuple[Any, ...], densities: Densities, records: Indices | None = None
+    ) -> "SmoothFit":
+        """From what the core fitted on top of `densities`."""
+        orders, pairs, scores, model, offset, coefficients, logits, variances, of_folds = fields
+        features = Features(densities.quantiles, orders, pairs)
+        ratio = SmoothRatio(densities.transform, densities.mixtures, features, coefficients, offset)
+        by_folds = CrossFitted(*of_folds.reshape(2, -1)) if len(of_folds) else None
+        return cls(ratio, densities, records, scores, model, logits, variances, by_folds)
 
     @property
     def labels(self) -> Floats:
@@ -117,6 +132,8 @@ class SmoothFit:
         """
         # In this order the fewest arrays are alive at once, which sets the call's peak memory.
         gains = self.mixtures_influence(threads) if refit_mixtures else 0.0
+        if self.by_folds is not None:
+            return CrossFitted(self.by_folds.out_of_fold, self.by_folds.in_sample + gains)
         losses = influence_on_regression(
             self.logits, self.logit_variances, self.labels, self.weights, self.records
         )
@@ -140,14 +157,20 @@ def fit_ratio(
     threads: int = 1,
     records: Sequence[Indices] | None = None,
     *,
-    inflation: Floats | None = None,
+    effects: DesignEffects | None = None,
 ) -> SmoothFit:
     """Fit the log ratio of two prepared samples, with the weights that their `densities` have.
 
-    The noise in each column's coefficients is `inflation` times what those weights claim.
+    Dependent rows have `effects`. Their weights are divided by those, so that the coefficients are
+    shrunk as far as their true noise calls for. Leaving out one such row says nothing while the
+    rows that it depends on stay in, so the regression is then also fitted once a fold.
     """
     x, y = samples
-    orders, pairs, scores, model, offset, coefficients, logits, logit_variances = _core.fit_ratio(
+    if effects is not None:
+        stacked = densities.stacked
+        weights = stacked.weights / effects.samples.repeat(stacked.sizes)
+        densities = replace(densities, stacked=stacked._replace(weights=weights))
+    fields = _core.fit_ratio(
         x,
         y,
         densities.quantiles,
@@ -156,12 +179,10 @@ def fit_ratio(
         densities.mixtures,
         RATIO_OPTIONS,
         threads,
-        [] if inflation is None else inflation.tolist(),
+        [] if effects is None else effects.columns.tolist(),
     )
-    features = Features(densities.quantiles, orders, pairs)
-    ratio = SmoothRatio(densities.transform, densities.mixtures, features, coefficients, offset)
     pooled_records = None if records is None else np.concatenate(records)
-    return SmoothFit(ratio, densities, pooled_records, scores, model, logits, logit_variances)
+    return SmoothFit.from_core(fields, densities, pooled_records)
 
 
 def _model_ratio(

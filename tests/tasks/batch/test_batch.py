@@ -158,6 +158,19 @@ def test_curved_pairs_leave_the_short_cut_and_equal_their_single_calls():
     assert value == pytest.approx(nk.kl_divergence(x, y).value, abs=1e-9)
 
 
+@pytest.mark.parametrize("measure", ["kl", "js"])
+def test_pairs_that_need_learners_go_on_from_the_short_cut_s_fit(measure):
+    x, y = np.random.default_rng(0).normal(size=(2, 400, 3))
+    x[:, 2] = np.abs(x[:, 2]) * np.sign(x[:, 0] * x[:, 1])
+    single = nk.divergence(x, y, measure=measure)
+    assert single.diagnostics["experts"]["smooth"] < 1
+    read = [reading.SampleReader(TableOptions()).read_pair((x, y))]
+    numbers = bulk.bulk_numbers(
+        read, MEASURES[measure], read_settings(method="auto"), TableOptions()
+    )
+    assert numbers[0, 0] == pytest.approx(single.value, abs=1e-9)
+
+
 def test_chunking_changes_nothing(monkeypatch):
     pairs = [normal_pair(seed % 9, 30 + seed) for seed in range(20)]
     whole = nk.kl_divergence_batch(pairs, method="nng").values

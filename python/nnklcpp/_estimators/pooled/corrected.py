@@ -29,7 +29,7 @@ from nnklcpp._estimators.pooled.experts import (
 )
 from nnklcpp._estimators.ratio_fit import ResidualCheck
 from nnklcpp._models.densities import Densities, fit_densities
-from nnklcpp._models.dependent_ratio import measure_effects
+from nnklcpp._models.design_effects import measure_effects
 from nnklcpp._models.features import Scores
 from nnklcpp._models.folds import CrossFitted, kish_weights, subsample
 from nnklcpp._models.stacking import fit_stack, log_softmax, temper
