@@ -117,14 +117,14 @@ endif()
 function(add_kernels name)
   add_library(kernels_${name} OBJECT cpp/search/kernels.cpp cpp/models/dense.cpp
     cpp/models/near_kernel.cpp cpp/models/network_kernel.cpp cpp/models/tree_kernel.cpp
-    cpp/loops/vote_kernel.cpp)
+    cpp/loops/vote_kernel.cpp cpp/metric/householder_kernel.cpp)
   target_compile_definitions(kernels_${name} PRIVATE NNKLCPP_ISA=${name})
   target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast ${ARGN})
   target_link_libraries(_core PRIVATE kernels_${name})
 endfunction()
-# Votes and splits are decided in float32, so every instruction set must round alike.
+# These decide votes, splits and neighbours, so every instruction set must round alike.
 set_source_files_properties(cpp/loops/vote_kernel.cpp cpp/models/tree_kernel.cpp
-  PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+  cpp/metric/householder_kernel.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_kernels(baseline)
 # The compiler knows its target. CMake's processor name differs by system and in cross-builds.

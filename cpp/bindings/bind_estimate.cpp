@@ -2,6 +2,7 @@
 
 #include "bindings/bindings.hpp"
 #include "loops/neighbour_terms.hpp"
+#include "metric/eigensolver.hpp"
 #include "parallel.hpp"
 
 namespace nnkl {
@@ -36,16 +37,23 @@ Doubles local_metrics(const Doubles& point_array, const Models& models, const Do
   require_shape(count_ratios, {points.count}, "count_ratios");
   Doubles result({points.count, dim, dim});
   double* out = result.mutable_data();
-  using Workspace = std::pair<MetricBuilder, Metric>;
+  std::vector<MetricPoint> all(points.count);
+  for (Int i = 0; i < points.count; ++i) all[i] = {points[i], count_ratios.at(i)};
+  using Workspace = std::pair<MetricBuilder, std::vector<Metric>>;
+  const auto write_tile = [&](Int first, Int size, Workspace& workspace) {
+    auto& [builder, metrics] = workspace;
+    metrics.resize(size);
+    builder.build(pair, std::span(all).subspan(first, size), metrics.data());
+    double* entry = out + first * dim * dim;
+    for (const Metric& metric : metrics) {
+      double log_determinant = 0;
+      for (Int i = 0; i < dim; ++i) log_determinant += std::log(metric.eigenvalue(i));
+      const double beta = std::exp(-log_determinant / dim);
+      for (Int at = 0; at < dim * dim; ++at) *entry++ = beta * metric.row(0)[at];
+    }
+  };
   const ReleasedGil released;
-  parallel_for<Workspace>(points.count, threads, [&](Int point, Workspace& workspace) {
-    auto& [builder, metric] = workspace;
-    builder.build(pair, points[point], *count_ratios.data(point), metric);
-    double log_determinant = 0;
-    for (Int i = 0; i < dim; ++i) log_determinant += std::log(metric.eigenvalue(i));
-    const double beta = std::exp(-log_determinant / dim);
-    for (Int at = 0; at < dim * dim; ++at) out[point * dim * dim + at] = beta * metric.row(0)[at];
-  });
+  parallel_tiles<Workspace>(points.count, Eigensolver::slots(), threads, write_tile);
   return result;
 }
 

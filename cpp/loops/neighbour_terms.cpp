@@ -20,10 +20,13 @@ void tile_terms(const Comparison& comparison, std::span<const Int> rows, double*
   const auto ours = [&](Int i) { return own.weights().without(rows[i]); };
   const auto theirs = [&](Int i) { return other.weights().without(duplicate(i)); };
 
-  if (models && std::ssize(workspace.metrics) < count) workspace.metrics.resize(count);
-  for (Int i = 0; i < count && models; ++i) {
-    const double count_ratio = theirs(i).size / ours(i).size;
-    workspace.builder.build(*models, points[rows[i]], count_ratio, workspace.metrics[i]);
+  if (models) {
+    if (std::ssize(workspace.metrics) < count) workspace.metrics.resize(count);
+    workspace.points.resize(count);
+    for (Int i = 0; i < count; ++i) {
+      workspace.points[i] = {points[rows[i]], theirs(i).size / ours(i).size};
+    }
+    workspace.builder.build(*models, workspace.points, workspace.metrics.data());
   }
   const auto search = [&](const Index& index, const auto& leave_out, std::vector<Neighbour>& out) {
     out.resize(count * k);

@@ -21,6 +21,7 @@ struct Comparison {
 
 struct TermsWorkspace {
   MetricBuilder builder;
+  std::vector<MetricPoint> points;
   std::vector<Metric> metrics;
   std::vector<Query> queries;
   std::vector<Neighbour> own_nearest, other_nearest;

@@ -3,102 +3,90 @@
 #include "metric/eigensolver.hpp"
 
 #include <Eigen/Eigenvalues>
-#include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "fixed_dim.hpp"
+#include "metric/householder_kernel.hpp"
+#include "models/tiles.hpp"
+#include "simd/dispatch.hpp"
 
 namespace nnkl {
 namespace {
 
-// Householder's reduction. Reflector k is I - tau v v'; v is left in row k, right of the diagonal.
-void reduce(auto dim, double* __restrict matrix, double* __restrict diagonal,
-            double* __restrict subdiagonal, double* __restrict taus, double* __restrict w) {
-  for (Int k = 0; k < dim - 1; ++k) {
-    double* v = matrix + k * dim;
-    diagonal[k] = v[k];
-    subdiagonal[k] = v[k + 1];
-    taus[k] = 0;
-    double tail = 0;
-    for (Int j = k + 2; j < dim; ++j) tail += v[j] * v[j];
-    if (tail < 1e-200) continue;
-    const double norm = std::copysign(std::sqrt(tail + v[k + 1] * v[k + 1]), v[k + 1]);
-    subdiagonal[k] = -norm;
-    v[k + 1] += norm;
-    const double tau = taus[k] = 1 / (norm * v[k + 1]);
+using Solver = Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>;
+using Flat = Eigen::Map<Eigen::VectorXd>;
+using ConstFlat = Eigen::Map<const Eigen::VectorXd>;
 
-    for (Int j = k + 1; j < dim; ++j) w[j] = 0;
-    for (Int i = k + 1; i < dim; ++i) {
-      for (Int j = k + 1; j < dim; ++j) w[j] += v[i] * matrix[i * dim + j];
-    }
-    double overlap = 0;
-    for (Int j = k + 1; j < dim; ++j) overlap += v[j] * w[j];
-    for (Int j = k + 1; j < dim; ++j) w[j] = tau * (w[j] - 0.5 * tau * overlap * v[j]);
-    for (Int i = k + 1; i < dim; ++i) {
-      const double v_i = v[i], w_i = w[i];
-      for (Int j = k + 1; j < dim; ++j) matrix[i * dim + j] -= v_i * w[j] + w_i * v[j];
-    }
-  }
-  diagonal[dim - 1] = matrix[dim * dim - 1];
-}
-
-// Applies the reflectors to the columns of `vectors`, a row-major matrix.
-void reflect_back(auto dim, const double* __restrict reflectors, const double* __restrict taus,
-                  double* __restrict vectors, double* __restrict w) {
-  for (Int k = dim - 3; k >= 0; --k) {
-    const double* v = reflectors + k * dim;
-    for (Int j = 0; j < dim; ++j) w[j] = v[k + 1] * vectors[(k + 1) * dim + j];
-    for (Int i = k + 2; i < dim; ++i) {
-      for (Int j = 0; j < dim; ++j) w[j] += v[i] * vectors[i * dim + j];
-    }
-    for (Int i = k + 1; i < dim; ++i) {
-      const double factor = taus[k] * v[i];
-      for (Int j = 0; j < dim; ++j) vectors[i * dim + j] -= factor * w[j];
-    }
-  }
-}
-
-void transpose(auto dim, const double* __restrict from, double* __restrict to) {
-  for (Int i = 0; i < dim; ++i) {
-    for (Int j = 0; j < dim; ++j) to[j * dim + i] = from[i * dim + j];
-  }
+// One slot's `size` entries in an array of HouseholderArrays.
+auto lane(double* array, Int slot, Int size) {
+  using Strided = Eigen::Map<Eigen::VectorXd, Eigen::Unaligned, Eigen::InnerStride<>>;
+  return Strided(array + slot, size, Eigen::InnerStride<>(Eigensolver::slots()));
 }
 
 }  // namespace
 
 struct Eigensolver::State {
-  explicit State(Int dim)
-      : solver(dim), diagonal(dim), subdiagonal(dim - 1), taus(dim), work(dim), rows(dim, dim) {}
+  explicit State(Int dim) : solver(dim), diagonal(dim), subdiagonal(dim - 1), is_sound(slots()) {
+    const Int row = dim * slots(), size = (2 * dim + 4) * row;
+    arrays.dim = dim;
+    arrays.matrix = memory.take(size);
+    arrays.vectors = arrays.matrix + dim * row;
+    arrays.taus = arrays.vectors + dim * row;
+    arrays.diagonal = arrays.taus + row;
+    arrays.subdiagonal = arrays.diagonal + row;
+    arrays.spare = arrays.subdiagonal + row;
+    std::fill_n(arrays.matrix, size, 0.0);
+  }
 
-  Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver;
-  Eigen::VectorXd diagonal, subdiagonal, taus, work;
-  Eigen::MatrixXd rows;
+  Solver solver;
+  Eigen::VectorXd diagonal, subdiagonal;
+  std::vector<char> is_sound;
+  Scratch<double> memory;
+  HouseholderArrays arrays;
 };
 
 Eigensolver::Eigensolver(Int dim) : state_(std::make_unique<State>(dim)) {}
 Eigensolver::~Eigensolver() = default;
 
-bool Eigensolver::solve(double* matrix, double* values, double* vectors) {
-  State& s = *state_;
-  const bool is_scaled = with_fixed_dim(s.diagonal.size(), [&](auto dim) {
-    // The solver's test of convergence expects entries of about 1.
-    const double largest = Eigen::Map<Eigen::ArrayXd>(matrix, dim * dim).abs().maxCoeff();
-    if (!std::isnormal(largest)) return false;
-    const double scale = 1 / largest;
-    for (Int i = 0; i < dim * dim; ++i) matrix[i] *= scale;
-    reduce(dim, matrix, s.diagonal.data(), s.subdiagonal.data(), s.taus.data(), s.work.data());
-    return true;
-  });
-  if (!is_scaled) return false;
-  if (s.solver.computeFromTridiagonal(s.diagonal, s.subdiagonal).info() != Eigen::Success)
-    return false;
-  with_fixed_dim(s.diagonal.size(), [&](auto dim) {
-    for (Int i = 0; i < dim; ++i) values[i] = s.solver.eigenvalues()[i];
-    transpose(dim, s.solver.eigenvectors().data(), s.rows.data());
-    reflect_back(dim, matrix, s.taus.data(), s.rows.data(), s.work.data());
-    transpose(dim, s.rows.data(), vectors);
-  });
-  return true;
+Int Eigensolver::slots() { return simd().householder->lanes; }
+
+void Eigensolver::put(Int slot, const double* matrix) {
+  const HouseholderArrays& arrays = state_->arrays;
+  const ConstFlat entries(matrix, arrays.dim * arrays.dim);
+  // The solver's test of convergence expects entries of about 1.
+  const double largest = entries.cwiseAbs().maxCoeff();
+  state_->is_sound[slot] = std::isnormal(largest);
+  lane(arrays.matrix, slot, entries.size()) = entries * (1 / largest);
+}
+
+void Eigensolver::solve() {
+  auto& [solver, diagonal, subdiagonal, is_sound, memory, arrays] = *state_;
+  const Int dim = arrays.dim;
+  simd().householder->reduce(arrays);
+  for (Int slot = 0; slot < std::ssize(is_sound); ++slot) {
+    if (!is_sound[slot]) continue;
+    diagonal = lane(arrays.diagonal, slot, dim);
+    subdiagonal = lane(arrays.subdiagonal, slot, dim - 1);
+    is_sound[slot] = solver.computeFromTridiagonal(diagonal, subdiagonal).info() == Eigen::Success;
+    lane(arrays.diagonal, slot, dim) = solver.eigenvalues();
+    lane(arrays.vectors, slot, dim * dim) = ConstFlat(solver.eigenvectors().data(), dim * dim);
+  }
+  simd().householder->reflect_back(arrays);
+}
+
+bool Eigensolver::take(Int slot, double* values, double* vectors) {
+  const HouseholderArrays& arrays = state_->arrays;
+  const Int dim = arrays.dim;
+  Flat(values, dim) = lane(arrays.diagonal, slot, dim);
+  Flat(vectors, dim * dim) = lane(arrays.vectors, slot, dim * dim);
+  return std::exchange(state_->is_sound[slot], false);
+}
+
+bool solve_eigenproblem(Int dim, const double* matrix, double* values, double* vectors) {
+  const Solver solver(Eigen::Map<const Eigen::MatrixXd>(matrix, dim, dim));
+  Flat(values, dim) = solver.eigenvalues();
+  Eigen::Map<Eigen::MatrixXd>(vectors, dim, dim) = solver.eigenvectors();
+  return solver.info() == Eigen::Success;
 }
 
 }  // namespace nnkl

@@ -36,34 +36,45 @@ bool MetricBuilder::bias_matrix(const ModelPair& models, const double* point, do
 }
 
 // Eq. 28: A has B's eigenvectors, and each |eigenvalue| times the number that share its sign.
-bool MetricBuilder::metric_from_bias(Int dim, double regularization) {
-  if (!solver_->solve(bias_.data(), values_.data(), vectors_.data())) return false;
-  const double noise = Metric::kSmallestEigenvalue * std::max(-values_[0], values_[dim - 1]);
+bool MetricBuilder::metric_from_bias(Int slot, double regularization) {
+  if (!solver_->take(slot, values_.data(), vectors_.data())) return false;
+  const double noise = Metric::kSmallestEigenvalue * std::max(-values_[0], values_.back());
   const double positive = std::ranges::count_if(values_, [&](double v) { return v > noise; });
   const double negative = std::ranges::count_if(values_, [&](double v) { return v < -noise; });
   for (double& value : values_) value *= value > 0 ? positive : -negative;
-  const double largest = std::max(values_[0], values_[dim - 1]);
+  const double largest = std::max(values_[0], values_.back());
   if (!std::isnormal(largest)) return false;
   const double floor = std::max(regularization, Metric::kSmallestEigenvalue);
   for (double& value : values_) value = std::max(value / largest, floor);
   return true;
 }
 
-void MetricBuilder::build(const ModelPair& models, const double* point, double count_ratio,
-                          Metric& metric) {
+void MetricBuilder::build(const ModelPair& models, std::span<const MetricPoint> points,
+                          Metric* metrics) {
   const Int dim = models.own.dim;
   if (std::ssize(values_) != dim) {
     solver_ = std::make_unique<Eigensolver>(dim);
     values_.resize(dim);
     for (auto* matrix : {&bias_, &other_hessian_, &vectors_}) matrix->resize(dim * dim);
   }
-  if (!bias_matrix(models, point, count_ratio) || !metric_from_bias(dim, models.regularization)) {
-    // There is no bias to cancel, or no telling where it lies: measure plain distances.
-    std::ranges::fill(values_, 1.0);
-    std::ranges::fill(vectors_, 0.0);
-    for (Int i = 0; i < dim; ++i) vectors_[i * dim + i] = 1;
+  const Int count = std::ssize(points), slots = Eigensolver::slots();
+  for (Int first = 0; first < count; first += slots) {
+    const Int used = std::min(slots, count - first);
+    for (Int slot = 0; slot < used; ++slot) {
+      const auto [point, count_ratio] = points[first + slot];
+      if (bias_matrix(models, point, count_ratio)) solver_->put(slot, bias_.data());
+    }
+    solver_->solve();
+    for (Int slot = 0; slot < used; ++slot) {
+      if (!metric_from_bias(slot, models.regularization)) {
+        // There is no bias to cancel, or no telling where it lies: measure plain distances.
+        std::ranges::fill(values_, 1.0);
+        std::ranges::fill(vectors_, 0.0);
+        for (Int i = 0; i < dim; ++i) vectors_[i * dim + i] = 1;
+      }
+      metrics[first + slot].assign(dim, values_.data(), vectors_.data());
+    }
   }
-  metric.assign(dim, values_.data(), vectors_.data());
 }
 
 }  // namespace nnkl

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "metric/model.hpp"
@@ -15,6 +16,11 @@ struct ModelPair {
   double regularization;  // the floor of A's eigenvalues, as a fraction of the largest
 };
 
+struct MetricPoint {
+  const double* point;
+  double count_ratio;  // the rows searched in the other sample, over those in the point's own
+};
+
 class Eigensolver;
 
 // It holds one thread's buffers, so that nothing is allocated per point.
@@ -23,12 +29,12 @@ class MetricBuilder {
   MetricBuilder();
   ~MetricBuilder();
 
-  // `count_ratio` is the number of rows searched in the other sample over that in the point's own.
-  void build(const ModelPair& models, const double* point, double count_ratio, Metric& metric);
+  // Writes a metric for each of the points.
+  void build(const ModelPair& models, std::span<const MetricPoint> points, Metric* metrics);
 
  private:
   bool bias_matrix(const ModelPair& models, const double* point, double count_ratio);
-  bool metric_from_bias(Int dim, double regularization);
+  bool metric_from_bias(Int slot, double regularization);
 
   std::unique_ptr<Eigensolver> solver_;
   std::vector<double> bias_, other_hessian_, values_, vectors_, scratch_;

@@ -47,21 +47,19 @@ std::vector<double> times(Rows rows, const std::vector<double>& matrix) {
 
 // The symmetric inverse square root, with eigenvalues raised to `least`. Says whether any was.
 bool inverse_root(std::vector<double> matrix, Int dim, double least, Whitening& root) {
-  double trace = 0, sum = 0;
-  for (Int i = 0; i < dim; ++i) trace += matrix[i * dim + i] += kThinnest;
+  for (Int i = 0; i < dim; ++i) matrix[i * dim + i] += kThinnest;
   std::vector<double> values(dim), axes(dim * dim);
-  if (!Eigensolver(dim).solve(matrix.data(), values.data(), axes.data())) {
+  if (!solve_eigenproblem(dim, matrix.data(), values.data(), axes.data())) {
     throw std::domain_error("the rows' covariance is not finite");
   }
-  for (const double value : values) sum += value;
   root.log_determinant = 0;
   for (Int k = 0; k < dim; ++k) {
-    const double spread = std::sqrt(std::max(values[k] * trace / sum, least));
+    const double spread = std::sqrt(std::max(values[k], least));
     root.log_determinant -= std::log(spread);
     for (Int i = 0; i < dim; ++i) matrix[i * dim + k] = axes[k * dim + i] / spread;
   }
   root.matrix = times({matrix.data(), dim, dim}, axes);
-  return values[0] * trace / sum < least;
+  return values[0] < least;
 }
 
 // The weighted mean of m m', where m holds the monomials up to degree two of matrix (1, row).

@@ -112,10 +112,13 @@ void Scan::offer_candidates(Query& query, double offset, Int first_row,
       *std::find(minima, minima + kernels_.lanes, seed) = std::numeric_limits<float>::infinity();
       seed = kernels_.smallest(minima);
     }
+    // A little more nearly always covers the rounding, and so saves the second selection.
+    seed += 0.01f * std::abs(seed - static_cast<float>(offset));
     offer_between(done, seed);
     done = seed;
   }
-  offer_between(done, threshold(query, offset));
+  const float limit = threshold(query, offset);
+  if (!(limit <= done)) offer_between(done, limit);
 }
 
 void Scan::search(std::span<Query> queries, SearchWorkspace& workspace) const {

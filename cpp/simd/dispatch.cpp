@@ -4,16 +4,17 @@
 #include <stdexcept>
 #include <string>
 
-#define NNKLCPP_DECLARE_KERNELS(isa)                                           \
-  namespace isa {                                                              \
-  extern const SearchKernels kSearch;                                          \
-  extern const DenseKernels kDense;                                            \
-  extern const NetworkKernels kNetwork;                                        \
-  extern const TreeGrowthKernels kTreeGrowth;                                  \
-  NearKernel find_near;                                                        \
-  VoteKernel count_tile;                                                       \
-  constexpr InstructionSet kAll{#isa,         &kSearch,  &kDense,   &kNetwork, \
-                                &kTreeGrowth, find_near, count_tile};          \
+#define NNKLCPP_DECLARE_KERNELS(isa)                                                 \
+  namespace isa {                                                                    \
+  extern const SearchKernels kSearch;                                                \
+  extern const DenseKernels kDense;                                                  \
+  extern const NetworkKernels kNetwork;                                              \
+  extern const TreeGrowthKernels kTreeGrowth;                                        \
+  extern const HouseholderKernels kHouseholder;                                      \
+  NearKernel find_near;                                                              \
+  VoteKernel count_tile;                                                             \
+  constexpr InstructionSet kAll{#isa,         &kSearch,      &kDense,   &kNetwork,   \
+                                &kTreeGrowth, &kHouseholder, find_near, count_tile}; \
   }
 
 namespace nnkl {

@@ -17,6 +17,7 @@ struct SearchKernels;
 struct DenseKernels;
 struct NetworkKernels;
 struct TreeGrowthKernels;
+struct HouseholderKernels;
 
 struct InstructionSet {
   const char* name;
@@ -24,6 +25,7 @@ struct InstructionSet {
   const DenseKernels* dense;
   const NetworkKernels* network;
   const TreeGrowthKernels* tree_growth;
+  const HouseholderKernels* householder;
   NearKernel* find_near;
   VoteKernel* count_votes;
 };
