@@ -96,10 +96,14 @@ class Likelihood {
   Int tiles() const { return tiles_; }
 
   double log_odds() const {
-    double sum = 0, size = 0;
-    for (const float weight : weights_) sum += weight, size += std::abs(weight);
-    constexpr double kFloor = 1e-9;  // for a sample that lies within the fold that is left out
-    return std::log(std::max(size + sum, kFloor) / std::max(size - sum, kFloor));
+    const auto [first, second] = totals(1);
+    return std::log(first / second);
+  }
+
+  // The log likelihood of a constant alone.
+  double of_log_odds(Int step) const {
+    const auto [first, second] = totals(step);
+    return -first * std::log1p(second / first) - second * std::log1p(first / second);
   }
 
   Evaluation evaluate(const std::vector<double>& coefficients, Int step) {
@@ -170,6 +174,18 @@ class Likelihood {
   }
 
  private:
+  // Of each sample's weights.
+  std::pair<double, double> totals(Int step) const {
+    double sum = 0, size = 0;
+    for (Int tile = 0; tile < tiles_; tile += step) {
+      for (const float weight : std::span(weights_).subspan(tile * length_, length_)) {
+        sum += weight, size += std::abs(weight);
+      }
+    }
+    constexpr double kFloor = 1e-9;  // for a sample that lies within the fold that is left out
+    return {std::max((size + sum) / 2, kFloor), std::max((size - sum) / 2, kFloor)};
+  }
+
   Int rows_in(Int tile) const { return ceil_div(design_.count - tile, tiles_); }
   Int row_of(Int tile, Int place) const { return outcomes_.order[tile + place * tiles_]; }
   float* stored(Int tile) const { return stored_.data() + tile * stored_rows_ * length_; }
@@ -206,6 +222,12 @@ Shrinkage maximise(Likelihood& likelihood, Int step, std::span<const Family> fam
     }
     return now.log_likelihood - penalty / 2;
   };
+  const auto drop_model = [&] {
+    coefficients[1] = 0;
+    now = likelihood.evaluate(coefficients, step);
+  };
+  // Newton's method overshoots from logits that are sure and wrong, as a poor model's are.
+  if (now.log_likelihood < likelihood.of_log_odds(step)) drop_model();
   double moved = schedule.stale;
   for (int count = 1; count <= kMaxSteps; ++count) {
     if (moved >= schedule.stale) information = likelihood.information(step), moved = 0;
@@ -254,6 +276,8 @@ Shrinkage maximise(Likelihood& likelihood, Int step, std::span<const Family> fam
     // the label off it.
     if (coefficients[1] < 0 && prior[1] && count > 1) {
       prior[1] = 0, shrinkage.variances[1] = kLeastVariance;
+      drop_model();
+      moved += now.change;
     } else if (count >= schedule.steps && change < kConverged) {
       break;
     }

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <vector>
 
+#include "models/tiles.hpp"
+
 namespace nnkl {
 namespace {
 
@@ -42,17 +44,17 @@ bool is_regular(std::span<const Rows> samples, std::span<const double> low,
   // The products of a constant, the columns and, last, an indicator of the first sample. Each
   // pivot of their elimination is what the earlier ones leave unexplained.
   const Int size = dim + 2;
-  std::vector<double> products(size * size), row(size, 1.0);
+  std::vector<double> products(size * size);
   for (const Rows& rows : samples) {
-    for (Int i = 0; i < rows.count; ++i) {
-      for (Int j = 0; j < dim; ++j) row[j + 1] = rows[i][j] - low[j];
-      for (Int j = 0; j < size; ++j) {
-        const double factor = row[j];
-        for (Int l = 0; l <= j; ++l) products[j * size + l] += factor * row[l];
-      }
+    const std::vector<double> ones(rows.count, 1.0);
+    const std::vector<double> sums = lifted_moments({rows, ones.data(), nullptr}, low.data(), 1);
+    const bool is_first = &rows == samples.data();
+    for (Int j = 0; j <= dim; ++j) {
+      for (Int l = 0; l <= j; ++l) products[j * size + l] += sums[j * (dim + 1) + l];
+      if (is_first) products[(dim + 1) * size + j] = sums[j * (dim + 1)];
     }
-    row.back() = 0;
   }
+  products.back() = static_cast<double>(samples[0].count);
   std::vector<double> variances(size);
   for (Int pivot = 0; pivot <= dim; ++pivot) {
     const double unexplained = products[pivot * size + pivot];

@@ -113,7 +113,7 @@ void Scan::offer_candidates(Query& query, double offset, Int first_row,
       seed = kernels_.smallest(minima);
     }
     // A little more nearly always covers the rounding, and so saves the second selection.
-    seed += 0.01f * std::abs(seed - static_cast<float>(offset));
+    seed = std::fmax(seed, seed + 0.01f * std::abs(seed - static_cast<float>(offset)));
     offer_between(done, seed);
     done = seed;
   }

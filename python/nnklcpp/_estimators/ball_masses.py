@@ -43,7 +43,9 @@ class BallMasses:
     def __call__(self, rows: slice, *, threads: int, progress: bool) -> Floats:
         most_in_y = max(len(self.of_y.points[0]) // _ROWS_PER_NEIGHBOUR, self.k)
         x_reader = DensityReader(self.of_x, 0, self.k, threads)
-        y_reader = DensityReader(self.of_y, 0, min(_MORE_NEIGHBOURS * self.k, most_in_y), threads)
+        in_y = min(_MORE_NEIGHBOURS * self.k, most_in_y)
+        # Successive balls are much alike, so k of them tell nearly as much as all.
+        y_reader = DensityReader(self.of_y, 0, in_y, threads, stride=in_y // self.k)
         at = np.arange(len(self.log_jacobians))[rows]
         log_ratios = self.log_jacobians[at]
         seconds = x_reader.seconds_each + y_reader.seconds_each

@@ -151,12 +151,19 @@ class Reading(NamedTuple):
 
 
 class DensityReader:
-    """Reads the log density of one sample at the rows of any. It holds an index: do not pickle."""
+    """Reads the log density of one sample at the rows of any. It holds an index: do not pickle.
 
-    def __init__(self, densities: Densities, sample: int, k: int, threads: int = 1) -> None:
+    It averages over the balls that reach neighbours 1 to `k`, or every `stride`-th of them.
+    """
+
+    def __init__(
+        self, densities: Densities, sample: int, k: int, threads: int = 1, *, stride: int = 1
+    ) -> None:
         self._densities = densities
         self._sample = sample
         self._k = k
+        self._read = slice(stride // 2, k, stride)
+        self._orders = np.arange(1, k + 1)[self._read]
         self._threads = threads
         self._points = densities.points[sample]
         self._weights = densities.weights[sample]
@@ -168,7 +175,9 @@ class DensityReader:
     def seconds_each(self) -> float:
         """A pessimistic cost of one row, for `chunks`."""
         count, dim = self._points.shape
-        masses = self._densities.components * (2e-9 * dim**2 + self._k * 5e-8 * (dim + 10))
+        masses = self._densities.components * (
+            2e-9 * dim**2 + len(self._orders) * 5e-8 * (dim + 10)
+        )
         return search_seconds(count, dim, self._k) + masses
 
     def read(self, at: int, rows: Indices, duplicates: Indices | None = None) -> Reading:
@@ -182,12 +191,12 @@ class DensityReader:
         if left_out is not None:
             searched -= (left_out >= 0) * (1 if self._weights is None else self._weights[left_out])
         log_mass = self._log_masses(points, folds, left_out).mean(axis=1)
-        expected = digamma(np.arange(1, self._k + 1)).mean() - digamma(searched + 1)
+        expected = digamma(self._orders).mean() - digamma(searched + 1)
         log_model = self._mixtures.log_density(points, folds, self._threads)
         return Reading(log_model - log_mass + expected, log_mass)
 
     def _log_masses(self, points: Floats, folds: Indices, left_out: Indices | None) -> Floats:
-        """Of the balls that reach each point's neighbours 1 to k, under its fold's mixture."""
+        """Of the balls that reach each point's neighbours, under its fold's mixture."""
         count, dim = self._points.shape
         weights = self._weights
         # Weighted rows are ranked by volume over weight, and by mass the order may differ.
@@ -195,7 +204,9 @@ class DensityReader:
         squared_radii, neighbours = self._index.nearest(
             points, wanted, leave_out=left_out, threads=self._threads
         )
-        if weights is not None:
+        if weights is None:
+            squared_radii = squared_radii[:, self._read]
+        else:
             squared_radii *= weights[neighbours] ** (2 / dim)
         # Distinct rows can meet when they are warped; they are then as close as rounding allows.
         closest = 1e-32 * (1 + np.square(points).sum(axis=1, keepdims=True))
@@ -212,7 +223,7 @@ class DensityReader:
         if weights is None:
             return log_masses
         # A ball's mass over its row's weight is distributed as the mass is among equal rows.
-        return np.sort(log_masses - np.log(weights[neighbours]), axis=1)[:, : self._k]
+        return np.sort(log_masses - np.log(weights[neighbours]), axis=1)[:, self._read]
 
 
 def mass_spread(log_mass: Floats, k: int) -> float:

@@ -130,6 +130,14 @@ def test_order_and_units_do_not_matter(rng, name):
     assert_allclose(moved.pointwise, nk.kl_divergence(x, y).pointwise[rows], atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::nnklcpp.NNKLWarning")
+@pytest.mark.parametrize(("count", "dim"), [(30, 10), (60, 20)])
+def test_mixtures_that_mislead_do_not_throw_the_regression_off(rng, count, dim):
+    """On few rows of one heavy-tailed law, the mixtures' log ratio is large and wrong."""
+    pairs = rng.normal(size=(150, 2, count, dim)) / np.sqrt(rng.chisquare(2, (150, 2, count, 1)))
+    assert np.abs(nk.kl_divergence_batch(pairs).values).max() < 2
+
+
 def test_diagnostics_tell_what_was_chosen(rng):
     normal, skewed, clustered = (
         nk.kl_divergence(*draw(laws(name, 4), rng, 1000)).diagnostics
