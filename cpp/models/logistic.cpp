@@ -23,7 +23,7 @@ struct Schedule {
   int steps, rounds;
   double stale;
 };
-constexpr Schedule kFromAfar{3, 2, 0.15}, kFromNearby{2, 4, 0.4};
+constexpr Schedule kFromAfar{3, 2, 0.15}, kFromNearby{2, 3, 0.4};
 constexpr int kTunedSteps = 6;  // Later ones leave the variances alone, so that the steps end.
 
 struct DesignWorkspace {

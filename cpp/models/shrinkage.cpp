@@ -11,6 +11,8 @@ constexpr double kMostShared = 4, kMostOwn = 25;
 // A family must beat chance by this many standard deviations, and a lone feature by this log Bayes
 // factor. Otherwise samples of one law would seem to differ, since a variance cannot be negative.
 constexpr double kFamilyMargin = 0.7, kLoneMargin = 0.5;
+// The cavities change little with the variances, and cost far more to renew.
+constexpr int kUpdates = 2;
 
 // What the data say of one coefficient if its own prior is taken away.
 struct Cavity {
@@ -96,8 +98,10 @@ void Shrinkage::tune() {
   Int first = size_;
   for (const Family& family : families_) first -= family.size;
   for (auto& [size, shared, candidates] : families_) {
-    update_family(std::span(cavities).subspan(first, size), candidates, shared,
-                  variances.data() + first);
+    for (int update = 0; update < kUpdates; ++update) {
+      update_family(std::span(cavities).subspan(first, size), candidates, shared,
+                    variances.data() + first);
+    }
     first += size;
   }
 }

@@ -99,7 +99,7 @@ class Densities:
             quantiles,
             [stacked.points[part] for part in parts],
             weights,
-            [order[part] - part.start for part in parts],
+            [order[parts[0]], *(order[part] - part.start for part in parts[1:])],
             [stacked.folds[part] for part in parts],
             stacked,
             order,
