@@ -19,7 +19,8 @@ find_package(OpenMP COMPONENTS CXX)
 include(CheckCXXSymbolExists)
 include(cpp/eigen.cmake)
 
-add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno $<$<BOOL:${NNKLCPP_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno -fno-trapping-math
+  $<$<BOOL:${NNKLCPP_WERROR}>:-Werror>)
 if(NNKLCPP_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -O1 -g1)
   add_link_options(-fsanitize=address,undefined)

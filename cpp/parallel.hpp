@@ -22,17 +22,20 @@ extern thread_local void (*interrupt_handler)();
 // An exception may not leave an OpenMP region, so the first one is rethrown after it.
 template <class Workspace, class Body>
 void parallel_for(Int count, int threads, const Body& body) {
-  std::exception_ptr failure;
   std::atomic<Int> next = 0;
-  [[maybe_unused]] const int team =
-      static_cast<int>(std::max<Int>(1, std::min<Int>(threads, count)));
-#pragma omp parallel num_threads(team) if (team > 1)
-  try {
+  const auto take_items = [&] {
     Workspace workspace;
     for (Int item = next++; item < count; item = next++) {
       check_interrupt();
       body(item, workspace);
     }
+  };
+  const int team = static_cast<int>(std::min<Int>(threads, count));
+  if (team <= 1) return take_items();  // OpenMP would allocate a team even for one thread.
+  std::exception_ptr failure;
+#pragma omp parallel num_threads(team)
+  try {
+    take_items();
   } catch (...) {
     next = count;
 #pragma omp critical(nnkl_failure)

@@ -287,14 +287,17 @@ void softmax(double* tile, Size rows, Size length, const double* weights) {
   }
 }
 
-void log_sum(const double* tile, Size rows, Size length, double* out) {
-  for (Size at = 0; at < length; at += kLanesOf<double>) {
-    Doubles top = largest(tile + at, rows, length), sum{};
-    if (rows > 1) {
-      for (Size row = 0; row < rows; ++row) sum += share_of(load(tile + row * length + at) - top);
-      top += log_of(sum);
-    }
-    store(out + at, top);
+void log_mixture(const double* peaks, double* tile, Size rows, Size length) {
+  for (Size row = 0; row < rows; ++row) {
+    double* own = tile + row * length;
+    for (Size at = 0; at < length; at += kLanesOf<double>)
+      store(own + at, peaks[row] - 0.5 * load(own + at));
+  }
+  for (Size at = 0; rows > 1 && at < length; at += kLanesOf<double>) {
+    const Doubles top = largest(tile + at, rows, length);
+    Doubles sum{};
+    for (Size row = 0; row < rows; ++row) sum += share_of<9>(load(tile + row * length + at) - top);
+    store(tile + at, top + log_of(sum));
   }
 }
 
@@ -392,7 +395,7 @@ extern const DenseKernels kDense{
     .residuals = residuals,
     .rank_among = rank_among,
     .softmax = softmax,
-    .log_sum = log_sum,
+    .log_mixture = log_mixture,
     .monomials = monomials,
     .scale = scale,
     .features = features,

@@ -59,8 +59,9 @@ struct DenseKernels {
   void (*rank_among)(const double* pivots, Size count, double* values, Size length);
   // Turns each observation's logs into shares that sum to its weight. They have 7 digits.
   void (*softmax)(double* tile, Size rows, Size length, const double* weights);
-  // The log of the sum of exponentials, for each observation.
-  void (*log_sum)(const double* tile, Size rows, Size length, double* out);
+  // From squared distances to each Gaussian component, whose log density is peaks[row] at its mean,
+  // to the mixture's log density. That replaces the first row, and has 11 digits.
+  void (*log_mixture)(const double* peaks, double* tile, Size rows, Size length);
   // The products of rows i and j <= i, for one i after another.
   void (*monomials)(const double* tile, Size rows, Size length, double* out);
   // Multiplies each observation by its factor.

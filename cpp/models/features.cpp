@@ -11,6 +11,8 @@ namespace nnkl {
 namespace {
 
 constexpr Int kSteps = 2 * kMaxQuantiles, kWaves = kMaxOrders + 1;
+constexpr Int kSearches = 8;
+static_assert(kTileRows % kSearches == 0);
 
 // The normal quantiles of i / kSteps, by Newton's method from one to the next.
 const std::vector<double> kNormalQuantiles = [] {
@@ -65,6 +67,18 @@ const std::array<float, kMaxOrders * kWaves> kCurves = [] {
   return curves;
 }();
 
+// Lower bounds of kSearches values. The binary searches take each step together, so none waits for
+// memory or a branch.
+void find_places(const double* knots, Int levels, const double* values, Int* places) {
+  const double* found[kSearches];
+  std::ranges::fill(found, knots);
+  for (Int left = levels; left > 1; left -= left / 2) {
+    const Int half = left / 2;
+    for (Int i = 0; i < kSearches; ++i) found[i] += half & -Int{found[i][half - 1] < values[i]};
+  }
+  for (Int i = 0; i < kSearches; ++i) places[i] = found[i] - knots;
+}
+
 }  // namespace
 
 Basis Features::basis() const {
@@ -91,21 +105,15 @@ void normal_scores(Rows quantiles, Rows rows, int threads, float* out) {
   const std::vector<double> grid = score_grid(levels);
   parallel_for(tiles, threads, [&](Int item) {
     const Part part(item, tiles, rows.count);
-    double values[kTileRows];
+    double values[kTileRows] = {};
     Int places[kTileRows];
     for (Int j = 0; j < rows.dim; ++j) {
       const double* knots = quantiles[j];
       for (Int i = 0; i < part.size; ++i) {
         values[i] = std::min(std::max(rows[part.first + i][j], knots[0]), knots[levels - 1]);
-        places[i] = 0;
       }
-      // All the binary searches take each step together, so none waits for memory or a branch.
-      for (Int left = levels; left > 1; left -= left / 2) {
-        const Int half = left / 2;
-        for (Int i = 0; i < part.size; ++i) {
-          places[i] += half & -Int{knots[places[i] + half - 1] < values[i]};
-        }
-      }
+      for (Int i = 0; i < part.size; i += kSearches)
+        find_places(knots, levels, values + i, places + i);
       for (Int i = 0; i < part.size; ++i) {
         const Int at = places[i];
         double score = grid[at];

@@ -121,13 +121,10 @@ class Measurer {
     double* parts = scratch.take(components_ * length);
     for (Int c = 0; c < components_; ++c) {
       const Int region = fold * components_ + c;
-      const double peak = peaks_[region];
-      double* own = parts + c * length;
       dense().squared_norms(&matrices_[region * dim_ * (dim_ + 1)], dim_, dim_ + 1, tile, length,
-                            own);
-      for (Int i = 0; i < length; ++i) own[i] = peak - own[i] / 2;
+                            parts + c * length);
     }
-    dense().log_sum(parts, components_, length, parts);
+    dense().log_mixture(&peaks_[fold * components_], parts, components_, length);
     return parts;
   }
 

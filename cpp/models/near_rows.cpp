@@ -30,13 +30,37 @@ Int widest_column(Scores scores, std::span<const RowValue> rows) {
   return std::ranges::max_element(squares) - squares.begin();
 }
 
+// Moves the `lower` rows of least value to the front. Unlike std::nth_element, it has no branch on
+// a value, which none could foresee.
+void select_lowest(std::span<RowValue> rows, std::size_t lower) {
+  while (lower > 0 && lower < rows.size()) {
+    const float pivot = rows[lower].value;
+    std::size_t below = 0;
+    for (RowValue& entry : rows) {
+      const bool is_below = entry.value < pivot;
+      std::swap(entry, rows[below]);
+      below += is_below;
+    }
+    if (below == 0) {  // which ties could repeat for ever
+      std::ranges::nth_element(rows, rows.begin() + lower, {}, &RowValue::value);
+      return;
+    }
+    if (below > lower) {
+      rows = rows.first(below);
+    } else {
+      rows = rows.subspan(below);
+      lower -= below;
+    }
+  }
+}
+
 // Orders the rows as the leaves of a k-d tree. Each lower part has a power of two of them.
 void order_into_leaves(Scores scores, std::span<RowValue> rows) {
   if (rows.size() <= kNearLeaf) return;
   const Int column = widest_column(scores, rows);
   for (RowValue& entry : rows) entry.value = scores[entry.row][column];
   const std::size_t lower = std::bit_floor(rows.size() - 1);
-  std::ranges::nth_element(rows, rows.begin() + lower, {}, &RowValue::value);
+  select_lowest(rows, lower);
   order_into_leaves(scores, rows.first(lower));
   order_into_leaves(scores, rows.subspan(lower));
 }
