@@ -81,14 +81,22 @@ def with_text(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.drop(columns=4).assign(side=np.where(frame[4] > 0, "up", "down"))
 
 
+def split_by_text(pair: tuple[pd.DataFrame, ...]) -> Iterator[tuple[pd.DataFrame, ...]]:
+    """The strata that `with_text` leaves to be fitted."""
+    for is_up in (True, False):
+        yield tuple(frame[(frame[4] > 0) == is_up].drop(columns=4) for frame in pair)
+
+
 def option_rows(count: int, rounds: int) -> Iterator[list[object]]:
     pairs = [gaussian_pair(200, 5, seed) for seed in range(count)]
     frames = [(pd.DataFrame(x), pd.DataFrame(y)) for x, y in pairs]
     weights = [(each, None) for each in np.random.default_rng(0).uniform(0.5, 1.5, (count, 200))]
+    strata = [stratum for pair in frames for stratum in split_by_text(pair)]
     batch = partial(nk.kl_divergence_batch, n_jobs=1)
     jobs: dict[str, Callable[[], object]] = {
         "frames": partial(batch, frames),
         "frames with a text column": partial(batch, [tuple(map(with_text, p)) for p in frames]),
+        "its two levels, split beforehand": partial(batch, strata),
         "Hellinger": partial(batch, pairs, measure="hellinger"),
         "weights": partial(batch, pairs, weights=weights),
         "intervals": partial(batch, pairs, confidence_level=0.95),

@@ -118,7 +118,7 @@ def _estimate_group(
         _stacked_weights([pair.y for pair in ready]),
     )
     is_continuous = [
-        np.array_equal(x, pair.x.rows) and np.array_equal(y, pair.y.rows)
+        _is_unchanged(x, pair.x) and _is_unchanged(y, pair.y)
         for pair, (x, y) in zip(ready, points, strict=True)
     ]
     stack = PairStack(points, weights, np.array(is_continuous))
@@ -129,6 +129,10 @@ def _estimate_group(
     else:
         numbers = stack_intervals(measure, stack, coefficients, settings)
     return [] if numbers is None else list(zip(ready, numbers.reshape(len(ready), -1), strict=True))
+
+
+def _is_unchanged(points: Floats, table: Table) -> bool:
+    return points is table.rows or np.array_equal(points, table.rows)
 
 
 def _stacked_weights(tables: list[Table]) -> Floats | None:
