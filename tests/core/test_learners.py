@@ -106,7 +106,8 @@ def test_a_network_steps_along_its_gradient():
 
     # Adam runs on the inputs after a damped whitening, and as usual on the other layers.
     turn = np.eye(len(model))
-    turn[:2, :2] = np.linalg.inv(np.linalg.cholesky(scores.T @ scores / 128 + 0.2 * np.eye(2)))
+    moments = scores.T.astype(float) @ scores / len(scores)
+    turn[:2, :2] = np.linalg.inv(np.linalg.cholesky(moments + 0.2 * np.eye(2)))
     average = model
     for step in (1, 2):
         nudges = 1e-5 * np.eye(model.size).reshape(-1, *model.shape)
