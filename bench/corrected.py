@@ -54,7 +54,7 @@ VARIANTS = {
     ),
     "no factorised ratio": Variant(
         "_estimators.ratio_fit.factorise",
-        lambda *_: None,
+        lambda *_, **__: None,
         lambda facts: "factorised" in facts["experts"],
     ),
     "no correction": Variant(

@@ -168,7 +168,7 @@ def _plain_space(axes: Axes) -> _Space:
 
 
 def _has_wild_value(samples: list[Sample], warp: Transform) -> bool:
-    ranges = [np.ptp(sample.points, axis=0) for sample in samples]
+    ranges = [[np.ptp(column) for column in sample.points.T] for sample in samples]
     return bool(np.any(ranges > _WILD_SPREADS * ColumnMaps(*warp.columns.T).spread))
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from nnklcpp._estimators.chain.dependence import dependence
 from nnklcpp._estimators.chain.factors import Factors, find_factors
 from nnklcpp._estimators.chain.strata import choose_strata
+from nnklcpp._models.links import linked_groups
 from nnklcpp._preprocess import Prepared
-from nnklcpp._runtime.types import Floats, Indices, Mask
+from nnklcpp._runtime.types import Floats, Indices
 
 # A stratum needs this many rows of each sample, and this many for each numeric column.
 _MIN_ROWS, _ROWS_PER_COLUMN = 75, 8
@@ -105,20 +106,9 @@ def _countable(factors: Factors, links: Floats) -> list[list[int]]:
     follows_numbers = links[:, count:].sum(axis=1) > 0
     if follows_numbers.all():
         return []
-    groups = _linked_groups(links[:, :count] > 0)
+    groups = linked_groups(links[:, :count] > 0)
     groups = [group for group in groups if not follows_numbers[group].any()]
     free = [factor for group in groups for factor in group]
     if len(groups) > 1 and _is_populated(factors, free):
         return [free]
     return [group for group in groups if _is_populated(factors, group)]
-
-
-def _linked_groups(is_linked: Mask) -> list[list[int]]:
-    """The connected components. SciPy's spends longer on checking so small a graph than we do."""
-    reaches = is_linked | is_linked.T | np.eye(len(is_linked), dtype=bool)
-    for _ in range(len(reaches).bit_length()):
-        reaches = reaches @ reaches
-    groups: dict[int, list[int]] = {}
-    for factor, first_reached in enumerate(reaches.argmax(axis=1).tolist()):
-        groups.setdefault(first_reached, []).append(factor)
-    return list(groups.values())

@@ -20,6 +20,7 @@ from nnklcpp._models.curved.pairs import ROOT
 from nnklcpp._models.curved.triangular import TriangularMap, fit_triangular_map
 from nnklcpp._models.densities import fit_densities
 from nnklcpp._models.folds import CrossFitted, slices_of
+from nnklcpp._models.links import linked_groups
 from nnklcpp._models.ratio import SmoothRatio, fit_ratio
 from nnklcpp._models.warp import Transform
 from nnklcpp._runtime.archive import require_indices, require_shape
@@ -123,12 +124,9 @@ class _Part(NamedTuple):
 
 def independent_blocks(axes: Axes, columns: Indices | None = None) -> list[Indices]:
     """Sets of columns, among these or all, with no link from one set to another."""
-    from scipy.sparse.csgraph import connected_components
-
     columns = np.arange(len(axes.matrix)) if columns is None else columns
     is_linked = axes.strengths[np.ix_(columns, columns)] > 0
-    count, blocks = connected_components(is_linked, directed=False)
-    return [columns[blocks == block] for block in range(count)]
+    return [columns[group] for group in linked_groups(is_linked)]
 
 
 def fit_factorised(
