@@ -266,7 +266,7 @@ Doubles largest(const double* tile, Size rows, Size length) {
 }
 
 // Smaller shares would change no sum, and their products could be slow subnormal numbers.
-template <int Degree = 12>
+template <int Degree>
 [[gnu::always_inline]] inline Doubles share_of(Doubles log_share) {
   return exp_of<Degree>(clamp(log_share, -50.0, 0.0));
 }

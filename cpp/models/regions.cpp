@@ -9,6 +9,18 @@ namespace {
 constexpr int kSteps = 4;
 constexpr double kRidge = 1e-3;  // on the components' variances, in whitened units
 
+// The E step: writes components x length shares, which sum to each observation's weight.
+const double* share_out(const Regions& regions, const double* monomials, const double* weights,
+                        Int length, Scratch<double>& scratch) {
+  if (regions.components == 1) return weights;
+  const Int terms = std::ssize(regions.coefficients) / regions.components;
+  double* shares = scratch.take(regions.components * length);
+  dense().multiply(regions.coefficients.data(), regions.components, terms, monomials, length,
+                   shares);
+  dense().softmax(shares, regions.components, length, weights);
+  return shares;
+}
+
 // The M step. With u = (1, row), u' E[u u']^-1 u is one plus the squared Mahalanobis distance.
 Regions fit_regions(const std::vector<double>& sums, Int components, Int dim) {
   const Int terms = monomial_count(dim);
@@ -83,17 +95,10 @@ RegionSearch::RegionSearch(WeightedRows rows, int threads)
 template <class Add>
 std::vector<double> RegionSearch::sum_over_tiles(const Regions& regions, Int size,
                                                  const Add& add) const {
-  const Int components = regions.components;
   return sum_in_order<Tile>(tiles_, size, threads_, [&](Int item, double* sums, Tile& tile) {
     tile.monomials = monomials_.data() + item * terms_ * length_;
-    tile.shares = &weights_[item * length_];
-    if (components > 1) {  // the E step
-      double* shares = tile.share_memory.take(components * length_);
-      dense().multiply(regions.coefficients.data(), components, terms_, tile.monomials, length_,
-                       shares);
-      dense().softmax(shares, components, length_, tile.shares);
-      tile.shares = shares;
-    }
+    tile.shares =
+        share_out(regions, tile.monomials, &weights_[item * length_], length_, tile.share_memory);
     add(tile, sums);
   });
 }
@@ -179,10 +184,7 @@ std::vector<double> region_sums(const Regions& regions, WeightedRows rows, int t
       dense().monomials(work.lifted.data(), dim + 1, length, monomials);
       double* weights = work.lifted.data();  // over the row of ones, whose padding is zero
       for (Int i = 0; i < count; ++i) weights[i] = rows.weights[numbers[i]];
-      double* shares = work.shares.take(regions.components * length);
-      dense().multiply(regions.coefficients.data(), regions.components, terms, monomials, length,
-                       shares);
-      dense().softmax(shares, regions.components, length, weights);
+      const double* shares = share_out(regions, monomials, weights, length, work.shares);
       dense().dots(shares, regions.components, monomials, terms, length, sums + fold * size);
     });
   };
