@@ -86,7 +86,8 @@ bool solve_eigenproblem(Int dim, const double* matrix, double* values, double* v
   const Solver solver(Eigen::Map<const Eigen::MatrixXd>(matrix, dim, dim));
   Flat(values, dim) = solver.eigenvalues();
   Eigen::Map<Eigen::MatrixXd>(vectors, dim, dim) = solver.eigenvectors();
-  return solver.info() == Eigen::Success;
+  // Eigen reports success for any matrix of one entry.
+  return solver.info() == Eigen::Success && solver.eigenvalues().allFinite();
 }
 
 }  // namespace nnkl

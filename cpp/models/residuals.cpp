@@ -5,6 +5,7 @@
 #include <numeric>
 #include <span>
 
+#include "models/near_kernel.hpp"
 #include "models/near_rows.hpp"
 #include "models/tiles.hpp"
 #include "parallel.hpp"
@@ -47,6 +48,7 @@ Int searched_count(Int count) { return std::min(count, std::max(kSearchedRows, c
 
 // In the form that `residual_agreement` takes.
 std::vector<Int> find_neighbours(Scores scores, std::span<const Int> searched, int threads) {
+  static_assert(kNearKept >= kNeighbours + 2, "a query finds itself, and a spare row");
   const Int count = std::ssize(searched), k = std::min(kNeighbours, count - 1);
   // The search is most of the cost. From few rows only gross structure could be learned, and few
   // queries show that.
