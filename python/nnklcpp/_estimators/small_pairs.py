@@ -82,10 +82,11 @@ def _fitted_ratios(stack: PairStack, settings: Settings) -> Floats:
     is_unbalanced = max(map(len, stack.pairs[0])) > MAX_IMBALANCE * size
     ratios[is_unbalanced] = np.nan
     for at, fields in fits.whole_fits.items():
-        first = _first_fit(stack, at, fields, ratios[at].copy())
+        smooth_ratios = ratios[at].copy()
         ratios[at] = np.nan
         # An interval must know what is left unexplained, and an error is the single call's to tell.
         if settings.confidence_level is None and not is_unbalanced[at]:
+            first = _first_fit(stack, at, fields, smooth_ratios)
             with suppress(ValueError):
                 refined = refine(first, settings, has_ties=not may_be_curved[at])
                 ratios[at] = refined.ratios.side_by_side()

@@ -99,6 +99,7 @@ class Densities:
             quantiles,
             [stacked.points[part] for part in parts],
             weights,
+            # The first needs no shift, and a copy of it would raise the peak memory.
             [order[parts[0]], *(order[part] - part.start for part in parts[1:])],
             [stacked.folds[part] for part in parts],
             stacked,
